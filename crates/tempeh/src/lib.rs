@@ -1,0 +1,1 @@
+//! An engine for OpenTofu and Terraform configurations.
