@@ -1,0 +1,24 @@
+//! Sources, diagnostics and HCL's two syntaxes, native and JSON, which parse into one tree.
+//!
+//! This crate does no I/O and knows nothing of values or of what blocks mean. A parser always returns a tree beside
+//! its errors. Trees are immutable, expressions clone in constant time, and no tree is deeper than a small multiple of
+//! [`MAX_DEPTH`], so walking one recursively is safe.
+
+mod ast;
+mod body;
+mod diagnostic;
+mod reader;
+mod source;
+mod statics;
+
+pub use ast::*;
+pub use body::{Attribute, Block, Body, Label};
+pub use diagnostic::{Diagnostic, DiagnosticData, Diagnostics, Severity, did_you_mean, suggest};
+pub use reader::BodyReader;
+pub use source::{FileId, Position, Source, SourceMap, Span, decode_text};
+
+/// An identifier, label or other short text. Cheap to clone.
+pub type Name = ecow::EcoString;
+
+/// How deeply blocks, brackets, templates and conditionals may nest.
+pub const MAX_DEPTH: usize = 256;

@@ -1,0 +1,161 @@
+//! Source texts and places in them.
+
+use std::sync::{Arc, OnceLock, PoisonError, RwLock};
+
+use crate::Diagnostic;
+
+/// Names a text in a [`SourceMap`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct FileId(u32);
+
+impl FileId {
+    /// For text that is in no map, such as an address read from state.
+    pub const DETACHED: Self = Self(u32::MAX);
+}
+
+/// A range of bytes in a source text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Span {
+    pub file: FileId,
+    pub start: u32,
+    pub end: u32,
+}
+
+impl Span {
+    /// A place in no file.
+    pub const DETACHED: Self = Self { file: FileId::DETACHED, start: 0, end: 0 };
+
+    pub fn new(file: FileId, start: usize, end: usize) -> Self {
+        let narrow = |offset| u32::try_from(offset).unwrap_or(u32::MAX);
+        Self { file, start: narrow(start), end: narrow(end) }
+    }
+
+    /// From the start of this span to the end of a later one.
+    pub fn to(self, last: Self) -> Self {
+        Self { end: last.end.max(self.end), ..self }
+    }
+
+    /// The empty span where this one starts.
+    pub fn at_start(self) -> Self {
+        Self { end: self.start, ..self }
+    }
+
+    pub fn contains(self, other: Self) -> bool {
+        self.file == other.file && self.start <= other.start && other.end <= self.end
+    }
+}
+
+/// Every text that a diagnostic may point into. Texts can be added from any thread at any time.
+#[derive(Debug, Default)]
+pub struct SourceMap {
+    sources: RwLock<Vec<Arc<Source>>>,
+}
+
+impl SourceMap {
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    pub fn add(&self, name: impl Into<String>, text: impl Into<String>) -> Arc<Source> {
+        let mut sources = self.sources.write().unwrap_or_else(PoisonError::into_inner);
+        let id = u32::try_from(sources.len()).map_or(FileId::DETACHED, FileId);
+        let source = Arc::new(Source { id, name: name.into(), text: text.into(), line_starts: OnceLock::new() });
+        sources.push(Arc::clone(&source));
+        source
+    }
+
+    /// `None` for [`FileId::DETACHED`].
+    pub fn get(&self, file: FileId) -> Option<Arc<Source>> {
+        self.sources.read().unwrap_or_else(PoisonError::into_inner).get(file.0 as usize).cloned()
+    }
+
+    /// `main.tf:3`, for a message that mentions a second place.
+    pub fn locate(&self, span: Span) -> Option<String> {
+        self.get(span.file).map(|source| format!("{}:{}", source.name, source.position(span.start).line))
+    }
+}
+
+/// One named text.
+#[derive(Debug)]
+pub struct Source {
+    pub id: FileId,
+    pub name: String,
+    pub text: String,
+    line_starts: OnceLock<Vec<usize>>,
+}
+
+/// Lines and columns count from 1, and columns count characters. Bytes count from 0.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Position {
+    pub line: usize,
+    pub column: usize,
+    pub byte: usize,
+}
+
+impl Source {
+    /// A text that belongs to no map: its spans lead nowhere.
+    pub fn detached(text: impl Into<String>) -> Self {
+        Self { id: FileId::DETACHED, name: String::new(), text: text.into(), line_starts: OnceLock::new() }
+    }
+
+    /// An offset inside a character, or past the end, moves back to the nearest boundary.
+    pub fn position(&self, offset: u32) -> Position {
+        let byte = self.text.floor_char_boundary(offset as usize);
+        let line = self.line_starts().partition_point(|&start| start <= byte);
+        let column = self.text[self.line_start(line)..byte].chars().count() + 1;
+        Position { line, column, byte }
+    }
+
+    /// The offset at which a line starts.
+    pub fn line_start(&self, line: usize) -> usize {
+        self.line_starts().get(line.saturating_sub(1)).copied().unwrap_or(self.text.len())
+    }
+
+    /// A line without its ending.
+    pub fn line(&self, line: usize) -> &str {
+        self.text[self.line_start(line)..].lines().next().unwrap_or("")
+    }
+
+    pub fn slice(&self, span: Span) -> &str {
+        let [start, end] = [span.start, span.end].map(|offset| self.text.floor_char_boundary(offset as usize));
+        self.text.get(start..end).unwrap_or("")
+    }
+
+    fn line_starts(&self) -> &[usize] {
+        self.line_starts
+            .get_or_init(|| std::iter::once(0).chain(self.text.match_indices('\n').map(|(at, _)| at + 1)).collect())
+    }
+}
+
+/// The text of a file: UTF-8, or UTF-16 after a byte-order mark. The mark is dropped and line endings are kept.
+///
+/// A file that is neither joins `sources` as well as it can be read, so that the error can show the faulty line.
+pub fn decode_text(sources: &SourceMap, name: &str, mut bytes: Vec<u8>) -> Result<String, Diagnostic> {
+    if u32::try_from(bytes.len()).is_err() {
+        return Err(Diagnostic::error("File too large", format!("{name} is larger than 4 GiB.")));
+    }
+    let invalid = |readable: String, offset: usize| {
+        let detail = format!("{name} must be UTF-8 text, or UTF-16 text that starts with a byte-order mark.");
+        let file = sources.add(name, readable).id;
+        Diagnostic::error("Invalid character encoding", detail).at(Span::new(file, offset, offset + 3))
+    };
+    let unit: fn([u8; 2]) -> u16 = match bytes.as_slice() {
+        [0xFF, 0xFE, ..] => u16::from_le_bytes,
+        [0xFE, 0xFF, ..] => u16::from_be_bytes,
+        _ => {
+            if bytes.starts_with("\u{FEFF}".as_bytes()) {
+                bytes.drain(..3);
+            }
+            return String::from_utf8(bytes).map_err(|error| {
+                invalid(String::from_utf8_lossy(error.as_bytes()).into_owned(), error.utf8_error().valid_up_to())
+            });
+        }
+    };
+    let (pairs, odd_byte) = bytes[2..].as_chunks::<2>();
+    let units: Vec<u16> = pairs.iter().copied().map(unit).collect();
+    String::from_utf16(&units).ok().filter(|_| odd_byte.is_empty()).ok_or_else(|| {
+        let readable = String::from_utf16_lossy(&units);
+        let offset = readable.find(char::REPLACEMENT_CHARACTER).unwrap_or(readable.len());
+        invalid(readable, offset)
+    })
+}
