@@ -7,6 +7,9 @@
 mod ast;
 mod body;
 mod diagnostic;
+mod json;
+mod lexer;
+mod parser;
 mod reader;
 mod source;
 mod statics;
@@ -14,6 +17,9 @@ mod statics;
 pub use ast::*;
 pub use body::{Attribute, Block, Body, Label};
 pub use diagnostic::{Diagnostic, DiagnosticData, Diagnostics, Severity, did_you_mean, suggest};
+pub use json::parse_json;
+pub use lexer::is_identifier;
+pub use parser::{block_context, parse_expression, parse_native, parse_template, parse_traversal};
 pub use reader::BodyReader;
 pub use source::{FileId, Position, Source, SourceMap, Span, decode_text};
 

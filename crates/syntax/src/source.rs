@@ -59,7 +59,13 @@ impl SourceMap {
     pub fn add(&self, name: impl Into<String>, text: impl Into<String>) -> Arc<Source> {
         let mut sources = self.sources.write().unwrap_or_else(PoisonError::into_inner);
         let id = u32::try_from(sources.len()).map_or(FileId::DETACHED, FileId);
-        let source = Arc::new(Source { id, name: name.into(), text: text.into(), line_starts: OnceLock::new() });
+        let source = Arc::new(Source {
+            id,
+            name: name.into(),
+            text: text.into(),
+            line_starts: OnceLock::new(),
+            outline: OnceLock::new(),
+        });
         sources.push(Arc::clone(&source));
         source
     }
@@ -82,6 +88,8 @@ pub struct Source {
     pub name: String,
     pub text: String,
     line_starts: OnceLock<Vec<usize>>,
+    /// The top-level blocks and their headers, found when a diagnostic first needs them.
+    pub(crate) outline: OnceLock<Vec<(Span, String)>>,
 }
 
 /// Lines and columns count from 1, and columns count characters. Bytes count from 0.
@@ -95,7 +103,13 @@ pub struct Position {
 impl Source {
     /// A text that belongs to no map: its spans lead nowhere.
     pub fn detached(text: impl Into<String>) -> Self {
-        Self { id: FileId::DETACHED, name: String::new(), text: text.into(), line_starts: OnceLock::new() }
+        Self {
+            id: FileId::DETACHED,
+            name: String::new(),
+            text: text.into(),
+            line_starts: OnceLock::new(),
+            outline: OnceLock::new(),
+        }
     }
 
     /// An offset inside a character, or past the end, moves back to the nearest boundary.
