@@ -1,0 +1,155 @@
+//! Indents lines, spaces tokens, and aligns the equals signs and comments of neighbouring lines.
+
+use std::ops::Range;
+
+use unicode_segmentation::UnicodeSegmentation;
+
+use crate::BinaryOp;
+use crate::lexer::{Goal, Kind, Token, tokenize};
+
+/// A line's tokens, cut where padding may go. A heredoc belongs to the line that opens it.
+struct Line {
+    start: usize,
+    /// Where `= value` starts, if the value ends on this line. Otherwise the same as `comment`.
+    assignment: usize,
+    /// Where a comment after code starts. Otherwise the same as `ending`.
+    comment: usize,
+    /// The line ending, or the end of the text.
+    ending: usize,
+}
+
+struct Layout<'a> {
+    text: &'a str,
+    tokens: Vec<Token>,
+    /// How many spaces go before each token.
+    spaces: Vec<usize>,
+}
+
+pub(super) fn lay_out(text: &str) -> String {
+    let tokens = tokenize(text, Goal::CodeWithComments);
+    let mut layout = Layout { text, spaces: vec![0; tokens.len()], tokens };
+    let lines = layout.lines();
+    let mut indentation = Indentation::default();
+    for line in &lines {
+        layout.space(line, &mut indentation);
+    }
+    layout.align(&lines, |line| line.assignment..line.comment);
+    layout.align(&lines, |line| line.comment..line.ending);
+    layout.render()
+}
+
+pub(super) fn is_line_comment(token: Token, text: &str) -> bool {
+    token.kind == Kind::Comment && !token.text(text).starts_with("/*")
+}
+
+impl Layout<'_> {
+    fn lines(&self) -> Vec<Line> {
+        let mut start = 0;
+        let cut = |line: &[Token]| {
+            let ending = start + line.len() - 1;
+            let has_comment = matches!(line, [_, .., last, end]
+                if is_line_comment(*last, self.text) || last.kind == Kind::Comment && end.kind == Kind::End);
+            let comment = ending - usize::from(has_comment);
+            let equals = (start + 1..comment).find(|&at| self.tokens[at].kind == Kind::Assign);
+            let assignment = equals.filter(|&at| nesting(&self.tokens[at..comment]) == 0).unwrap_or(comment);
+            Line { start: std::mem::replace(&mut start, ending + 1), assignment, comment, ending }
+        };
+        self.tokens.split_inclusive(|token| token.kind == Kind::Newline).map(cut).collect()
+    }
+
+    fn space(&mut self, line: &Line, indentation: &mut Indentation) {
+        let code = &self.tokens[line.start..line.comment];
+        if code.is_empty() {
+            return;
+        }
+        let before_heredoc = code.split(|token| token.kind == Kind::OpenHeredoc).next().unwrap_or(code);
+        self.spaces[line.start] = 2 * indentation.level_of_line(nesting(before_heredoc));
+        let mut earlier = Kind::Newline;
+        for (pair, spaces) in code.windows(2).zip(&mut self.spaces[line.start + 1..]) {
+            let is_for_in = earlier == Kind::Word && pair[0].text(self.text) == "in";
+            *spaces = usize::from(is_spaced(earlier, pair[0].kind, pair[1].kind, is_for_in));
+            earlier = pair[0].kind;
+        }
+    }
+
+    /// Starts a cell at one column in each run of lines that have it.
+    fn align(&mut self, lines: &[Line], cell: fn(&Line) -> Range<usize>) {
+        let mut widths = Vec::new();
+        for run in lines.split(|line| cell(line).is_empty()) {
+            widths.clear();
+            widths.extend(run.iter().map(|line| self.width(line.start..cell(line).start)));
+            let widest = widths.iter().copied().max().unwrap_or(0);
+            for (line, width) in run.iter().zip(&widths) {
+                self.spaces[cell(line).start] = widest - width + 1;
+            }
+        }
+    }
+
+    fn width(&self, tokens: Range<usize>) -> usize {
+        let columns = |text: &str| if text.is_ascii() { text.len() } else { text.graphemes(true).count() };
+        tokens.map(|at| self.spaces[at] + columns(self.tokens[at].text(self.text))).sum()
+    }
+
+    fn render(mut self) -> String {
+        if let ([.., last, end], Some(spaces)) = (&self.tokens[..], self.spaces.last_mut()) {
+            *spaces = end.start() - last.end();
+        }
+        let mut output = String::with_capacity(self.text.len() + self.text.len() / 8);
+        for (token, &spaces) in self.tokens.iter().zip(&self.spaces) {
+            output.extend(std::iter::repeat_n(' ', spaces));
+            output.push_str(token.text(self.text));
+        }
+        output
+    }
+}
+
+fn nesting(tokens: &[Token]) -> isize {
+    tokens.iter().map(|token| token.kind.nesting()).sum()
+}
+
+/// A line indents what follows by one level, however many brackets it leaves open.
+#[derive(Default)]
+struct Indentation {
+    /// For each level, the count of open brackets outside it.
+    levels: Vec<isize>,
+    open: isize,
+}
+
+impl Indentation {
+    fn level_of_line(&mut self, nesting: isize) -> usize {
+        let before = self.open;
+        self.open = (before + nesting).max(0);
+        while self.levels.pop_if(|outside| *outside >= self.open).is_some() {}
+        let level = self.levels.len();
+        if nesting > 0 {
+            self.levels.push(before);
+        }
+        level
+    }
+}
+
+/// Whether a space goes between `left` and `right`, which follow `earlier`.
+#[expect(clippy::match_same_arms, reason = "the order of the rules matters")]
+fn is_spaced(earlier: Kind, left: Kind, right: Kind, left_is_for_in: bool) -> bool {
+    use Kind as K;
+    match (left, right) {
+        (K::Word, K::OpenParen | K::DoubleColon) | (K::DoubleColon, K::Word) => false,
+        (K::Dot, _) | (_, K::Dot | K::Comma | K::Ellipsis) => false,
+        (K::Comma, _) => true,
+        (K::Text | K::OpenQuote | K::OpenHeredoc, _) | (_, K::Text | K::CloseQuote | K::CloseHeredoc) => false,
+        _ if left_is_for_in => true,
+        (K::Word | K::Number | K::CloseBrace | K::CloseBracket | K::CloseParen, K::OpenBracket) | (K::Bang, _) => false,
+        (K::Operator(BinaryOp::Subtract), _) => !starts_operand(earlier),
+        (K::OpenBrace, K::CloseBrace) | (K::CloseSequence, K::OpenInterpolation | K::OpenDirective) => false,
+        (K::OpenBrace, _) | (_, K::CloseBrace) => true,
+        (K::OpenInterpolation | K::OpenDirective, K::OpenBrace) | (K::CloseBrace, K::CloseSequence) => true,
+        _ => left.nesting() <= 0 && right.nesting() >= 0,
+    }
+}
+
+/// Whether a minus after this token is set tight, as a sign.
+fn starts_operand(kind: Kind) -> bool {
+    use Kind as K;
+    matches!(kind, K::Newline | K::OpenParen | K::OpenBrace | K::OpenBracket)
+        || matches!(kind, K::Assign | K::Colon | K::Comma | K::Question | K::Operator(_) | K::Bang)
+}

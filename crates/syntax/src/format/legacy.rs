@@ -1,0 +1,74 @@
+//! Rewrites legacy forms: bare labels, quoted or bare collection types, and `"${x}"` as a whole argument.
+
+use std::borrow::Cow;
+
+use crate::lexer::{Goal, Kind, tokenize};
+use crate::{Body, Expr, ExprKind, Source, Span};
+
+pub(super) fn modernize<'a>(source: &'a Source, body: &Body) -> Cow<'a, str> {
+    let mut edits = Vec::new();
+    collect_edits(source, body, Place::File, &mut edits);
+    if edits.is_empty() {
+        return source.text.as_str().into();
+    }
+    edits.sort_by_key(|(span, _)| span.start);
+    let mut text = String::with_capacity(source.text.len());
+    let mut copied = 0;
+    for (span, replacement) in edits {
+        text.push_str(&source.text[copied..span.start as usize]);
+        text.push_str(&replacement);
+        copied = span.end as usize;
+    }
+    (text + &source.text[copied..]).into()
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Place {
+    File,
+    Variable,
+    Other,
+}
+
+fn collect_edits(source: &Source, body: &Body, place: Place, edits: &mut Vec<(Span, String)>) {
+    for attribute in &body.attributes {
+        let text = source.slice(attribute.expr.span);
+        let replacement = if place == Place::Variable && attribute.name == "type" {
+            modern_type(text).map(str::to_owned)
+        } else {
+            unwrapped(&attribute.expr, text)
+        };
+        edits.extend(replacement.map(|replacement| (attribute.expr.span, replacement)));
+    }
+    for block in &body.blocks {
+        let bare_labels = block.labels.iter().filter(|label| !source.slice(label.span).starts_with('"'));
+        edits.extend(bare_labels.map(|label| (label.span, format!("\"{}\"", label.name))));
+        let is_variable = place == Place::File && block.kind == "variable";
+        collect_edits(source, &block.body, if is_variable { Place::Variable } else { Place::Other }, edits);
+    }
+}
+
+fn modern_type(text: &str) -> Option<&'static str> {
+    Some(match text {
+        "list" => "list(any)",
+        "map" => "map(any)",
+        "set" => "set(any)",
+        r#""string""# => "string",
+        r#""list""# => "list(string)",
+        r#""map""# => "map(string)",
+        _ => return None,
+    })
+}
+
+fn unwrapped(expr: &Expr, text: &str) -> Option<String> {
+    let ExprKind::Wrap(inner) = &expr.kind else { return None };
+    let inside = text.strip_prefix("\"${")?.strip_suffix("}\"")?.trim_matches('~').trim();
+    let tokens = tokenize(inside, Goal::CodeWithComments);
+    // A heredoc or a final line comment would swallow whatever came to follow it.
+    let ends_in_comment = matches!(tokens[..], [.., last, _] if super::layout::is_line_comment(last, inside));
+    if ends_in_comment || tokens.iter().any(|token| token.kind == Kind::OpenHeredoc) {
+        return None;
+    }
+    let is_one_line = tokens.iter().all(|token| token.kind != Kind::Newline);
+    let has_parentheses = matches!(inner.kind, ExprKind::Parens(_)) && inside.starts_with('(');
+    Some(if is_one_line || has_parentheses { inside.to_owned() } else { format!("({inside})") })
+}
