@@ -1,0 +1,219 @@
+//! Semantic versions, and the constraints that configurations put on providers, modules and the engine.
+
+use std::cmp::Ordering;
+use std::fmt;
+use std::str::FromStr;
+
+/// The OpenTofu release whose behaviour this engine has: what `required_version`, state and providers see.
+pub const COMPATIBILITY_LEVEL: &str = "1.11.5";
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0:?} is not a version or version constraint; write one such as \"1.2.0\", \">= 1.2, < 2.0\" or \"~> 1.2\"")]
+pub struct VersionError(String);
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Version {
+    pub numbers: [u64; 3],
+    pub prerelease: String,
+    pub build: String,
+}
+
+impl Version {
+    /// Also returns how many of the three numbers were written.
+    fn parse(text: &str) -> Option<(Self, usize)> {
+        let text = text.strip_prefix('v').unwrap_or(text);
+        let (text, build) = text.split_once('+').unwrap_or((text, ""));
+        let (text, prerelease) = text.split_once('-').unwrap_or((text, ""));
+        if !prerelease.chars().chain(build.chars()).all(|c| c.is_ascii_alphanumeric() || c == '.' || c == '-') {
+            return None;
+        }
+        let mut numbers = [0; 3];
+        let mut written = 0;
+        for part in text.split('.') {
+            *numbers.get_mut(written)? = part.parse().ok()?;
+            written += 1;
+        }
+        Some((Self { numbers, prerelease: prerelease.into(), build: build.into() }, written))
+    }
+
+    /// Semantic-versioning precedence, which ignores the build.
+    fn precedence(&self, other: &Self) -> Ordering {
+        // A number sorts before a word, and a release after all of its prereleases.
+        fn parts(version: &Version) -> impl Iterator<Item = Result<u64, &str>> {
+            version.prerelease.split('.').map(|part| part.parse().map_err(|_| part))
+        }
+        (self.numbers, self.prerelease.is_empty())
+            .cmp(&(other.numbers, other.prerelease.is_empty()))
+            .then_with(|| parts(self).cmp(parts(other)))
+    }
+
+    fn write(&self, f: &mut fmt::Formatter<'_>, numbers: usize) -> fmt::Result {
+        write!(f, "{}", self.numbers[0])?;
+        self.numbers[1..numbers].iter().try_for_each(|number| write!(f, ".{number}"))?;
+        let suffixes = [('-', &self.prerelease), ('+', &self.build)];
+        suffixes.iter().filter(|(_, text)| !text.is_empty()).try_for_each(|(sign, text)| write!(f, "{sign}{text}"))
+    }
+}
+
+impl FromStr for Version {
+    type Err = VersionError;
+
+    fn from_str(text: &str) -> Result<Self, VersionError> {
+        Self::parse(text).map(|(version, _)| version).ok_or_else(|| VersionError(text.into()))
+    }
+}
+
+impl Ord for Version {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.precedence(other).then_with(|| (&self.build, &self.prerelease).cmp(&(&other.build, &other.prerelease)))
+    }
+}
+
+impl PartialOrd for Version {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl fmt::Display for Version {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.write(f, 3)
+    }
+}
+
+/// In the order in which a lock file lists constraints on one version.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Operator {
+    Greater,
+    AtLeast,
+    Equal,
+    /// `~> 1.2.3`
+    SameMinor,
+    /// `~> 1.2`
+    SameMajor,
+    AtMost,
+    Less,
+    NotEqual,
+}
+
+const OPERATORS: [(&str, Operator); 7] = [
+    (">=", Operator::AtLeast),
+    ("<=", Operator::AtMost),
+    ("!=", Operator::NotEqual),
+    ("~>", Operator::SameMinor),
+    (">", Operator::Greater),
+    ("<", Operator::Less),
+    ("=", Operator::Equal),
+];
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct Constraint {
+    version: Version,
+    operator: Operator,
+}
+
+impl Constraint {
+    fn parse(text: &str) -> Option<Self> {
+        let signed = OPERATORS.iter().find_map(|(sign, operator)| Some((text.strip_prefix(sign)?, *operator)));
+        let (text, operator) = signed.unwrap_or((text, Operator::Equal));
+        let (version, written) = Version::parse(text.trim())?;
+        let operator = if operator == Operator::SameMinor && written < 3 { Operator::SameMajor } else { operator };
+        Some(Self { version, operator })
+    }
+
+    fn allows(&self, version: &Version) -> bool {
+        let order = version.precedence(&self.version);
+        let shares = |count| version.numbers[..count] == self.version.numbers[..count];
+        match self.operator {
+            Operator::Greater => order.is_gt(),
+            Operator::AtLeast => order.is_ge(),
+            Operator::Equal => order.is_eq(),
+            Operator::SameMinor => order.is_ge() && shares(2),
+            Operator::SameMajor => order.is_ge() && shares(1),
+            Operator::AtMost => order.is_le(),
+            Operator::Less => order.is_lt(),
+            Operator::NotEqual => order.is_ne(),
+        }
+    }
+}
+
+impl fmt::Display for Constraint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (shown, numbers) = match self.operator {
+            Operator::SameMajor => (Operator::SameMinor, 2),
+            other => (other, 3),
+        };
+        let mut signs = OPERATORS.iter().filter(|(_, operator)| *operator == shown && shown != Operator::Equal);
+        signs.try_for_each(|(sign, _)| write!(f, "{sign} "))?;
+        self.version.write(f, numbers)
+    }
+}
+
+/// Constraints that must all hold. Displays in the normal form of a lock file.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Constraints(std::collections::BTreeSet<Constraint>);
+
+impl Constraints {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn add(&mut self, other: &Self) {
+        self.0.extend(other.0.iter().cloned());
+    }
+
+    /// A prerelease is allowed only where a constraint names it exactly.
+    pub fn allows(&self, version: &Version) -> bool {
+        let named = || self.0.iter().any(|constraint| constraint.operator == Operator::Equal);
+        (version.prerelease.is_empty() || named()) && self.0.iter().all(|constraint| constraint.allows(version))
+    }
+}
+
+impl FromStr for Constraints {
+    type Err = VersionError;
+
+    fn from_str(text: &str) -> Result<Self, VersionError> {
+        if text.trim().is_empty() {
+            return Ok(Self::default());
+        }
+        let parsed: Option<_> = text.split(',').map(|part| Constraint::parse(part.trim())).collect();
+        parsed.map(Self).ok_or_else(|| VersionError(text.into()))
+    }
+}
+
+impl fmt::Display for Constraints {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (index, constraint) in self.0.iter().enumerate() {
+            write!(f, "{}{constraint}", if index == 0 { "" } else { ", " })?;
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn constraints_allow_the_right_versions() {
+        for (constraints, version, allowed) in [
+            ("~> 1.2", "1.9.0", true),
+            ("~> 1.2", "2.0.0", false),
+            ("~> 1.2.3", "1.3.0", false),
+            (">= 1.0, != 1.1.0", "1.1.0", false),
+            (">= 1.0", "2.0.0-beta.1", false),
+            ("2.0.0-beta.1", "2.0.0-beta.1", true),
+            ("", "0.1.0", true),
+        ] {
+            let parsed: Constraints = constraints.parse().unwrap();
+            assert_eq!(parsed.allows(&version.parse().unwrap()), allowed, "{constraints} and {version}");
+        }
+    }
+
+    #[test]
+    fn constraints_have_a_normal_form() {
+        let parsed: Constraints = "<4,~>3.1, >= 3, =3.2.1,>=3.0.0".parse().unwrap();
+        assert_eq!(parsed.to_string(), ">= 3.0.0, ~> 3.1, 3.2.1, < 4.0.0");
+        assert!("1.x".parse::<Constraints>().is_err());
+    }
+}
