@@ -1,0 +1,77 @@
+//! Marks, which follow a value through every computation.
+
+use std::fmt;
+use std::ops::{BitOr, BitOrAssign};
+
+use crate::Path;
+
+/// A set of marks.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub struct Marks(u8);
+
+/// The marks at one place inside a value.
+pub type PathMarks = (Path, Marks);
+
+impl Marks {
+    pub const NONE: Self = Self(0);
+    /// Never shown.
+    pub const SENSITIVE: Self = Self(1);
+    /// Never stored.
+    pub const EPHEMERAL: Self = Self(2);
+    pub const ALL: Self = Self(3);
+
+    pub fn is_empty(self) -> bool {
+        self.0 == 0
+    }
+
+    pub fn contains(self, other: Self) -> bool {
+        self.0 & other.0 == other.0
+    }
+
+    pub fn intersects(self, other: Self) -> bool {
+        self.0 & other.0 != 0
+    }
+
+    pub fn without(self, other: Self) -> Self {
+        Self(self.0 & !other.0)
+    }
+
+    pub fn is_sensitive(self) -> bool {
+        self.contains(Self::SENSITIVE)
+    }
+
+    pub fn is_ephemeral(self) -> bool {
+        self.contains(Self::EPHEMERAL)
+    }
+}
+
+impl BitOr for Marks {
+    type Output = Self;
+
+    fn bitor(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+}
+
+impl BitOrAssign for Marks {
+    fn bitor_assign(&mut self, other: Self) {
+        self.0 |= other.0;
+    }
+}
+
+impl FromIterator<Marks> for Marks {
+    fn from_iter<I: IntoIterator<Item = Marks>>(marks: I) -> Self {
+        marks.into_iter().fold(Self::NONE, BitOr::bitor)
+    }
+}
+
+impl fmt::Debug for Marks {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match (self.is_sensitive(), self.is_ephemeral()) {
+            (false, false) => "unmarked",
+            (true, false) => "sensitive",
+            (false, true) => "ephemeral",
+            (true, true) => "sensitive and ephemeral",
+        })
+    }
+}
