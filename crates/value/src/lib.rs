@@ -9,9 +9,12 @@
 //! - The type of a value never has optional attributes: only constraints do.
 //! - Neither `Debug` nor any error shows a sensitive value.
 
+mod codec;
 mod convert;
 mod error;
+pub mod json;
 mod marks;
+pub mod msgpack;
 mod number;
 mod path;
 mod refinements;
