@@ -25,7 +25,8 @@ struct Layout<'a> {
     spaces: Vec<usize>,
 }
 
-pub(super) fn lay_out(text: &str) -> String {
+/// Indents and aligns native syntax, and changes nothing but its spaces.
+pub fn lay_out(text: &str) -> String {
     let tokens = tokenize(text, Goal::CodeWithComments);
     let mut layout = Layout { text, spaces: vec![0; tokens.len()], tokens };
     let lines = layout.lines();

@@ -1,0 +1,108 @@
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use tempeh_config::addr::Mode;
+use tempeh_value::Value;
+
+use crate::{
+    ApplyRequest, Changed, FunctionSchema, ImportTarget, Imported, Lease, MoveRequest, Object, Opened, PlanRequest,
+    ProviderSchema, RawIdentity, RawState, ReadRequest, Reply,
+};
+
+/// One provider package, from which any number of instances can be started.
+#[async_trait]
+pub trait ProviderFactory: Send + Sync {
+    /// Is worked out once, and without a launch when it can be.
+    async fn schema(&self) -> Reply<Arc<ProviderSchema>>;
+
+    /// An instance that nobody has configured yet.
+    async fn start(&self) -> Reply<Arc<dyn Provider>>;
+
+    /// Launches an instance in the background, for a later [`Self::start`]. Call it once for each
+    /// instance that will be needed, inside a Tokio runtime: outside one it does nothing.
+    fn prewarm(&self) {}
+}
+
+/// One instance of a provider. Calls may run concurrently.
+///
+/// Values given must conform to the schema and carry no marks. Values returned conform to it, and
+/// their write-only attributes are null. Every other check on an answer is the caller's.
+#[async_trait]
+pub trait Provider: Send + Sync {
+    fn schema(&self) -> &Arc<ProviderSchema>;
+
+    /// Whether calls cost less than a task does, so that they are better made in batches.
+    fn is_in_process(&self) -> bool {
+        false
+    }
+
+    async fn validate_config(&self, config: &Value) -> Reply<()>;
+
+    /// With `allow_deferral`, later replies may be [`Reply::deferred`].
+    async fn configure(&self, config: &Value, allow_deferral: bool) -> Reply<()>;
+
+    async fn validate_resource(&self, mode: Mode, type_name: &str, config: &Value) -> Reply<()>;
+
+    /// Attributes that the schema no longer has are dropped.
+    async fn upgrade_state(&self, type_name: &str, version: u64, state: RawState<'_>) -> Reply<Value>;
+
+    async fn upgrade_identity(&self, _type_name: &str, _identity: RawIdentity<'_>) -> Reply<Value> {
+        unsupported("resource identities")
+    }
+
+    /// The value is null when the object is gone.
+    async fn read(&self, request: ReadRequest<'_>) -> Reply<Object>;
+
+    /// Takes destroys too, and answers for a provider that does not plan those.
+    async fn plan(&self, request: PlanRequest<'_>) -> Reply<Changed>;
+
+    /// May give both an object and errors. See also [`Reply::unanswered`].
+    async fn apply(&self, request: ApplyRequest<'_>) -> Reply<Changed>;
+
+    async fn import(&self, _type_name: &str, _target: ImportTarget<'_>) -> Reply<Vec<Imported>> {
+        unsupported("importing")
+    }
+
+    async fn move_state(&self, _request: MoveRequest<'_>) -> Reply<Object> {
+        unsupported("moves between resource types")
+    }
+
+    async fn read_data(&self, _type_name: &str, _config: &Value, _provider_meta: Option<&Value>) -> Reply<Value> {
+        unsupported("data sources")
+    }
+
+    async fn open_ephemeral(&self, _type_name: &str, _config: &Value) -> Reply<Opened> {
+        unsupported("ephemeral resources")
+    }
+
+    async fn renew_ephemeral(&self, _type_name: &str, _lease: &Lease) -> Reply<Lease> {
+        unsupported("ephemeral resources")
+    }
+
+    async fn close_ephemeral(&self, _type_name: &str, _lease: &Lease) -> Reply<()> {
+        unsupported("ephemeral resources")
+    }
+
+    /// Looks a function up in the schema, and then among those that the provider has only once configured.
+    async fn function(&self, name: &str) -> Option<Arc<FunctionSchema>> {
+        self.schema().function(name).cloned()
+    }
+
+    /// The arguments are already converted to the parameters' types. An error about one of them has
+    /// its index as the path.
+    async fn call_function(&self, _name: &str, _arguments: &[Value]) -> Reply<Value> {
+        unsupported("functions")
+    }
+
+    /// Asks running calls to end early.
+    async fn stop(&self) -> Reply<()> {
+        Reply::ok(())
+    }
+
+    /// Ends the instance without waiting for its process. Dropping it does too, less politely.
+    async fn close(&self) {}
+}
+
+fn unsupported<T>(feature: &str) -> Reply<T> {
+    Reply::error("Unsupported provider feature", format!("This provider does not support {feature}."))
+}

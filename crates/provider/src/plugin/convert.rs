@@ -1,0 +1,119 @@
+//! Between the wire's small messages and our types.
+
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use bytes::Bytes;
+use tempeh_value::schema::Block;
+use tempeh_value::{Path, Step, Type, Value, ValueError, json, msgpack};
+
+use crate::{Deferral, Diagnostic, Lease, Object, RawState, ResourceSchema, Severity, wire};
+
+pub(super) fn encode(value: &Value, ty: &Type) -> Result<wire::DynamicValue, ValueError> {
+    let mut bytes = Vec::with_capacity(256);
+    msgpack::encode(value, ty, &mut bytes)?;
+    Ok(wire::DynamicValue { msgpack: bytes.into(), json: Bytes::new() })
+}
+
+/// An absent value is null.
+pub(super) fn decode(value: Option<&wire::DynamicValue>, ty: &Type) -> Result<Value, ValueError> {
+    match value {
+        Some(value) if !value.msgpack.is_empty() => msgpack::decode(&value.msgpack, ty),
+        Some(value) if !value.json.is_empty() => json::decode(&value.json, ty),
+        _ => Ok(Value::null(ty.without_optional())),
+    }
+}
+
+pub(super) fn encode_identity(
+    identity: Option<&Value>,
+    schema: &ResourceSchema,
+) -> Result<Option<wire::Identity>, ValueError> {
+    let Some((identity, schema)) = identity.filter(|value| !value.is_null()).zip(schema.identity.as_ref()) else {
+        return Ok(None);
+    };
+    Ok(Some(wire::Identity { data: Some(encode(identity, schema.block.ty())?) }))
+}
+
+pub(super) fn decode_identity(
+    identity: Option<&wire::Identity>,
+    schema: &ResourceSchema,
+) -> Result<Option<Value>, ValueError> {
+    let Some((identity, schema)) = identity.zip(schema.identity.as_ref()) else { return Ok(None) };
+    Ok(Some(decode(identity.data.as_ref(), schema.block.ty())?).filter(|value| !value.is_null()))
+}
+
+pub(super) fn decode_object(
+    schema: &ResourceSchema,
+    state: Option<&wire::DynamicValue>,
+    private: &[u8],
+    identity: Option<&wire::Identity>,
+) -> Result<Object, ValueError> {
+    Ok(Object {
+        value: decode(state, schema.block.ty())?,
+        private: private.into(),
+        identity: decode_identity(identity, schema)?,
+    })
+}
+
+/// Nulls the write-only attributes that a provider gave back, so that they reach no file. Returns the first.
+pub(super) fn clear_write_only(block: &Block, value: &mut Value) -> Option<Path> {
+    if !block.has_write_only() {
+        return None;
+    }
+    let mut paths = block.write_only_paths(value);
+    paths.retain(|path| path.apply(value).is_some_and(|found| found.is_known() && !found.is_null()));
+    let first = paths.first()?.clone();
+    *value =
+        value.transform(&mut |path, part| if paths.contains(path) { Value::null(part.ty().clone()) } else { part });
+    Some(first)
+}
+
+pub(super) fn raw_state(state: RawState<'_>) -> wire::RawState {
+    match state {
+        RawState::Json(text) => {
+            wire::RawState { json: Bytes::copy_from_slice(text.as_bytes()), ..wire::RawState::default() }
+        }
+        RawState::Flat(map) => wire::RawState { flatmap: map.clone(), ..wire::RawState::default() },
+    }
+}
+
+pub(super) fn diagnostics(wire: Vec<wire::Diagnostic>) -> Vec<Diagnostic> {
+    let diagnostic = |wire: wire::Diagnostic| Diagnostic {
+        severity: if wire.severity == wire::SEVERITY_WARNING { Severity::Warning } else { Severity::Error },
+        summary: String::from_utf8_lossy(&wire.summary).into_owned(),
+        detail: String::from_utf8_lossy(&wire.detail).into_owned(),
+        path: wire.attribute.map(path).filter(|path| !path.is_empty()),
+    };
+    wire.into_iter().map(diagnostic).collect()
+}
+
+pub(super) fn path(wire: wire::AttributePath) -> Path {
+    let step = |step: wire::PathStep| {
+        let key =
+            step.key.map(Value::string).or_else(|| step.index.map(|index| tempeh_value::Number::from(index).into()));
+        step.attribute.map(Step::attr).or(key.map(Step::Index))
+    };
+    wire.steps.into_iter().map_while(step).collect()
+}
+
+pub(super) fn deferral(wire: &wire::Deferred) -> Deferral {
+    match wire.reason {
+        1 => Deferral::ResourceConfigUnknown,
+        2 => Deferral::ProviderConfigUnknown,
+        3 => Deferral::PrerequisiteAbsent,
+        _ => Deferral::Unspecified,
+    }
+}
+
+pub(super) fn lease(private: Option<Bytes>, renew_at: Option<&wire::Timestamp>) -> Lease {
+    Lease { private: private.map(Vec::from), renew_at: renew_at.and_then(time) }
+}
+
+fn time(wire: &wire::Timestamp) -> Option<SystemTime> {
+    let nanos = Duration::from_nanos(wire.nanos.try_into().ok()?);
+    UNIX_EPOCH.checked_add(Duration::from_secs(wire.seconds.try_into().ok()?))?.checked_add(nanos)
+}
+
+/// The protocol's versions are signed.
+pub(super) fn version(version: u64) -> i64 {
+    version.try_into().unwrap_or(i64::MAX)
+}

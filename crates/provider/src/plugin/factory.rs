@@ -1,0 +1,144 @@
+use std::collections::{BTreeMap, VecDeque};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use async_trait::async_trait;
+use tempeh_config::addr::ProviderSource;
+use tokio::runtime::Handle;
+use tokio::sync::OnceCell;
+use tokio::task::JoinHandle;
+
+use super::cache::CacheEntry;
+use super::client::Client;
+use super::handshake::Endpoint;
+use super::instance::Instance;
+use super::launch;
+use crate::{Diagnostic, Provider, ProviderFactory, ProviderSchema, Reply};
+
+const REATTACH_VARIABLE: &str = "TF_REATTACH_PROVIDERS";
+
+/// Starts one provider's processes.
+pub struct PluginFactory {
+    source: ProviderSource,
+    origin: Origin,
+    cache: Option<CacheEntry>,
+    schema: OnceCell<Reply<Arc<ProviderSchema>>>,
+    /// Instances that nobody has configured, the readiest first.
+    spare: Mutex<VecDeque<Spare>>,
+}
+
+#[derive(Clone)]
+enum Origin {
+    Executable(PathBuf),
+    Running(Endpoint),
+}
+
+enum Spare {
+    Ready(Instance),
+    Launching(JoinHandle<Result<Instance, Diagnostic>>),
+}
+
+impl PluginFactory {
+    /// The schema is cached only when there is both a `checksum` of the package and a `cache_dir`.
+    pub fn new(source: ProviderSource, executable: PathBuf, checksum: Option<&str>, cache_dir: Option<&Path>) -> Self {
+        let cache = cache_dir.zip(checksum).map(|(folder, checksum)| CacheEntry::new(folder, &source, checksum));
+        Self::with_origin(source, Origin::Executable(executable), cache)
+    }
+
+    /// The providers that `TF_REATTACH_PROVIDERS` says are already running.
+    pub fn reattached() -> Result<BTreeMap<ProviderSource, Self>, Diagnostic> {
+        std::env::var(REATTACH_VARIABLE).map_or_else(|_| Ok(BTreeMap::new()), |json| Self::reattached_from(&json))
+    }
+
+    /// As [`Self::reattached`], given the variable's value.
+    pub fn reattached_from(json: &str) -> Result<BTreeMap<ProviderSource, Self>, Diagnostic> {
+        let invalid = |problem| Diagnostic::error(format!("Invalid {REATTACH_VARIABLE}"), format!("{problem}."));
+        let endpoints = if json.is_empty() { Vec::new() } else { Endpoint::from_reattach(json).map_err(invalid)? };
+        let factory = |(source, endpoint): (String, Endpoint)| {
+            let source = source.parse::<ProviderSource>().map_err(|error| invalid(error.to_string()))?;
+            Ok((source.clone(), Self::with_origin(source, Origin::Running(endpoint), None)))
+        };
+        endpoints.into_iter().map(factory).collect()
+    }
+
+    fn with_origin(source: ProviderSource, origin: Origin, cache: Option<CacheEntry>) -> Self {
+        Self { source, origin, cache, schema: OnceCell::new(), spare: Mutex::default() }
+    }
+
+    fn spare(&self) -> MutexGuard<'_, VecDeque<Spare>> {
+        self.spare.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    async fn take_instance(&self) -> Result<Instance, Diagnostic> {
+        let spare = self.spare().pop_front();
+        match spare {
+            Some(Spare::Ready(instance)) => Ok(instance),
+            Some(Spare::Launching(task)) => task.await.map_err(|error| cannot_start(&self.source, &error))?,
+            None => connect(self.source.clone(), self.origin.clone()).await,
+        }
+    }
+
+    async fn find_schema(&self) -> Reply<Arc<ProviderSchema>> {
+        if let Some(schema) = self.cache.as_ref().and_then(CacheEntry::load) {
+            return Reply::ok(Arc::new(schema));
+        }
+        let mut instance = match self.take_instance().await {
+            Ok(instance) => instance,
+            Err(error) => return Reply::failed(vec![error]),
+        };
+        let reply = instance.fetch_schema().await;
+        if let Some(schema) = &reply.result {
+            self.cache.iter().for_each(|entry| entry.store(schema));
+            self.spare().push_front(Spare::Ready(instance));
+        }
+        reply.map(Arc::new)
+    }
+}
+
+#[async_trait]
+impl ProviderFactory for PluginFactory {
+    async fn schema(&self) -> Reply<Arc<ProviderSchema>> {
+        self.schema.get_or_init(|| self.find_schema()).await.clone()
+    }
+
+    async fn start(&self) -> Reply<Arc<dyn Provider>> {
+        let Reply { result, diagnostics, .. } = self.schema().await;
+        let Some(schema) = result else { return Reply::failed(diagnostics) };
+        let started = async {
+            let mut instance = self.take_instance().await?;
+            if !schema.capabilities().schema_call_optional {
+                instance.ensure_schema_call().await?;
+            }
+            Ok(Arc::new(Client::new(instance, schema)) as Arc<dyn Provider>)
+        };
+        started.await.into()
+    }
+
+    fn prewarm(&self) {
+        if let Ok(runtime) = Handle::try_current() {
+            self.spare().push_back(Spare::Launching(runtime.spawn(connect(self.source.clone(), self.origin.clone()))));
+        }
+    }
+}
+
+impl Drop for PluginFactory {
+    fn drop(&mut self) {
+        for spare in self.spare().drain(..) {
+            if let Spare::Launching(task) = spare {
+                task.abort();
+            }
+        }
+    }
+}
+
+async fn connect(source: ProviderSource, origin: Origin) -> Result<Instance, Diagnostic> {
+    let connection = match origin {
+        Origin::Executable(path) => launch::launch(&path, source.name()).await,
+        Origin::Running(endpoint) => launch::attach(&endpoint).await,
+    };
+    connection.map_err(|error| cannot_start(&source, &error)).map(|connection| Instance::new(source, connection))
+}
+
+fn cannot_start(source: &ProviderSource, problem: &dyn std::fmt::Display) -> Diagnostic {
+    Diagnostic::error("Cannot start the provider", format!("The provider {source} did not start: {problem}"))
+}

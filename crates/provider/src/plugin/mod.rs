@@ -1,0 +1,14 @@
+//! Providers that are programs of their own, spoken to over gRPC.
+
+mod cache;
+mod channel;
+mod client;
+mod convert;
+mod factory;
+mod handshake;
+mod instance;
+mod launch;
+mod process;
+mod tls;
+
+pub use factory::PluginFactory;

@@ -1,0 +1,156 @@
+//! A plugin's process: started so that it cannot outlive us, watched, and its last words kept.
+
+use std::collections::VecDeque;
+use std::io;
+use std::process::{ExitStatus, Stdio};
+use std::sync::{LazyLock, mpsc};
+use std::time::Duration;
+
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
+use tokio::process::{Child, ChildStderr, ChildStdout, Command};
+use tokio::runtime::Handle;
+use tokio::sync::{oneshot, watch};
+use tokio::time::timeout;
+
+const TAIL_LINES: usize = 60;
+const MAX_LINE: u64 = 1 << 16;
+/// How long after a broken connection we wait to learn how the process ended.
+const EXIT_PATIENCE: Duration = Duration::from_secs(1);
+
+/// Dropping this kills the process.
+pub(super) struct Process {
+    kill: watch::Sender<()>,
+    exit: watch::Receiver<Option<ExitStatus>>,
+    tail: watch::Receiver<Tail>,
+}
+
+impl Process {
+    pub(super) async fn spawn(mut command: Command, name: &str) -> io::Result<(Self, ChildStdout)> {
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
+        die_with_parent(&mut command);
+        let mut child = spawn_from_lasting_thread(command).await?;
+        let (Some(stdout), Some(stderr)) = (child.stdout.take(), child.stderr.take()) else {
+            return Err(io::Error::other("the process has no output pipes"));
+        };
+        let (tail_sender, tail) = watch::channel(Tail::default());
+        tokio::spawn(follow_stderr(stderr, name.to_owned(), tail_sender));
+
+        let (kill, mut killed) = watch::channel(());
+        let (exit_sender, exit) = watch::channel(None);
+        tokio::spawn(async move {
+            tokio::select! {
+                status = child.wait() => drop(exit_sender.send(status.ok())),
+                _ = killed.changed() => drop(child.kill().await),
+            }
+        });
+        Ok((Self { kill, exit, tail }, stdout))
+    }
+
+    pub(super) fn kill(&self) {
+        self.kill.send_replace(());
+    }
+
+    /// Waits for the process to end by itself, for at most `patience`.
+    pub(super) async fn exit(&self, patience: Duration) -> Option<ExitStatus> {
+        let mut exit = self.exit.clone();
+        *timeout(patience, exit.wait_for(Option::is_some)).await.ok()?.ok()?
+    }
+
+    /// Paragraphs, to end an error with, on how the process ended and what it last wrote.
+    pub(super) async fn post_mortem(&self) -> String {
+        let mut paragraphs = Vec::new();
+        let mut tail = self.tail.clone();
+        if let Some(status) = self.exit(EXIT_PATIENCE).await {
+            paragraphs.push(format!("\n\nIts process has ended ({status})."));
+            // This fails when the pipe closes, which is what we are waiting for.
+            let _ = timeout(EXIT_PATIENCE, tail.wait_for(|_| false)).await;
+        }
+        let lines = Vec::from(tail.borrow().lines.clone());
+        if !lines.is_empty() {
+            paragraphs.push(format!("\n\nIt last wrote:\n\n{}", lines.join("\n")));
+        }
+        paragraphs.concat()
+    }
+}
+
+/// The end of standard error or, after a Go panic, the start of its report, which says the most.
+#[derive(Default)]
+struct Tail {
+    lines: VecDeque<String>,
+    panicked: bool,
+}
+
+impl Tail {
+    fn push(&mut self, line: &str) {
+        if !self.panicked && (line.starts_with("panic: ") || line.starts_with("fatal error: ")) {
+            self.panicked = true;
+            self.lines.clear();
+        }
+        if self.lines.len() == TAIL_LINES {
+            if self.panicked {
+                return;
+            }
+            self.lines.pop_front();
+        }
+        self.lines.push_back(line.to_owned());
+    }
+}
+
+/// Logs may quote secrets, so they stay out of diagnostics.
+fn is_log(line: &str) -> bool {
+    line.starts_with('{') || ["[TRACE]", "[DEBUG]", "[INFO]", "[WARN]"].iter().any(|level| line.contains(level))
+}
+
+async fn follow_stderr(stderr: ChildStderr, name: String, tail: watch::Sender<Tail>) {
+    let mut reader = BufReader::new(stderr);
+    let mut bytes = Vec::new();
+    let mut continues_long_line = false;
+    while matches!((&mut reader).take(MAX_LINE).read_until(b'\n', &mut bytes).await, Ok(1..)) {
+        let line = String::from_utf8_lossy(&bytes);
+        tracing::debug!(target: "provider", "{name}: {}", line.trim_end());
+        if !continues_long_line && !is_log(&line) {
+            tail.send_modify(|tail| tail.push(line.trim_end()));
+        }
+        continues_long_line = !bytes.ends_with(b"\n");
+        bytes.clear();
+    }
+}
+
+/// Linux sends the parent-death signal when the *thread* that started a process ends, so every
+/// plugin is started by one thread that never does.
+async fn spawn_from_lasting_thread(command: Command) -> io::Result<Child> {
+    type Job = (Command, Handle, oneshot::Sender<io::Result<Child>>);
+    static JOBS: LazyLock<mpsc::Sender<Job>> = LazyLock::new(|| {
+        let (sender, jobs) = mpsc::channel::<Job>();
+        // Without the thread, sending a job fails, and that is reported.
+        let _ = std::thread::Builder::new().name("plugin-parent".into()).spawn(move || {
+            for (mut command, runtime, reply) in jobs {
+                let _context = runtime.enter();
+                let _ = reply.send(command.spawn());
+            }
+        });
+        sender
+    });
+    let (reply, child) = oneshot::channel();
+    let no_thread = || io::Error::other("no thread could be started for it");
+    JOBS.send((command, Handle::current(), reply)).map_err(|_| no_thread())?;
+    child.await.map_err(|_| no_thread())?
+}
+
+/// Plugins ignore interrupts and a closed standard input, so nothing else would end them after a `kill -9`.
+#[cfg(target_os = "linux")]
+#[expect(unsafe_code, reason = "only the child can ask for its parent-death signal, between fork and exec")]
+fn die_with_parent(command: &mut Command) {
+    use rustix::process::{Signal, getpid, getppid, set_parent_process_death_signal};
+    let parent = getpid();
+    let hook = move || {
+        set_parent_process_death_signal(Some(Signal::KILL))?;
+        // We may have died before the signal was set.
+        if getppid() == Some(parent) { Ok(()) } else { Err(rustix::io::Errno::SRCH.into()) }
+    };
+    // SAFETY: the hook makes two system calls, and neither allocates nor takes a lock.
+    unsafe { command.pre_exec(hook) };
+}
+
+#[cfg(not(target_os = "linux"))]
+fn die_with_parent(_: &mut Command) {}

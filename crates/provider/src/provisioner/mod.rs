@@ -1,0 +1,48 @@
+//! Provisioners: commands that run when an object is created or destroyed.
+
+mod local_exec;
+
+use std::pin::Pin;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use tempeh_syntax::did_you_mean;
+use tempeh_value::Value;
+use tempeh_value::schema::Block;
+
+use crate::{Diagnostic, Reply};
+
+#[async_trait]
+pub trait Provisioner: Send + Sync {
+    fn schema(&self) -> &Arc<Block>;
+
+    /// `config` carries no marks, and may hold unknowns.
+    fn validate(&self, config: &Value) -> Reply<()>;
+
+    async fn run(&self, request: RunRequest<'_>) -> Reply<()>;
+}
+
+pub struct RunRequest<'a> {
+    /// Wholly known and without marks, like `connection`.
+    pub config: &'a Value,
+    pub connection: Option<&'a Value>,
+    /// The configuration was sensitive or ephemeral, so no diagnostic may quote it or the output.
+    pub secret: bool,
+    /// Takes each line of output, without its ending.
+    pub output: &'a (dyn Fn(&str) + Send + Sync),
+    /// Completes when the run is to be abandoned.
+    pub cancelled: Pin<Box<dyn Future<Output = ()> + Send + 'a>>,
+}
+
+pub fn lookup(name: &str) -> Result<&'static dyn Provisioner, Diagnostic> {
+    match name {
+        "local-exec" => Ok(&local_exec::LocalExec),
+        "file" | "remote-exec" => {
+            Err(Diagnostic::error("Unsupported provisioner", format!("The provisioner {name:?} is not supported yet.")))
+        }
+        _ => {
+            let hint = did_you_mean(name, ["file", "local-exec", "remote-exec"]);
+            Err(Diagnostic::error("Unknown provisioner", format!("There is no provisioner {name:?}.{hint}")))
+        }
+    }
+}

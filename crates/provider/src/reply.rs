@@ -1,0 +1,146 @@
+//! What calls answer.
+
+use std::time::SystemTime;
+
+use tempeh_syntax::Severity;
+use tempeh_value::{Path, Value};
+
+/// Without a result there is an error, or the call was deferred. With one there may be errors too.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Reply<T> {
+    pub result: Option<T>,
+    pub diagnostics: Vec<Diagnostic>,
+    /// The provider cannot do this yet. Only ever set where deferral was allowed.
+    pub deferred: Option<Deferral>,
+    /// The request was sent and no usable answer came, so nobody knows what the provider did.
+    pub unanswered: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Diagnostic {
+    pub severity: Severity,
+    pub summary: String,
+    pub detail: String,
+    /// The attribute concerned.
+    pub path: Option<Path>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Deferral {
+    ResourceConfigUnknown,
+    ProviderConfigUnknown,
+    PrerequisiteAbsent,
+    Unspecified,
+}
+
+#[derive(Clone, Debug)]
+pub struct Object {
+    pub value: Value,
+    pub private: Vec<u8>,
+    /// Never null.
+    pub identity: Option<Value>,
+}
+
+/// An object as planned or as applied.
+#[derive(Clone, Debug)]
+pub struct Changed {
+    pub object: Object,
+    /// Only a plan has any.
+    pub requires_replace: Vec<Path>,
+    /// The provider is built on the old SDK, whose answers must be checked leniently.
+    pub legacy_type_system: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Imported {
+    pub type_name: String,
+    pub object: Object,
+}
+
+#[derive(Clone, Debug)]
+pub struct Opened {
+    pub value: Value,
+    pub lease: Lease,
+}
+
+/// What renewing or closing an ephemeral resource takes.
+#[derive(Clone, Debug, Default)]
+pub struct Lease {
+    pub private: Option<Vec<u8>>,
+    pub renew_at: Option<SystemTime>,
+}
+
+impl<T> Reply<T> {
+    pub fn ok(result: T) -> Self {
+        Self { result: Some(result), diagnostics: Vec::new(), deferred: None, unanswered: false }
+    }
+
+    pub fn failed(diagnostics: Vec<Diagnostic>) -> Self {
+        Self { result: None, diagnostics, deferred: None, unanswered: false }
+    }
+
+    pub fn error(summary: impl Into<String>, detail: impl Into<String>) -> Self {
+        Self::failed(vec![Diagnostic::error(summary, detail)])
+    }
+
+    pub fn has_errors(&self) -> bool {
+        self.diagnostics.iter().any(Diagnostic::is_error)
+    }
+
+    pub fn map<U>(self, change: impl FnOnce(T) -> U) -> Reply<U> {
+        let Self { result, diagnostics, deferred, unanswered } = self;
+        Reply { result: result.map(change), diagnostics, deferred, unanswered }
+    }
+}
+
+impl<T> From<Result<T, Diagnostic>> for Reply<T> {
+    fn from(result: Result<T, Diagnostic>) -> Self {
+        result.map_or_else(|error| Self::failed(vec![error]), Self::ok)
+    }
+}
+
+impl Diagnostic {
+    pub fn error(summary: impl Into<String>, detail: impl Into<String>) -> Self {
+        Self { severity: Severity::Error, summary: summary.into(), detail: detail.into(), path: None }
+    }
+
+    pub fn at(self, path: Path) -> Self {
+        Self { path: Some(path), ..self }
+    }
+
+    pub fn at_attribute(self, name: &str) -> Self {
+        self.at(Path::new().attr(name))
+    }
+
+    pub fn is_error(&self) -> bool {
+        self.severity == Severity::Error
+    }
+}
+
+/// Drops the path: only the caller can turn it into a place in the source.
+impl From<Diagnostic> for tempeh_syntax::Diagnostic {
+    fn from(diagnostic: Diagnostic) -> Self {
+        Self::new(diagnostic.severity, diagnostic.summary, diagnostic.detail)
+    }
+}
+
+impl From<Value> for Object {
+    fn from(value: Value) -> Self {
+        Self { value, private: Vec::new(), identity: None }
+    }
+}
+
+impl From<Object> for Changed {
+    fn from(object: Object) -> Self {
+        Self { object, requires_replace: Vec::new(), legacy_type_system: false }
+    }
+}
+
+impl<T> Reply<Result<T, Diagnostic>> {
+    pub(crate) fn flatten(self) -> Reply<T> {
+        let Self { result, mut diagnostics, deferred, unanswered } = self;
+        let result = result.and_then(|result| result.map_err(|error| diagnostics.push(error)).ok());
+        Reply { result, diagnostics, deferred, unanswered }
+    }
+}
