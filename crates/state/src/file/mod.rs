@@ -1,0 +1,134 @@
+//! The state file, version 4, laid out as OpenTofu lays it out.
+
+mod fields;
+mod object;
+mod read;
+mod write;
+
+use std::borrow::Cow;
+
+use tempeh_config::addr::AddrError;
+use tempeh_config::version::COMPATIBILITY_LEVEL;
+use tempeh_value::{ValueError, json};
+
+pub(crate) use self::fields::ObjectFields;
+pub(crate) use self::object::{ObjectReader, write_object};
+pub(crate) use self::write::JsonObject;
+use crate::State;
+
+/// Displays as a clause: "it is not JSON".
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct FormatError(pub(crate) String);
+
+/// Which snapshot of which state.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Revision {
+    /// Chosen when a state is first saved, and never changed.
+    pub lineage: String,
+    pub serial: u64,
+}
+
+#[derive(Clone, Debug)]
+pub struct StateFile {
+    pub revision: Revision,
+    /// The release that wrote the file. Encoding writes our own.
+    pub engine_version: String,
+    pub state: State,
+}
+
+/// A state as bytes, still without the revision, which depends on whether they changed.
+pub struct EncodedState(Vec<u8>);
+
+impl Revision {
+    /// The first snapshot of a new state.
+    pub fn first() -> Self {
+        Self { lineage: uuid::Uuid::new_v4().to_string(), serial: 1 }
+    }
+
+    pub fn next(&self) -> Self {
+        Self { lineage: self.lineage.clone(), serial: self.serial.saturating_add(1) }
+    }
+}
+
+impl StateFile {
+    pub fn new(revision: Revision, state: State) -> Self {
+        Self { revision, engine_version: COMPATIBILITY_LEVEL.into(), state }
+    }
+
+    /// A blank file gives `None`.
+    pub fn decode(bytes: &[u8]) -> Result<Option<Self>, FormatError> {
+        let text = text_of(bytes).ok_or_else(|| FormatError("it is not UTF-8 or UTF-16 text".into()))?;
+        if text.trim_start().is_empty() { Ok(None) } else { read::file(&text).map(Some) }
+    }
+
+    pub fn encode(&self) -> Result<Vec<u8>, FormatError> {
+        Ok(EncodedState::new(&self.state)?.to_file(&self.revision))
+    }
+}
+
+impl EncodedState {
+    pub fn new(state: &State) -> Result<Self, FormatError> {
+        write::content(state).map(Self)
+    }
+
+    pub fn to_file(&self, revision: &Revision) -> Vec<u8> {
+        let serial = revision.serial;
+        let mut file =
+            format!(r#"{{"version":4,"terraform_version":"{COMPATIBILITY_LEVEL}","serial":{serial},"lineage":"#)
+                .into_bytes();
+        json::write_string(&revision.lineage, &mut file);
+        file.extend_from_slice(&self.0);
+        file
+    }
+
+    /// Whether a state file holds this state, in whatever layout.
+    pub fn is_content_of(&self, file: &[u8]) -> bool {
+        // Only a file in another layout, such as Terraform's indented one, needs decoding.
+        if file.starts_with(br#"{"version":4,"#) {
+            return file.ends_with(&self.0);
+        }
+        let stored = StateFile::decode(file).ok().flatten();
+        stored.is_some_and(|stored| Self::new(&stored.state).is_ok_and(|stored| stored.0 == self.0))
+    }
+}
+
+fn text_of(bytes: &[u8]) -> Option<Cow<'_, str>> {
+    let unit = match bytes {
+        [0xFF, 0xFE, ..] => u16::from_le_bytes,
+        [0xFE, 0xFF, ..] => u16::from_be_bytes,
+        _ => return str::from_utf8(bytes).ok().map(|text| text.trim_start_matches('\u{FEFF}').into()),
+    };
+    let (pairs, []) = bytes[2..].as_chunks() else { return None };
+    char::decode_utf16(pairs.iter().copied().map(unit)).collect::<Result<String, _>>().ok().map(Cow::Owned)
+}
+
+impl FormatError {
+    pub(crate) fn within(self, place: impl std::fmt::Display) -> Self {
+        Self(format!("in {place}, {}", self.0))
+    }
+}
+
+impl From<serde_json::Error> for FormatError {
+    fn from(error: serde_json::Error) -> Self {
+        let place = format!("line {}, column {}", error.line(), error.column());
+        // The parser's own message may quote a sensitive value.
+        Self(match error.classify() {
+            serde_json::error::Category::Eof => format!("it is cut short at {place}"),
+            serde_json::error::Category::Data => format!("a value has the wrong form at {place}"),
+            _ => format!("it is not valid JSON at {place}"),
+        })
+    }
+}
+
+impl From<AddrError> for FormatError {
+    fn from(error: AddrError) -> Self {
+        Self(error.to_string())
+    }
+}
+
+impl From<ValueError> for FormatError {
+    fn from(error: ValueError) -> Self {
+        Self(error.to_string())
+    }
+}

@@ -1,0 +1,177 @@
+use std::collections::btree_map::Entry;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::value::RawValue;
+use tempeh_config::addr::{
+    Checkable, InstanceKey, Mode, ModuleInstance, ProviderConfigAddr, ResourceAddr, ResourceName,
+};
+use tempeh_value::json;
+
+use super::fields::{CheckFields, CheckedFields, FileFields, ObjectFields, OutputFields, ResourceFields};
+use super::{ObjectReader, Revision, StateFile};
+use crate::{CheckResult, CheckStatus, CheckedObject, DeposedKey, FormatError, Output, Resource, State};
+
+const VERSION: u64 = 4;
+
+pub(super) fn file(text: &str) -> Result<StateFile, FormatError> {
+    let fields = match serde_json::from_str::<FileFields<'_>>(text) {
+        Ok(fields) if fields.version == Some(VERSION) => fields,
+        Ok(_) => return Err(other_format(text).unwrap_or_else(|| FormatError("it has no format version".into()))),
+        Err(error) => return Err(other_format(text).unwrap_or_else(|| error.into())),
+    };
+    let mut reader = Reader::default();
+    reader.state.unknown = fields.unknown;
+    for resource in fields.resources {
+        reader.resource(resource)?;
+    }
+    let mut state = reader.state;
+    for (name, fields) in fields.outputs {
+        let output = output(fields).map_err(|error| error.within(format_args!("the output {name:?}")))?;
+        state.outputs.insert(name, output);
+    }
+    // A later release may check other kinds of objects.
+    let is_known = |check: &CheckFields| matches!(&*check.object_kind, "resource" | "output" | "check" | "var");
+    state.checks = fields.check_results.into_iter().filter(is_known).map(check).collect::<Result<_, _>>()?;
+    let revision = Revision { lineage: fields.lineage, serial: fields.serial };
+    Ok(StateFile { revision, engine_version: fields.terraform_version, state })
+}
+
+/// Says what the text is, if it is a state in some other format.
+fn other_format(text: &str) -> Option<FormatError> {
+    #[derive(Deserialize)]
+    struct Outline {
+        version: Option<u64>,
+        encryption_version: Option<IgnoredAny>,
+    }
+    let outline: Outline = serde_json::from_str(text).ok()?;
+    if outline.encryption_version.is_some() {
+        return Some(FormatError("it is encrypted, and no encryption is configured for it".into()));
+    }
+    Some(FormatError(match outline.version? {
+        VERSION => return None,
+        old @ ..VERSION => {
+            format!("it has format version {old}, from before Terraform 0.12; an apply with OpenTofu upgrades it")
+        }
+        new => format!("it has format version {new}, and this release reads only version {VERSION}"),
+    }))
+}
+
+#[derive(Default)]
+struct Reader<'a> {
+    state: State,
+    objects: ObjectReader<'a>,
+    modules: FxHashMap<String, ModuleInstance>,
+    providers: FxHashMap<String, (ProviderConfigAddr, InstanceKey)>,
+}
+
+impl<'a> Reader<'a> {
+    fn resource(&mut self, mut fields: ResourceFields<'a>) -> Result<(), FormatError> {
+        let mode = match fields.mode.as_str() {
+            "managed" => Mode::Managed,
+            "data" => Mode::Data,
+            other => {
+                return Err(FormatError(format!("{}.{} has the unknown mode {other:?}", fields.r#type, fields.name)));
+            }
+        };
+        if fields.r#type.is_empty() || fields.name.is_empty() {
+            return Err(FormatError("a resource lacks its type or name".into()));
+        }
+        let module = parse_once(&mut self.modules, &fields.module, str::parse)?;
+        let addr =
+            ResourceAddr { module, name: ResourceName { mode, ty: fields.r#type.clone(), name: fields.name.clone() } };
+        // With `for_each` on the provider, only the instances name it.
+        let mut providers =
+            std::iter::once(&fields.provider).chain(fields.instances.iter().map(|object| &object.provider));
+        let provider = match providers.find(|text| !text.is_empty()) {
+            Some(text) => self.provider(text).map_err(|error| error.within(&addr))?.0,
+            None if fields.instances.is_empty() => return Ok(()),
+            None => return Err(FormatError(format!("{addr} names no provider"))),
+        };
+        let mut resource = Resource::new(provider);
+        // Old releases wrote this, and it would go stale.
+        fields.unknown.0.iter_mut().for_each(|unknown| drop(Arc::make_mut(unknown).remove("each")));
+        resource.unknown = fields.unknown;
+        for object in fields.instances {
+            self.object(&mut resource, object).map_err(|error| error.within(&addr))?;
+        }
+        match self.state.resources.entry(addr) {
+            Entry::Occupied(entry) => return Err(FormatError(format!("{} appears twice", entry.key()))),
+            Entry::Vacant(entry) => entry.insert(resource),
+        };
+        Ok(())
+    }
+
+    fn object(&mut self, resource: &mut Resource, fields: ObjectFields<'a>) -> Result<(), FormatError> {
+        let key = fields.index_key.map(instance_key).transpose()?.unwrap_or_default();
+        let instance = resource.instances.entry(key.clone()).or_default();
+        if !fields.provider.is_empty() {
+            let (provider, provider_key) = self.provider(&fields.provider)?;
+            if provider != resource.provider {
+                return Err(FormatError("the instances name different provider configurations".into()));
+            }
+            instance.provider_key = provider_key;
+        }
+        let deposed = fields.deposed.clone();
+        let object = Arc::new(self.objects.read(fields)?);
+        let earlier = if deposed.is_empty() {
+            instance.current.replace(object)
+        } else {
+            instance.deposed.insert(DeposedKey(deposed), object)
+        };
+        earlier.map_or(Ok(()), |_| Err(FormatError(format!("the instance{key} appears twice"))))
+    }
+
+    fn provider(&mut self, text: &str) -> Result<(ProviderConfigAddr, InstanceKey), FormatError> {
+        Ok(parse_once(&mut self.providers, text, ProviderConfigAddr::parse)?)
+    }
+}
+
+fn parse_once<T: Clone, E>(
+    known: &mut FxHashMap<String, T>,
+    text: &str,
+    parse: impl FnOnce(&str) -> Result<T, E>,
+) -> Result<T, E> {
+    if let Some(parsed) = known.get(text) {
+        return Ok(parsed.clone());
+    }
+    Ok(known.entry(text.to_owned()).or_insert(parse(text)?).clone())
+}
+
+fn instance_key(raw: &RawValue) -> Result<InstanceKey, FormatError> {
+    let key =
+        raw.get().parse().map(InstanceKey::Int).or_else(|_| serde_json::from_str(raw.get()).map(InstanceKey::Str));
+    key.map_err(|_| FormatError("an index_key is neither a whole number nor a string".into()))
+}
+
+fn output(fields: OutputFields<'_>) -> Result<Output, FormatError> {
+    let ty = json::decode_type(fields.r#type.get().as_bytes())?;
+    let value = json::decode(fields.value.get().as_bytes(), &ty)?;
+    Ok(Output {
+        value,
+        sensitive: fields.sensitive,
+        deprecated: fields.deprecated.filter(|message| !message.is_empty()),
+    })
+}
+
+fn check(fields: CheckFields) -> Result<CheckResult, FormatError> {
+    let (module, subject, _) = Checkable::parse(&fields.object_kind, &fields.config_addr)?;
+    let object = |object: CheckedFields| {
+        let (module, _, key) = Checkable::parse(&fields.object_kind, &object.object_addr)?;
+        Ok(CheckedObject {
+            module,
+            key,
+            status: status(&object.status),
+            failure_messages: object.failure_messages.unwrap_or_default(),
+        })
+    };
+    let objects = fields.objects.into_iter().flatten().map(object).collect::<Result<_, FormatError>>()?;
+    Ok(CheckResult { module: module.path(), subject, status: status(&fields.status), objects })
+}
+
+fn status(name: &str) -> CheckStatus {
+    let known = [CheckStatus::Pass, CheckStatus::Fail, CheckStatus::Error];
+    known.into_iter().find(|status| status.as_str() == name).unwrap_or(CheckStatus::Unknown)
+}

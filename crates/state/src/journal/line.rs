@@ -1,0 +1,156 @@
+//! The journal's lines.
+
+use std::sync::Arc;
+
+use serde::Deserialize;
+use tempeh_config::addr::{Name, ProviderConfigAddr};
+
+use super::Interrupted;
+use crate::file::{JsonObject, ObjectFields, ObjectReader, write_object};
+use crate::{DeposedKey, FormatError, ObjectAddr, Operation, Record, Revision, Stored};
+
+const VERSION: u64 = 1;
+/// Eight digits and a space.
+const CHECKSUM_WIDTH: usize = 9;
+
+pub(super) enum Entry {
+    Header(Revision),
+    Unsettled(Interrupted),
+    Record(Record),
+}
+
+/// The start of a journal that follows the snapshot `base`.
+pub fn start(base: &Revision, unsettled: &[Interrupted]) -> Vec<u8> {
+    let (mut journal, ()) = line("journal", |fields| {
+        fields.number("version", VERSION);
+        fields.string("lineage", &base.lineage);
+        fields.number("serial", base.serial);
+    });
+    for interrupted in unsettled {
+        let (bytes, ()) = line("unsettled", |fields| {
+            write_operation(&interrupted.addr, interrupted.operation, fields);
+            fields.flag("had_object", interrupted.had_object);
+        });
+        journal.extend(bytes);
+    }
+    journal
+}
+
+/// A record's line.
+pub fn encode(record: &Record) -> Result<Vec<u8>, FormatError> {
+    Ok(match record {
+        Record::Intent(addr, operation) => line("intent", |fields| write_operation(addr, *operation, fields)).0,
+        Record::Removed(addr) => line("removed", |fields| write_addr(addr, fields)).0,
+        Record::Abandoned(addr) => line("abandoned", |fields| write_addr(addr, fields)).0,
+        Record::Stored(stored) => {
+            let (bytes, written) = line("stored", |fields| write_stored(stored, fields));
+            written.map_err(|error| error.within(&stored.addr))?;
+            bytes
+        }
+    })
+}
+
+fn line<T>(kind: &str, write: impl FnOnce(&mut JsonObject<'_>) -> T) -> (Vec<u8>, T) {
+    let mut bytes = Vec::with_capacity(512);
+    bytes.resize(CHECKSUM_WIDTH, b' ');
+    let mut fields = JsonObject::open(&mut bytes);
+    fields.string("kind", kind);
+    let outcome = write(&mut fields);
+    drop(fields);
+    let (prefix, json) = bytes.split_at_mut(CHECKSUM_WIDTH);
+    prefix.copy_from_slice(checksum(json).as_bytes());
+    bytes.push(b'\n');
+    (bytes, outcome)
+}
+
+fn checksum(json: &[u8]) -> String {
+    format!("{:08x} ", crc32fast::hash(json))
+}
+
+fn write_addr(addr: &ObjectAddr, fields: &mut JsonObject<'_>) {
+    fields.string("address", &addr.instance.to_string());
+    fields.string_unless_empty("deposed", addr.deposed.as_ref().map_or("", |key| &key.0));
+}
+
+fn write_operation(addr: &ObjectAddr, operation: Operation, fields: &mut JsonObject<'_>) {
+    write_addr(addr, fields);
+    fields.string("operation", name_of(operation));
+}
+
+fn write_stored(stored: &Stored, fields: &mut JsonObject<'_>) -> Result<(), FormatError> {
+    write_addr(&stored.addr, fields);
+    fields.string_unless_empty("depose_current", stored.depose_current.as_ref().map_or("", |key| &key.0));
+    fields.string("provider", &format!("{}{}", stored.provider, stored.provider_key));
+    let mut object = JsonObject::open(fields.key("object"));
+    object.status(stored.object.status);
+    write_object(&stored.object, &mut object)
+}
+
+fn name_of(operation: Operation) -> &'static str {
+    match operation {
+        Operation::Create => "create",
+        Operation::Update => "update",
+        Operation::Delete => "delete",
+    }
+}
+
+/// The fields of every kind of line.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Fields<'a> {
+    kind: Name,
+    version: u64,
+    lineage: String,
+    serial: u64,
+    address: String,
+    deposed: Option<Name>,
+    operation: Name,
+    had_object: bool,
+    depose_current: Option<Name>,
+    provider: String,
+    #[serde(borrow)]
+    object: ObjectFields<'a>,
+}
+
+/// A line that fails its checksum gives `None`.
+pub(super) fn entries(journal: &[u8]) -> impl Iterator<Item = Result<Option<Entry>, FormatError>> {
+    let mut objects = ObjectReader::default();
+    journal.split(|&byte| byte == b'\n').enumerate().map(move |(index, line)| {
+        let whole = line.split_at_checked(CHECKSUM_WIDTH).filter(|(prefix, json)| *prefix == checksum(json).as_bytes());
+        let entry = whole.map(|(_, json)| read(json, &mut objects)).transpose();
+        entry.map_err(|error| error.within(format_args!("line {}", index + 1)))
+    })
+}
+
+fn read<'a>(json: &'a [u8], objects: &mut ObjectReader<'a>) -> Result<Entry, FormatError> {
+    let fields: Fields<'a> = serde_json::from_slice(json)?;
+    if fields.kind == "journal" {
+        return match fields.version {
+            VERSION => Ok(Entry::Header(Revision { lineage: fields.lineage, serial: fields.serial })),
+            other => Err(FormatError(format!("the format version is {other}, which only a later release reads"))),
+        };
+    }
+    let addr = ObjectAddr { instance: fields.address.parse()?, deposed: fields.deposed.map(DeposedKey) };
+    let mut operations = [Operation::Create, Operation::Update, Operation::Delete].into_iter();
+    let operation = operations.find(|operation| fields.operation == name_of(*operation));
+    Ok(Entry::Record(match (fields.kind.as_str(), operation) {
+        ("unsettled", Some(operation)) => {
+            return Ok(Entry::Unsettled(Interrupted { addr, operation, had_object: fields.had_object }));
+        }
+        ("intent", Some(operation)) => Record::Intent(addr, operation),
+        ("removed", _) => Record::Removed(addr),
+        ("abandoned", _) => Record::Abandoned(addr),
+        ("stored", _) => {
+            let (provider, provider_key) = ProviderConfigAddr::parse(&fields.provider)?;
+            let object = Arc::new(objects.read(fields.object)?);
+            Record::Stored(Stored {
+                addr,
+                provider,
+                provider_key,
+                object,
+                depose_current: fields.depose_current.map(DeposedKey),
+            })
+        }
+        _ => return Err(FormatError("the record is of an unknown kind".into())),
+    }))
+}

@@ -1,0 +1,77 @@
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+
+use serde_json::value::RawValue;
+use tempeh_config::addr::Name;
+use tempeh_value::{Path, Type, Value};
+
+use crate::UnknownFields;
+
+/// One real object, or one result of a data source.
+#[derive(Clone, Debug)]
+pub struct Object {
+    pub status: Status,
+    pub schema_version: u64,
+    pub attributes: Attributes,
+    pub sensitive_paths: Vec<Path>,
+    pub identity: Option<Identity>,
+    /// The provider's own bytes, handed back to it with every call.
+    pub private: Vec<u8>,
+    pub dependencies: Dependencies,
+    pub create_before_destroy: bool,
+    pub unknown: UnknownFields,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Status {
+    Ready,
+    /// Created, but not completely: the next apply replaces it.
+    Tainted,
+}
+
+/// An object's attributes, as read or as computed. Only a schema can turn the first into the second.
+#[derive(Clone)]
+pub enum Attributes {
+    Json(Arc<RawValue>),
+    /// The form of states from before typed values, which only the provider can upgrade.
+    Flat(Arc<BTreeMap<String, String>>),
+    /// An unmarked, wholly known value, and the schema's type, which says where it needs its type written too.
+    Typed {
+        value: Value,
+        ty: Type,
+    },
+}
+
+/// Attributes may be sensitive.
+impl fmt::Debug for Attributes {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Attributes(..)")
+    }
+}
+
+/// What the provider identifies an object by, apart from its attributes.
+#[derive(Clone, Debug)]
+pub struct Identity {
+    pub schema_version: u64,
+    pub json: Arc<RawValue>,
+}
+
+/// The text of each `BlockAddr` that an object used, directly or not, sorted. Instances of a block share one.
+pub type Dependencies = Arc<[Name]>;
+
+/// Tells apart the deposed objects of one instance.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct DeposedKey(pub Name);
+
+impl DeposedKey {
+    pub fn random() -> Self {
+        Self(format!("{:08x}", uuid::Uuid::new_v4().as_fields().0).into())
+    }
+}
+
+impl fmt::Display for DeposedKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}

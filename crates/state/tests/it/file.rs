@@ -1,0 +1,73 @@
+use tempeh_state::{EncodedState, StateFile};
+
+/// Written by OpenTofu 1.11.5.
+const RECORDED: &str = include_str!("opentofu.tfstate");
+
+fn rewrite(bytes: &[u8]) -> String {
+    String::from_utf8(StateFile::decode(bytes).unwrap().unwrap().encode().unwrap()).unwrap()
+}
+
+fn with_instances(instances: &str) -> String {
+    let resource = format!(
+        r#"{{"mode":"managed","type":"a","name":"b","provider":"provider[\"c.d/e/f\"]","instances":[{instances}]}}"#
+    );
+    format!(
+        r#"{{"version":4,"terraform_version":"1.11.5","serial":1,"lineage":"l","outputs":{{}},"resources":[{resource}],"check_results":null}}"#
+    ) + "\n"
+}
+
+#[test]
+fn a_state_keeps_its_bytes_however_it_was_saved() {
+    let indented = RECORDED.replace("\":{\"", "\": {\r\n  \"").replacen('{', "{\n", 1);
+    let utf16 = |unit: fn(u16) -> [u8; 2]| format!("\u{FEFF}{RECORDED}").encode_utf16().flat_map(unit).collect();
+    let encoded = EncodedState::new(&StateFile::decode(RECORDED.as_bytes()).unwrap().unwrap().state).unwrap();
+    for bytes in [
+        RECORDED.into(),
+        indented.into(),
+        format!("\u{FEFF}{RECORDED}").into(),
+        utf16(u16::to_le_bytes),
+        utf16(u16::to_be_bytes),
+    ] {
+        let bytes: Vec<u8> = bytes;
+        assert_eq!(rewrite(&bytes), RECORDED);
+        assert!(encoded.is_content_of(&bytes));
+    }
+    assert!(!encoded.is_content_of(RECORDED.replace("\"tainted\",", "\"\",").as_bytes()));
+}
+
+#[test]
+fn rare_and_unknown_fields_survive() {
+    let text = with_instances(concat!(
+        r#"{"schema_version":2,"attributes":{},"sensitive_attributes":[],"identity_schema_version":1,"identity":{"id":"i"},"private":"YQ==","new":[1]},"#,
+        r#"{"deposed":"0000000a","schema_version":0,"attributes_flat":{"id":"i"},"sensitive_attributes":[]}"#
+    ));
+    let text = text.replace(r#"}],"check_results":null"#, r#","newer":{}}],"check_results":null,"newest":1"#);
+    assert_eq!(rewrite(text.as_bytes()), text);
+}
+
+#[test]
+fn bad_files_say_what_is_wrong() {
+    for (text, problem) in [
+        (r#"{"version":3,"modules":[]}"#.into(), "version 3"),
+        (r#"{"version":5,"resources":{}}"#.into(), "version 5"),
+        ("{}".into(), "no format version"),
+        (r#"{"encrypted_data":"","encryption_version":"v0"}"#.into(), "encrypted"),
+        (r#"{"version":4,"resources":[],"resources":[]}"#.into(), "wrong form"),
+        ("<html>".into(), "not valid JSON"),
+        (with_instances("{},{}"), "in a.b, the instance appears twice"),
+        (with_instances(r#"{"index_key":1.5}"#), "index_key"),
+        (with_instances(r#"{"status":"odd"}"#), "status"),
+        (with_instances(r#"{"private":"!"}"#), "base64"),
+    ] {
+        let error = StateFile::decode(text.as_bytes()).unwrap_err().to_string();
+        assert!(error.contains(problem), "{text}: {error}");
+    }
+}
+
+#[test]
+fn a_truncated_file_is_never_a_state() {
+    assert!(StateFile::decode(b" \n").unwrap().is_none());
+    for length in 1..RECORDED.trim_end().len() {
+        assert!(StateFile::decode(&RECORDED.as_bytes()[..length]).is_err(), "{length}");
+    }
+}

@@ -1,0 +1,156 @@
+use std::sync::Arc;
+
+use tempeh_config::addr::{InstanceAddr, ProviderConfigAddr};
+use tempeh_state::journal::{self, Interrupted, Replay};
+use tempeh_state::*;
+use tempeh_value::{Path, Type, Value};
+
+/// Every later release must read this.
+const VERSION_1: &[u8] = include_bytes!("version-1.journal");
+
+fn base() -> Revision {
+    Revision { lineage: "l".into(), serial: 7 }
+}
+
+fn addr(text: &str) -> ObjectAddr {
+    text.parse::<InstanceAddr>().unwrap().into()
+}
+
+fn stored(text: &str, id: &str, depose: Option<&str>) -> Record {
+    let (provider, provider_key) = ProviderConfigAddr::parse(r#"provider["a.b/c/d"].e["f"]"#).unwrap();
+    let object = Arc::new(Object {
+        status: if depose.is_some() { Status::Tainted } else { Status::Ready },
+        schema_version: 1,
+        attributes: Attributes::Typed {
+            value: Value::object([("id", Value::string(id))]),
+            ty: Type::object([("id", Type::String)]),
+        },
+        sensitive_paths: vec![Path::new().attr("id")],
+        identity: None,
+        private: b"p".into(),
+        dependencies: ["a.z".into()].into(),
+        create_before_destroy: true,
+        unknown: UnknownFields::default(),
+    });
+    Record::Stored(Stored {
+        addr: addr(text),
+        provider,
+        provider_key,
+        object,
+        depose_current: depose.map(|key| DeposedKey(key.into())),
+    })
+}
+
+fn create(text: &str) -> Record {
+    Record::Intent(addr(text), Operation::Create)
+}
+
+fn records() -> Vec<Record> {
+    let deposed = ObjectAddr { deposed: Some(DeposedKey("0000000a".into())), ..addr("a.b") };
+    vec![
+        create("a.b"),
+        stored("a.b", "one\n", None),
+        create(r#"module.m["\n"].a.c[0]"#),
+        Record::Abandoned(addr(r#"module.m["\n"].a.c[0]"#)),
+        create("a.b"),
+        stored("a.b", "two", Some("0000000a")),
+        Record::Intent(deposed.clone(), Operation::Delete),
+        Record::Removed(deposed),
+        Record::Intent(addr("a.b"), Operation::Update),
+    ]
+}
+
+fn lost(text: &str) -> Interrupted {
+    Interrupted { addr: addr(text), operation: Operation::Create, had_object: false }
+}
+
+fn written(unsettled: &[Interrupted], records: &[Record]) -> Vec<u8> {
+    let lines = records.iter().flat_map(|record| journal::encode(record).unwrap());
+    journal::start(&base(), unsettled).into_iter().chain(lines).collect()
+}
+
+fn after(records: &[Record]) -> State {
+    let mut state = State::default();
+    for record in records {
+        state.apply(record);
+    }
+    state
+}
+
+fn bytes_of(state: &State) -> Vec<u8> {
+    EncodedState::new(state).unwrap().to_file(&base())
+}
+
+fn replayed(journal: &[u8]) -> (State, Replay) {
+    let mut state = State::default();
+    let replay = journal::replay(journal, Some(&base()), &mut state).unwrap();
+    (state, replay)
+}
+
+#[test]
+fn version_1_stays_readable() {
+    let (state, replay) = replayed(VERSION_1);
+    assert_eq!(bytes_of(&state), bytes_of(&after(&records())));
+    let update = Interrupted { addr: addr("a.b"), operation: Operation::Update, had_object: true };
+    assert_eq!(replay, Replay { recovered: 2, interrupted: vec![update, lost("a.old")], unmatched: None });
+}
+
+#[test]
+fn a_journal_cut_at_any_byte_gives_its_whole_records() {
+    let records = records();
+    let ends: Vec<usize> = (1..=records.len()).map(|count| written(&[], &records[..count]).len() - 1).collect();
+    let journal = written(&[], &records);
+    for length in 0..=journal.len() {
+        let whole = &records[..ends.partition_point(|&end| end <= length)];
+        let (state, replay) = replayed(&journal[..length]);
+        assert_eq!(bytes_of(&state), bytes_of(&after(whole)), "{length}");
+        assert_eq!(replay.interrupted.len(), usize::from(matches!(whole.last(), Some(Record::Intent(..)))), "{length}");
+        assert_eq!(replay.unmatched, None);
+    }
+}
+
+#[test]
+fn damage_before_the_last_lines_is_reported() {
+    let journal = written(&[], &records());
+    for at in 0..written(&[], &records()[..7]).len() {
+        let mut damaged = journal.clone();
+        damaged[at] ^= 1;
+        assert!(replayed(&damaged).1.unmatched.is_some(), "{at}");
+    }
+}
+
+#[test]
+fn a_journal_of_another_snapshot_is_not_replayed() {
+    let journal = written(&[], &records()[..8]);
+    let mut other = State::default();
+    let replay = journal::replay(&journal, Some(&base().next()), &mut other).unwrap();
+    assert!(other.is_empty());
+    assert_eq!(replay, Replay { unmatched: Some(vec![addr("a.b")]), ..Replay::default() });
+    // The snapshot that folded it in needs no warning.
+    assert_eq!(journal::replay(&journal, Some(&base().next()), &mut after(&records())).unwrap(), Replay::default());
+}
+
+#[test]
+fn only_an_object_settles_an_interrupted_create() {
+    for (records, is_settled) in [
+        (vec![], false),
+        (vec![create("a.b"), Record::Abandoned(addr("a.b"))], false),
+        (vec![create("a.b"), Record::Removed(addr("a.b"))], false),
+        (vec![create("a.b"), stored("a.b", "made", None)], true),
+        (vec![stored("a.b", "imported", None)], true),
+    ] {
+        assert_eq!(replayed(&written(&[lost("a.b")], &records)).1.interrupted.is_empty(), is_settled, "{records:?}");
+    }
+}
+
+#[test]
+fn a_later_version_is_refused() {
+    let header = r#"{"kind":"journal","version":2}"#;
+    let journal = format!("{:08x} {header}\n", crc32fast::hash(header.as_bytes()));
+    assert!(
+        journal::replay(journal.as_bytes(), None, &mut State::default())
+            .unwrap_err()
+            .to_string()
+            .contains("later release")
+    );
+}
