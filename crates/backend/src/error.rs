@@ -1,0 +1,59 @@
+use std::io;
+use std::path::Path;
+
+use tempeh_state::FormatError;
+use tempeh_syntax::Diagnostic;
+
+use crate::LockInfo;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("Cannot {verb} {location}: {source}.")]
+    Io { verb: &'static str, location: String, source: io::Error },
+    #[error("{location} is locked by another process.{}", holder.as_ref().map(ToString::to_string).unwrap_or_default())]
+    Locked { location: String, holder: Option<Box<LockInfo>> },
+    #[error("{location} cannot be used: {problem}.{}", restore_advice(backup.as_deref()))]
+    Unreadable { location: String, problem: FormatError, backup: Option<String> },
+    #[error(
+        "{location} is empty, but its backup {backup} holds resources. Going on would create them all again. \
+         Copy the backup over it to restore it, or delete the empty file to start afresh."
+    )]
+    Emptied { location: String, backup: String },
+    #[error("The state cannot be encoded: {0}.")]
+    Unwritable(#[from] FormatError),
+    #[error("{0:?} is not a workspace name. Use only characters that a URL's path needs no escape for, and no slash.")]
+    WorkspaceName(String),
+    #[error("{0}")]
+    Refused(String),
+}
+
+fn restore_advice(backup: Option<&str>) -> String {
+    backup.map(|backup| format!(" The snapshot before it is in {backup}.")).unwrap_or_default()
+}
+
+impl Error {
+    /// For `map_err`. `verb` completes "Cannot …".
+    pub(crate) fn io(verb: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Self {
+        move |source| Self::Io { verb, location: path.display().to_string(), source }
+    }
+}
+
+impl From<Error> for Diagnostic {
+    fn from(error: Error) -> Self {
+        let summary = match error {
+            Error::Io { .. } => "Cannot access the state",
+            Error::Locked { .. } => "Error acquiring the state lock",
+            Error::Unreadable { .. } | Error::Emptied { .. } => "Cannot load the state",
+            Error::Unwritable(_) => "Cannot save the state",
+            Error::WorkspaceName(_) => "Invalid workspace name",
+            Error::Refused(_) => "The backend refused the operation",
+        };
+        Self::error(summary, error.to_string())
+    }
+}
+
+impl From<Error> for tempeh_syntax::Diagnostics {
+    fn from(error: Error) -> Self {
+        Diagnostic::from(error).into()
+    }
+}

@@ -1,0 +1,19 @@
+//! Where states are kept. A [`Backend`] has a [`StateStore`] for each workspace, and commands use a
+//! store through a [`Session`], which adds locking, recovery and the rules for serials.
+//!
+//! A stored snapshot is at every instant a whole one. The journal is removed only after a snapshot
+//! that holds its work is durable. Stores move bytes, and nothing here knows the engine.
+
+mod error;
+mod local;
+mod lock;
+mod notices;
+mod session;
+mod sink;
+mod store;
+
+pub use error::Error;
+pub use local::{LocalBackend, LocalPaths};
+pub use lock::{LockInfo, LockOptions};
+pub use session::{Loaded, Session};
+pub use store::{Backend, DEFAULT_WORKSPACE, StateStore, is_workspace_name};

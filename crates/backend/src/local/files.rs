@@ -1,0 +1,76 @@
+//! Durable file operations. Files are made with mode 0600.
+
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+use tempfile::NamedTempFile;
+
+const MAX_LINKS: usize = 40;
+
+pub(super) fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+pub(super) fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
+    let mut path = path.as_os_str().to_owned();
+    path.push(suffix);
+    path.into()
+}
+
+/// `dir/.NAME.suffix` for `dir/NAME`.
+pub(super) fn hidden_beside(path: &Path, suffix: &str) -> PathBuf {
+    let name = path.file_name().unwrap_or_default();
+    let mut hidden = OsString::from(if name.as_encoded_bytes().starts_with(b".") { "" } else { "." });
+    hidden.push(name);
+    with_suffix(&path.with_file_name(hidden), suffix)
+}
+
+pub(super) fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+/// Where a chain of symbolic links ends, even at nothing. A rename must replace that, and not the link.
+pub(super) fn resolve(path: &Path) -> PathBuf {
+    let follow = |path: &PathBuf| Some(folder_of(path).join(fs::read_link(path).ok()?));
+    std::iter::successors(Some(path.to_owned()), follow).take(MAX_LINKS).last().unwrap_or_default()
+}
+
+pub(super) fn make_folder(folder: &Path) -> io::Result<()> {
+    let missing: Vec<&Path> =
+        folder.ancestors().take_while(|path| !path.as_os_str().is_empty() && !path.exists()).collect();
+    fs::create_dir_all(folder)?;
+    missing.into_iter().try_for_each(sync_name)
+}
+
+/// Makes the fact that `path` names its file durable.
+pub(super) fn sync_name(path: &Path) -> io::Result<()> {
+    match File::open(folder_of(path))?.sync_all() {
+        // Some network and virtual file systems cannot sync a folder.
+        Err(error) if matches!(error.kind(), ErrorKind::InvalidInput | ErrorKind::Unsupported) => Ok(()),
+        other => other,
+    }
+}
+
+/// A synced file beside `path`, to be renamed over it. If a crash leaves it behind, the usual ignore
+/// pattern `*.tfstate.*` covers it.
+pub(super) fn stage(path: &Path, bytes: &[u8]) -> io::Result<NamedTempFile> {
+    make_folder(folder_of(path))?;
+    let prefix = hidden_beside(path, ".new-");
+    let mut file = NamedTempFile::with_prefix_in(prefix.file_name().unwrap_or_default(), folder_of(path))?;
+    file.as_file_mut().write_all(bytes)?;
+    file.as_file().sync_all()?;
+    Ok(file)
+}
+
+/// Replaces a file in one step, and returns the new one, open at its end.
+pub(super) fn replace(path: &Path, bytes: &[u8]) -> io::Result<File> {
+    let path = resolve(path);
+    let file = stage(&path, bytes)?.persist(&path)?;
+    sync_name(&path)?;
+    Ok(file)
+}

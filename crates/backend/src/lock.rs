@@ -1,0 +1,55 @@
+use std::fmt;
+use std::time::Duration;
+
+use nix::unistd::{User, getuid};
+use serde::{Deserialize, Serialize};
+use tempeh_config::version::COMPATIBILITY_LEVEL;
+
+#[derive(Clone, Debug)]
+pub struct LockOptions {
+    /// What others are told that we are doing. The peers write `OperationTypePlan`, `state-mv` and so on.
+    pub operation: String,
+    /// How long to wait for another holder.
+    pub timeout: Duration,
+}
+
+/// Who holds a lock, in the peers' format.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+pub struct LockInfo {
+    #[serde(rename = "ID")]
+    pub id: String,
+    pub operation: String,
+    pub info: String,
+    pub who: String,
+    pub version: String,
+    /// In RFC 3339 form.
+    pub created: String,
+    pub path: String,
+}
+
+impl LockInfo {
+    pub(crate) fn new(operation: &str, path: String) -> Self {
+        let user = std::env::var("USER").ok().or_else(|| Some(User::from_uid(getuid()).ok()??.name));
+        Self {
+            id: uuid::Uuid::new_v4().to_string(),
+            operation: operation.into(),
+            info: String::new(),
+            who: format!("{}@{}", user.unwrap_or_default(), rustix::system::uname().nodename().to_string_lossy()),
+            version: COMPATIBILITY_LEVEL.into(),
+            created: jiff::Timestamp::now().to_string(),
+            path,
+        }
+    }
+}
+
+/// A paragraph to end a message with, in the layout that wrappers parse.
+impl fmt::Display for LockInfo {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("\n\nLock Info:")?;
+        let Self { id, operation, info, who, version, created, path } = self;
+        let labels = ["ID:", "Path:", "Operation:", "Who:", "Version:", "Created:", "Info:"];
+        let mut rows = labels.iter().zip([id, path, operation, who, version, created, info]);
+        rows.try_for_each(|(label, value)| write!(f, "\n  {label:11}{value}"))
+    }
+}

@@ -1,0 +1,77 @@
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use crate::{Error, LockInfo};
+
+pub const DEFAULT_WORKSPACE: &str = "default";
+
+/// Whether a name can stand for itself in a path or URL.
+pub fn is_workspace_name(name: &str) -> bool {
+    !matches!(name, "" | "." | "..") && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.~$&+=:@".contains(c))
+}
+
+#[async_trait]
+pub trait Backend: Send + Sync {
+    /// The store of a workspace, which need not exist yet.
+    fn store(&self, workspace: &str) -> Result<Arc<dyn StateStore>, Error>;
+
+    /// The default workspace, then the others by name.
+    async fn workspaces(&self) -> Result<Vec<String>, Error>;
+
+    async fn create_workspace(&self, name: &str) -> Result<(), Error>;
+
+    /// Deletes a workspace and its state, whatever that holds.
+    async fn delete_workspace(&self, name: &str) -> Result<(), Error>;
+}
+
+/// The snapshot, journal and lock of one workspace. Writes are durable when they return.
+#[async_trait]
+pub trait StateStore: Send + Sync {
+    /// Names the snapshot in messages.
+    fn location(&self) -> String;
+
+    /// `None` when nothing is stored. That differs from an empty snapshot, which may be a lost one.
+    async fn read(&self) -> Result<Option<Vec<u8>>, Error>;
+
+    /// Replaces the snapshot in one step.
+    async fn write(&self, snapshot: &[u8]) -> Result<(), Error>;
+
+    /// Whether even an unchanged snapshot must be written, because it was read from somewhere else.
+    fn writes_elsewhere(&self) -> bool {
+        false
+    }
+
+    /// The location and contents of the snapshot before this one, where the store keeps it.
+    async fn backup(&self) -> Option<(String, Vec<u8>)> {
+        None
+    }
+
+    /// Tries once, and fails with [`Error::Locked`] when another holds the lock.
+    async fn lock(&self, info: &LockInfo) -> Result<(), Error>;
+
+    async fn unlock(&self) -> Result<(), Error>;
+
+    /// Breaks another's lock.
+    async fn force_unlock(&self, id: &str) -> Result<(), Error>;
+
+    /// Whether another process is known to be alive and holding the lock.
+    async fn is_in_use(&self) -> bool {
+        false
+    }
+
+    fn journal_location(&self) -> String;
+
+    async fn read_journal(&self) -> Result<Option<Vec<u8>>, Error>;
+
+    /// Replaces the journal in one step.
+    async fn start_journal(&self, start: &[u8]) -> Result<(), Error>;
+
+    async fn append_journal(&self, records: Vec<u8>) -> Result<(), Error>;
+
+    /// Need not be durable: a journal that comes back holds nothing that the snapshot lacks.
+    async fn remove_journal(&self) -> Result<(), Error>;
+
+    /// Keeps a copy of a journal that cannot be replayed where it is never overwritten, and says where.
+    async fn keep_journal(&self, journal: &[u8]) -> Result<String, Error>;
+}
