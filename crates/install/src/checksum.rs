@@ -1,0 +1,120 @@
+//! The checksums of packages, and a cache that spares reading a gigabyte for each command.
+
+use std::fs::{self, File, Metadata};
+use std::io::{self, BufReader};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use sha2::{Digest, Sha256};
+
+use crate::files;
+
+/// Smaller files are hashed as quickly as they are looked up.
+const MIN_CACHED_SIZE: u64 = 1 << 16;
+/// A file changed this recently could change again without its times moving, on a coarse clock.
+const SETTLING_SECONDS: u64 = 2;
+
+pub(crate) struct Checksums {
+    cache: Option<PathBuf>,
+}
+
+impl Checksums {
+    pub(crate) fn new(cache_dir: Option<PathBuf>) -> Self {
+        Self { cache: cache_dir.map(|folder| folder.join("checksums")) }
+    }
+
+    /// The `h1:` checksum: a hash of the sorted list of every file's hash and name.
+    pub(crate) fn of_folder(&self, folder: &Path) -> io::Result<String> {
+        let mut names = Vec::new();
+        list_files(folder, "", &mut names)?;
+        names.sort();
+        let mut listing = Sha256::new();
+        for name in names {
+            listing.update(format!("{}  {name}\n", self.of_file(&folder.join(&name))?));
+        }
+        Ok(format!("h1:{}", BASE64_STANDARD.encode(listing.finalize())))
+    }
+
+    /// The `zh:` checksum.
+    pub(crate) fn of_zip(&self, path: &Path) -> io::Result<String> {
+        Ok(format!("zh:{}", self.of_file(path)?))
+    }
+
+    fn of_file(&self, path: &Path) -> io::Result<String> {
+        let file = File::open(path)?;
+        let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
+        let metadata = file.metadata()?;
+        let cache = self.cache.as_ref().filter(|_| metadata.len() >= MIN_CACHED_SIZE);
+        let entry = cache.map(|cache| cache.join(format!("{}-{}", metadata.dev(), metadata.ino())));
+        let before = stamp(&metadata);
+        if let Some(hash) = entry.as_deref().and_then(|entry| remembered(entry, &before)) {
+            return Ok(hash);
+        }
+        let mut hasher = Sha256::new();
+        io::copy(&mut BufReader::with_capacity(1 << 18, &file), &mut hasher)?;
+        let hash = format!("{:x}", hasher.finalize());
+        let settled = metadata.ctime().unsigned_abs() + SETTLING_SECONDS < now && stamp(&file.metadata()?) == before;
+        if let Some(entry) = entry.filter(|_| settled) {
+            // The cache only saves time.
+            let _ = files::replace(&entry, entry_text(&before, &hash).as_bytes());
+        }
+        Ok(hash)
+    }
+}
+
+/// Changes whenever the file does: no program can set the change time.
+fn stamp(file: &Metadata) -> String {
+    format!("{} {}.{} {}.{}", file.len(), file.mtime(), file.mtime_nsec(), file.ctime(), file.ctime_nsec())
+}
+
+/// The hash, and a seal that ties it to the stamp and shows damage.
+fn entry_text(stamp: &str, hash: &str) -> String {
+    format!("{hash} {:x}\n", Sha256::digest(format!("{stamp} {hash}")))
+}
+
+fn remembered(entry: &Path, stamp: &str) -> Option<String> {
+    let text = fs::read_to_string(entry).ok()?;
+    let (hash, _) = text.split_once(' ')?;
+    (text == entry_text(stamp, hash)).then(|| hash.to_owned())
+}
+
+fn list_files(folder: &Path, prefix: &str, names: &mut Vec<String>) -> io::Result<()> {
+    for entry in fs::read_dir(folder)? {
+        let entry = entry?;
+        let name = entry.file_name().into_string().ok().filter(|name| !name.contains('\n'));
+        let name = name.ok_or_else(|| io::Error::other("a file's name is not one line of UTF-8"))?;
+        if entry.file_type()?.is_dir() {
+            list_files(&entry.path(), &format!("{prefix}{name}/"), names)?;
+        } else {
+            names.push(format!("{prefix}{name}"));
+        }
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_entry_counts_only_while_whole_and_current() {
+        let folder = tempfile::tempdir().unwrap();
+        let checksums = Checksums::new(Some(folder.path().into()));
+        let path = folder.path().join("big");
+        fs::write(&path, vec![1; 1 << 16]).unwrap();
+        let real = checksums.of_file(&path).unwrap();
+        let metadata = fs::metadata(&path).unwrap();
+        let entry = folder.path().join(format!("checksums/{}-{}", metadata.dev(), metadata.ino()));
+        let planted = entry_text(&stamp(&metadata), "abc");
+
+        files::replace(&entry, planted.as_bytes()).unwrap();
+        assert_eq!(checksums.of_file(&path).unwrap(), "abc");
+        fs::write(&entry, planted.replacen("abc", "abd", 1)).unwrap();
+        assert_eq!(checksums.of_file(&path).unwrap(), real);
+        fs::write(&entry, planted).unwrap();
+        File::open(&path).unwrap().set_modified(UNIX_EPOCH).unwrap();
+        assert_eq!(checksums.of_file(&path).unwrap(), real);
+    }
+}

@@ -1,0 +1,190 @@
+//! The user's settings for every working directory: `~/.tofurc` and its kin.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use tempeh_config::addr::ProviderSource;
+use tempeh_syntax::{Diagnostic, Diagnostics, SourceMap};
+
+use crate::files::names_in;
+use crate::settings::{self, Setting};
+use crate::source::{self, Location, Method, Pattern};
+
+/// The variables and the folder that a command was started with.
+#[derive(Clone, Debug, Default)]
+pub struct Environment {
+    pub variables: BTreeMap<String, String>,
+    /// The working directory before `-chdir`. Relative paths in settings start here.
+    pub start_dir: PathBuf,
+}
+
+impl Environment {
+    /// Call this before changing directory.
+    pub fn current() -> Self {
+        let variables =
+            std::env::vars_os().filter_map(|(key, value)| key.into_string().ok().zip(value.into_string().ok()));
+        Self { variables: variables.collect(), start_dir: std::env::current_dir().unwrap_or_default() }
+    }
+
+    /// Where checksums and schemas are remembered, if anywhere.
+    pub fn cache_dir(&self) -> Option<PathBuf> {
+        let in_home = if cfg!(target_os = "macos") { "Library/Caches" } else { ".cache" };
+        let user_caches = || self.path("XDG_CACHE_HOME").or_else(|| self.in_home(in_home));
+        self.path("TEMPEH_CACHE_DIR").or_else(|| Some(user_caches()?.join("tempeh")))
+    }
+
+    fn get(&self, name: &str) -> Option<&str> {
+        self.variables.get(name).map(String::as_str).filter(|value| !value.is_empty())
+    }
+
+    fn path(&self, name: &str) -> Option<PathBuf> {
+        self.get(name).map(|path| self.start_dir.join(path))
+    }
+
+    fn in_home(&self, path: &str) -> Option<PathBuf> {
+        Some(self.path("HOME")?.join(path))
+    }
+
+    /// Replaces `$NAME` and `${NAME}`.
+    fn expand(&self, text: &str) -> String {
+        let mut parts = text.split('$');
+        let mut expanded = parts.next().unwrap_or_default().to_owned();
+        for part in parts {
+            let bare = || part.split_at(part.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(part.len()));
+            let (name, rest) = part.strip_prefix('{').and_then(|part| part.split_once('}')).unwrap_or_else(bare);
+            expanded.extend([if name.is_empty() { "$" } else { self.get(name).unwrap_or_default() }, rest]);
+        }
+        expanded
+    }
+
+    fn default_config_files(&self) -> Vec<PathBuf> {
+        let xdg = |path| self.path("XDG_CONFIG_HOME").map(|home| home.join(path));
+        let first = |paths: &[Option<PathBuf>]| paths.iter().flatten().find(|path| path.exists()).cloned();
+        let mut files =
+            Vec::from_iter(first(&[self.in_home(".tofurc"), self.in_home(".terraformrc"), xdg("opentofu/tofurc")]));
+        if let Some(folder) = first(&[self.in_home(".terraform.d"), xdg("opentofu")]) {
+            let is_config = |name: &String| [".tfrc", ".tfrc.json"].iter().any(|ending| name.ends_with(ending));
+            files.extend(names_in(&folder).into_iter().filter(is_config).map(|name| folder.join(name)));
+        }
+        files
+    }
+
+    /// The folders that serve as mirrors when no installation method is configured.
+    fn implied_mirrors(&self) -> Vec<PathBuf> {
+        let mut folders = vec![self.start_dir.join("terraform.d/plugins")];
+        folders.extend(self.in_home(".terraform.d/plugins"));
+        folders.extend(self.path("XDG_DATA_HOME").map(|home| home.join("opentofu/plugins")));
+        if cfg!(target_os = "macos") {
+            folders.extend(self.in_home("Library/Application Support/io.terraform/plugins"));
+            folders.push("/Library/Application Support/io.terraform/plugins".into());
+        } else {
+            let own = self.path("XDG_DATA_HOME").or_else(|| self.in_home(".local/share"));
+            let shared = self.get("XDG_DATA_DIRS").unwrap_or("/usr/local/share:/usr/share").split(':');
+            folders.extend(own.into_iter().chain(shared.map(PathBuf::from)).map(|data| data.join("terraform/plugins")));
+        }
+        folders.retain(|folder| folder.is_dir());
+        folders
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct CliConfig {
+    pub environment: Environment,
+    /// The methods of the `provider_installation` block, if there is one.
+    pub installation: Option<Vec<Method>>,
+    /// Folders of providers under development, which are used whatever the lock file says.
+    pub dev_overrides: BTreeMap<ProviderSource, PathBuf>,
+    pub plugin_cache_dir: Option<PathBuf>,
+}
+
+impl CliConfig {
+    /// Settings that concern only registries and other services are left for the code that reaches those.
+    pub fn load(environment: Environment, sources: &SourceMap, diagnostics: &mut Diagnostics) -> Self {
+        let chosen = environment.path("TF_CLI_CONFIG_FILE").or_else(|| environment.path("TERRAFORM_CONFIG"));
+        let files = chosen.map_or_else(|| environment.default_config_files(), |file| vec![file]);
+        let mut config =
+            Self { plugin_cache_dir: environment.path("TF_PLUGIN_CACHE_DIR"), environment, ..Self::default() };
+        for file in files {
+            match settings::read(&file, sources) {
+                Ok(Some(settings)) => settings.iter().for_each(|setting| _ = diagnostics.ok(config.set(setting))),
+                Ok(None) => diagnostics.push(Diagnostic::warning(
+                    "The CLI configuration file is missing",
+                    format!("{} does not exist, so the default settings apply.", file.display()),
+                )),
+                Err(error) => diagnostics.push(error),
+            }
+        }
+        config
+    }
+
+    /// Where providers are looked for, in order.
+    pub fn methods(&self) -> Vec<Method> {
+        self.installation.clone().unwrap_or_else(|| {
+            let mirrors = self.environment.implied_mirrors();
+            // A provider that is found on disk is never looked up in its registry.
+            let exclude = mirrors.iter().flat_map(|mirror| source::providers_in(mirror)).collect();
+            let direct = Method { exclude, ..Method::new(Location::Registry) };
+            mirrors.into_iter().map(Location::Folder).map(Method::new).chain([direct]).collect()
+        })
+    }
+
+    /// What to tell the user before running providers that the lock file does not vouch for.
+    pub fn dev_overrides_warning(&self) -> Option<Diagnostic> {
+        let lines =
+            self.dev_overrides.iter().map(|(source, folder)| format!("  {} in {}", source.short(), folder.display()));
+        let list = lines.reduce(|list, line| format!("{list}\n{line}"))?;
+        let detail = format!(
+            "These providers are not the locked releases, and may write states that those cannot read:\n{list}"
+        );
+        Some(Diagnostic::warning("Provider development overrides are in effect", detail))
+    }
+
+    fn set(&mut self, setting: &Setting) -> Result<(), Diagnostic> {
+        match setting.name.as_str() {
+            "plugin_cache_dir" if self.plugin_cache_dir.is_none() => {
+                let folder = Some(self.environment.expand(setting.text()?)).filter(|folder| !folder.is_empty());
+                self.plugin_cache_dir = folder.map(|folder| self.environment.start_dir.join(folder));
+            }
+            "provider_installation" if self.installation.is_some() => {
+                return Err(setting.invalid("Only one such block is allowed, in all CLI configuration files together."));
+            }
+            "provider_installation" => self.installation = Some(self.read_installation(setting)?),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn read_installation(&mut self, block: &Setting) -> Result<Vec<Method>, Diagnostic> {
+        let mut methods = Vec::new();
+        for setting in block.block()? {
+            if setting.name == "dev_overrides" {
+                for entry in setting.block()? {
+                    let source = entry.name.parse().map_err(|error| entry.invalid(format!("{error}.")))?;
+                    self.dev_overrides.insert(source, self.environment.start_dir.join(entry.text()?));
+                }
+                continue;
+            }
+            for body in setting.bodies()? {
+                methods.push(read_method(setting, body, &self.environment.start_dir)?);
+            }
+        }
+        Ok(methods)
+    }
+}
+
+fn read_method(block: &Setting, body: &[Setting], start_dir: &Path) -> Result<Method, Diagnostic> {
+    let find = |name: &str| body.iter().find(|setting| setting.name == name);
+    let required = |name| find(name).ok_or_else(|| block.invalid(format!("It needs the argument {name:?}.")))?.text();
+    let patterns = |name| -> Result<Vec<Pattern>, Diagnostic> {
+        let Some(setting) = find(name) else { return Ok(Vec::new()) };
+        setting.texts()?.into_iter().map(|text| text.parse().map_err(|why: String| setting.invalid(why))).collect()
+    };
+    let location = match block.name.as_str() {
+        "direct" => Location::Registry,
+        "filesystem_mirror" => Location::Folder(start_dir.join(required("path")?)),
+        "network_mirror" => Location::NetworkMirror(required("url")?.to_owned()),
+        "oci_mirror" => Location::OciMirror(required("repository_template")?.to_owned()),
+        _ => return Err(block.invalid("The methods are direct, filesystem_mirror, network_mirror and oci_mirror.")),
+    };
+    Ok(Method { location, include: patterns("include")?, exclude: patterns("exclude")? })
+}

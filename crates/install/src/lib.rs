@@ -1,0 +1,22 @@
+//! What `init` puts in a working directory, and the settings that steer it: providers and their lock
+//! file, the module manifest, and the CLI configuration.
+//!
+//! Every file here has the peers' layout, so either engine can use what the other installed. A package
+//! appears whole or not at all, and only after its checksum was accepted. Nothing here knows the engine.
+
+mod checksum;
+mod cli_config;
+mod files;
+mod installer;
+mod lock_file;
+mod manifest;
+mod providers;
+mod settings;
+mod source;
+
+pub use cli_config::{CliConfig, Environment};
+pub use installer::{Event, InitOptions, LockFileChange};
+pub use lock_file::{Lock, LockFile};
+pub use manifest::{ModuleManifest, ModuleRecord};
+pub use providers::{Installed, Providers, Requirements};
+pub use source::{Location, Method, Pattern, platform};

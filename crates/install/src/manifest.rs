@@ -1,0 +1,73 @@
+//! `.terraform/modules/modules.json`: the folder that holds each called module.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use tempeh_config::addr::ModulePath;
+use tempeh_syntax::Diagnostic;
+
+use crate::files::{self, cannot, read_if_present};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct ModuleManifest {
+    records: BTreeMap<String, ModuleRecord>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct ModuleRecord {
+    /// Empty for the root module.
+    pub source: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub version: Option<String>,
+    /// Relative to the working directory.
+    pub dir: PathBuf,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct File {
+    modules: Option<Vec<Entry>>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Entry {
+    key: String,
+    #[serde(flatten)]
+    record: ModuleRecord,
+}
+
+impl ModuleManifest {
+    /// A missing or empty file lists nothing.
+    pub fn read(data_dir: &Path) -> Result<Self, Diagnostic> {
+        let path = path(data_dir);
+        let Some(bytes) = read_if_present(&path)?.filter(|bytes| !bytes.is_empty()) else { return Ok(Self::default()) };
+        let file: File = serde_json::from_slice(&bytes).map_err(cannot("understand", &path))?;
+        Ok(Self { records: file.modules.into_iter().flatten().map(|entry| (entry.key, entry.record)).collect() })
+    }
+
+    pub fn write(&self, data_dir: &Path) -> Result<(), Diagnostic> {
+        let path = path(data_dir);
+        let entries = self.records.clone().into_iter().map(|(key, record)| Entry { key, record });
+        let bytes = serde_json::to_vec(&File { modules: Some(entries.collect()) }).map_err(cannot("write", &path))?;
+        files::replace(&path, &bytes).map_err(cannot("write", &path))
+    }
+
+    pub fn get(&self, module: &ModulePath) -> Option<&ModuleRecord> {
+        self.records.get(&key(module))
+    }
+
+    pub fn insert(&mut self, module: &ModulePath, record: ModuleRecord) {
+        self.records.insert(key(module), record);
+    }
+}
+
+fn path(data_dir: &Path) -> PathBuf {
+    data_dir.join("modules/modules.json")
+}
+
+fn key(module: &ModulePath) -> String {
+    module.names().join(".")
+}

@@ -1,0 +1,133 @@
+//! Where provider packages come from.
+
+use std::env::consts::{ARCH, OS};
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+
+use tempeh_config::addr::ProviderSource;
+use tempeh_config::version::Version;
+
+use crate::files::names_in;
+
+/// A place to look in, and the providers to look for there.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Method {
+    pub location: Location,
+    /// Empty means every provider.
+    pub include: Vec<Pattern>,
+    pub exclude: Vec<Pattern>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Location {
+    Folder(PathBuf),
+    /// The registry that the provider's address names.
+    Registry,
+    NetworkMirror(String),
+    OciMirror(String),
+}
+
+/// A provider for this platform, as a mirror holds it.
+pub(crate) enum Package {
+    Unpacked(PathBuf),
+    Zip(PathBuf),
+}
+
+impl Method {
+    pub fn new(location: Location) -> Self {
+        Self { location, include: Vec::new(), exclude: Vec::new() }
+    }
+
+    pub(crate) fn serves(&self, source: &ProviderSource) -> bool {
+        let any = |patterns: &[Pattern]| patterns.iter().any(|pattern| pattern.matches(source));
+        (self.include.is_empty() || any(&self.include)) && !any(&self.exclude)
+    }
+}
+
+impl Location {
+    /// `None` where installing from this kind of place is not supported.
+    pub(crate) fn packages(&self, source: &ProviderSource) -> Option<Vec<(Version, Package)>> {
+        let Self::Folder(mirror) = self else { return None };
+        let folder = provider_folder(mirror, source);
+        let platform = platform();
+        let (zip_start, zip_end) = (format!("terraform-provider-{}_", source.name()), format!("_{platform}.zip"));
+        let package = |name: String| {
+            if let Some(version) = name.strip_prefix(&zip_start).and_then(|rest| rest.strip_suffix(&zip_end)) {
+                return Some((version.parse().ok()?, Package::Zip(folder.join(&name))));
+            }
+            let unpacked = Some(folder.join(&name).join(&platform)).filter(|path| path.is_dir())?;
+            Some((name.parse().ok()?, Package::Unpacked(unpacked)))
+        };
+        Some(names_in(&folder).into_iter().filter_map(package).collect())
+    }
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Folder(path) => write!(f, "the folder {}", path.display()),
+            Self::Registry => f.write_str("its registry (direct)"),
+            Self::NetworkMirror(url) => write!(f, "the network_mirror {url}"),
+            Self::OciMirror(template) => write!(f, "the oci_mirror {template}"),
+        }
+    }
+}
+
+/// `[HOST/]NAMESPACE/TYPE`, whose last parts may be `*`. Holds the parts before those.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Pattern(Vec<String>);
+
+impl Pattern {
+    fn matches(&self, source: &ProviderSource) -> bool {
+        self.0.iter().zip([source.host(), source.namespace(), source.name()]).all(|(wanted, part)| wanted == part)
+    }
+}
+
+impl FromStr for Pattern {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let mut parts: Vec<String> = text.split('/').map(str::to_lowercase).collect();
+        if parts.len() == 2 {
+            parts.insert(0, ProviderSource::DEFAULT_HOST.into());
+        }
+        let is_whole = parts.len() == 3;
+        while parts.pop_if(|part| part == "*").is_some() {}
+        if is_whole && parts.iter().all(|part| !part.is_empty() && !part.contains('*')) {
+            Ok(Self(parts))
+        } else {
+            Err(format!("{text:?} is not a pattern: write [HOST/]NAMESPACE/TYPE, where the last parts may be \"*\"."))
+        }
+    }
+}
+
+/// A pattern for each provider that a mirror has a folder for.
+pub(crate) fn providers_in(mirror: &Path) -> Vec<Pattern> {
+    let children = |parts: Vec<String>| {
+        let names = names_in(&mirror.join(parts.join("/")));
+        names.into_iter().map(move |name| [&parts[..], &[name]].concat())
+    };
+    children(Vec::new()).flat_map(children).flat_map(children).map(Pattern).collect()
+}
+
+fn provider_folder(root: &Path, source: &ProviderSource) -> PathBuf {
+    root.join(source.host()).join(source.namespace()).join(source.name())
+}
+
+/// Where a mirror, a plugin cache or a working directory keeps an unpacked package.
+pub(crate) fn package_folder(root: &Path, source: &ProviderSource, version: &Version) -> PathBuf {
+    provider_folder(root, source).join(version.to_string()).join(platform())
+}
+
+/// This machine, as packages name it: `linux_amd64`.
+pub fn platform() -> String {
+    let os = if OS == "macos" { "darwin" } else { OS };
+    let arch = match ARCH {
+        "x86_64" => "amd64",
+        "x86" => "386",
+        "aarch64" => "arm64",
+        other => other,
+    };
+    format!("{os}_{arch}")
+}
