@@ -1,0 +1,85 @@
+//! What functions know about the world outside their arguments.
+
+use std::io::ErrorKind;
+use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use crate::FunctionError;
+use crate::call::quote;
+
+#[derive(Clone, Debug)]
+pub struct FunctionContext {
+    /// What relative paths start from: the directory of the root module.
+    pub base_dir: Arc<Path>,
+    /// Makes `timestamp`, `uuid` and `bcrypt` return unknowns, as they must until a plan is applied.
+    pub pure_only: bool,
+    /// What `plantimestamp` returns; it is unknown without this.
+    pub plan_timestamp: Option<SystemTime>,
+}
+
+impl Default for FunctionContext {
+    fn default() -> Self {
+        Self::new(".")
+    }
+}
+
+impl FunctionContext {
+    pub fn new(base_dir: impl AsRef<Path>) -> Self {
+        Self { base_dir: base_dir.as_ref().into(), pure_only: false, plan_timestamp: None }
+    }
+
+    /// Reads a file as `file` does. Errors are about the first argument, and leave out a path that `is_secret`.
+    pub fn read_text(&self, path: &str, is_secret: bool) -> Result<String, FunctionError> {
+        String::from_utf8(self.read(path, is_secret)?).map_err(|_| {
+            let path = quote(path, is_secret);
+            FunctionError::at(0, format!("the file {path} is not UTF-8 text; filebase64 can read any file"))
+        })
+    }
+
+    pub(crate) fn read(&self, path: &str, is_secret: bool) -> Result<Vec<u8>, FunctionError> {
+        std::fs::read(self.resolve(path)?).map_err(|error| read_error(&error, path, is_secret))
+    }
+
+    /// Where a path in the configuration leads.
+    pub fn resolve(&self, path: &str) -> Result<PathBuf, FunctionError> {
+        Ok(clean(&self.base_dir.join(expand_home(path)?)))
+    }
+}
+
+pub(crate) fn read_error(error: &std::io::Error, path: &str, is_secret: bool) -> FunctionError {
+    let path = quote(path, is_secret);
+    FunctionError::at(
+        0,
+        match error.kind() {
+            ErrorKind::NotFound => format!(
+                "there is no file {path}; functions read files before anything is applied, so they cannot see one that a \
+             resource is yet to create"
+            ),
+            _ => format!("cannot read {path}: {error}"),
+        },
+    )
+}
+
+/// Replaces a leading `~` with the home directory.
+pub(crate) fn expand_home(path: &str) -> Result<PathBuf, FunctionError> {
+    let Some(rest) = path.strip_prefix('~') else { return Ok(path.into()) };
+    if !rest.is_empty() && !rest.starts_with(['/', '\\']) {
+        return Err(FunctionError::at(0, "only your own home directory can be written with \"~\""));
+    }
+    let home = std::env::home_dir().ok_or_else(|| FunctionError::at(0, "cannot find your home directory"))?;
+    Ok(clean(&home.join(rest.trim_start_matches('/'))))
+}
+
+/// Resolves `.` and `..` without asking the file system, so that `absent/../file` is found.
+pub(crate) fn clean(path: &Path) -> PathBuf {
+    let mut cleaned = PathBuf::new();
+    for component in path.components() {
+        match (component, cleaned.components().next_back()) {
+            (Component::CurDir, _) | (Component::ParentDir, Some(Component::RootDir)) => {}
+            (Component::ParentDir, Some(Component::Normal(_))) => drop(cleaned.pop()),
+            _ => cleaned.push(component),
+        }
+    }
+    if cleaned.as_os_str().is_empty() { ".".into() } else { cleaned }
+}

@@ -1,0 +1,207 @@
+//! Reading one YAML document, with OpenTofu's rules for what a plain scalar means.
+
+use rustc_hash::FxHashMap;
+use saphyr_parser::{Event, Parser, ScalarStyle, StrInput, Tag};
+use tempeh_value::{EcoString, Kind, Number, Type, Value, convert};
+
+use crate::call::{Call, MAX_RESULT_ELEMENTS, refuse};
+use crate::encoding::decode_base64;
+use crate::time::{Moment, Syntax};
+
+type Result<T> = std::result::Result<T, String>;
+
+const MAX_DEPTH: usize = 256;
+
+pub(super) fn decode(call: &Call<'_>) -> crate::call::Result<Value> {
+    let text = call.str(0);
+    let parser = Parser::new_from_str(text.strip_prefix('\u{feff}').unwrap_or(text));
+    let mut decoder =
+        Decoder { parser, line: 1, is_secret: call.is_secret, anchors: FxHashMap::default(), nodes: 0, deepest: 0 };
+    if text.contains(|character: char| character.is_control() && !"\t\n\r\u{85}".contains(character)) {
+        return refuse(0, "YAML must not hold control characters");
+    }
+    decoder.document().or_else(|why| refuse(0, format!("on line {} of the YAML: {why}", decoder.line)))
+}
+
+struct Decoder<'a> {
+    parser: Parser<'a, StrInput<'a>>,
+    line: usize,
+    is_secret: bool,
+    anchors: FxHashMap<usize, Anchored>,
+    /// How many values there are so far, and how deep the deepest in the current node is, with aliases written out.
+    nodes: usize,
+    deepest: usize,
+}
+
+struct Anchored {
+    value: Value,
+    nodes: usize,
+    height: usize,
+}
+
+impl<'a> Decoder<'a> {
+    fn next(&mut self) -> Result<Event<'a>> {
+        match self.parser.next_event() {
+            Some(Ok((event, span))) => {
+                self.line = span.start.line();
+                Ok(event)
+            }
+            Some(Err(error)) => {
+                self.line = error.marker().line();
+                Err(if self.is_secret { "the syntax is not valid" } else { error.info() }.to_owned())
+            }
+            None => Ok(Event::StreamEnd),
+        }
+    }
+
+    fn document(&mut self) -> Result<Value> {
+        let (Event::StreamStart, Event::DocumentStart(_)) = (self.next()?, self.next()?) else {
+            return Err("there is no document".to_owned());
+        };
+        let root = self.next().and_then(|event| self.node(event, 0))?;
+        match (self.next()?, self.next()?) {
+            (Event::DocumentEnd, Event::StreamEnd) => Ok(root),
+            _ => Err("there is more than one document".to_owned()),
+        }
+    }
+
+    fn node(&mut self, event: Event<'a>, depth: usize) -> Result<Value> {
+        let (nodes_before, deepest_before) = (self.nodes, std::mem::replace(&mut self.deepest, depth));
+        self.grow(1, depth)?;
+        let is_tagged = |tag: Option<&Tag>, name| core_tag(tag).map(|tag| tag.is_empty() || tag == name);
+        let (value, anchor) = match event {
+            Event::Scalar(text, style, anchor, tag) => (scalar(&text, style, core_tag(tag.as_deref())?)?, anchor),
+            Event::SequenceStart(anchor, tag) if is_tagged(tag.as_deref(), "seq")? => {
+                (self.sequence(depth + 1)?, anchor)
+            }
+            Event::MappingStart(anchor, tag) if is_tagged(tag.as_deref(), "map")? => (self.mapping(depth + 1)?, anchor),
+            Event::Alias(anchor) => {
+                let target = self.anchors.get(&anchor).ok_or("an alias is inside the value that it refers to")?;
+                let value = target.value.clone();
+                self.grow(target.nodes, depth + target.height)?;
+                (value, 0)
+            }
+            _ => return Err("the tag does not suit the value".to_owned()),
+        };
+        if anchor != 0 {
+            let anchored =
+                Anchored { value: value.clone(), nodes: self.nodes - nodes_before, height: self.deepest - depth };
+            self.anchors.insert(anchor, anchored);
+        }
+        self.deepest = self.deepest.max(deepest_before);
+        Ok(value)
+    }
+
+    fn grow(&mut self, nodes: usize, depth: usize) -> Result<()> {
+        self.nodes += nodes;
+        self.deepest = self.deepest.max(depth);
+        if self.nodes > MAX_RESULT_ELEMENTS || depth > MAX_DEPTH {
+            return Err(format!("the document has over {MAX_RESULT_ELEMENTS} values or {MAX_DEPTH} levels"));
+        }
+        Ok(())
+    }
+
+    fn sequence(&mut self, depth: usize) -> Result<Value> {
+        let mut items = Vec::new();
+        loop {
+            match self.next()? {
+                Event::SequenceEnd => return Ok(Value::tuple(items)),
+                event => items.push(self.node(event, depth)?),
+            }
+        }
+    }
+
+    fn mapping(&mut self, depth: usize) -> Result<Value> {
+        const BAD_KEY: &str = "a key must be a string, a number or a bool";
+        let mut entries: Vec<(EcoString, Value)> = Vec::new();
+        loop {
+            let key = match self.next()? {
+                Event::MappingEnd => return Ok(Value::object(entries)),
+                Event::Scalar(text, _, _, None) if text == "<<" => None,
+                Event::Scalar(text, style, _, tag) => {
+                    let key = convert(&scalar(&text, style, core_tag(tag.as_deref())?)?, &Type::String);
+                    Some(key.ok().and_then(|key| key.as_string().cloned()).ok_or(BAD_KEY)?)
+                }
+                _ => return Err(BAD_KEY.to_owned()),
+            };
+            let value = self.next().and_then(|event| self.node(event, depth))?;
+            match (key, value.kind()) {
+                (Some(key), _) => entries.push((key, value)),
+                (None, Kind::Object(merged)) => {
+                    entries.extend(merged.iter().map(|(key, value)| (key.clone(), value.clone())));
+                }
+                (None, _) => return Err("\"<<\" can only merge one mapping".to_owned()),
+            }
+        }
+    }
+}
+
+/// The name after `!!`, or nothing if there is no tag.
+fn core_tag(tag: Option<&Tag>) -> Result<&str> {
+    const CORE: &str = "tag:yaml.org,2002:";
+    let name =
+        tag.map_or(Some(""), |tag| if tag.handle == CORE { Some(&tag.suffix) } else { tag.suffix.strip_prefix(CORE) });
+    name.ok_or_else(|| "only YAML's standard tags are supported".to_owned())
+}
+
+fn scalar(text: &str, style: ScalarStyle, tag: &str) -> Result<Value> {
+    // Quotes outrank the tag, and the look of the text outranks it too, wherever the text could mean something else.
+    let is_ambiguous = text.is_empty() || text.starts_with(|first: char| "+-.0123456789yYnNtTfFoO~".contains(first));
+    let value = match tag {
+        "str" => Some(text.into()),
+        "binary" => decode_base64(text).map(|_| text.into()),
+        "" | "bool" | "int" | "float" | "null" | "timestamp" => {
+            if is_ambiguous && matches!(style, ScalarStyle::SingleQuoted | ScalarStyle::DoubleQuoted) {
+                Some(text.into())
+            } else {
+                keyword(text).or_else(|| unquoted(text, tag))
+            }
+        }
+        _ => None,
+    };
+    value.ok_or_else(|| "a scalar is NaN, is too large, or does not suit its tag".to_owned())
+}
+
+fn keyword(text: &str) -> Option<Value> {
+    Some(match text {
+        "y" | "Y" | "yes" | "Yes" | "YES" | "true" | "True" | "TRUE" | "on" | "On" | "ON" => Value::TRUE,
+        "n" | "N" | "no" | "No" | "NO" | "false" | "False" | "FALSE" | "off" | "Off" | "OFF" => Value::FALSE,
+        "" | "~" | "null" | "Null" | "NULL" => Value::NULL,
+        ".inf" | ".Inf" | ".INF" | "+.inf" | "+.Inf" | "+.INF" => Number::INFINITY.into(),
+        "-.inf" | "-.Inf" | "-.INF" => Number::NEG_INFINITY.into(),
+        _ => return None,
+    })
+}
+
+fn unquoted(text: &str, tag: &str) -> Option<Value> {
+    if looks_like_number(text) || matches!(tag, "int" | "float") {
+        return number(&text.replace('_', "")).map(Value::from);
+    }
+    match (tag, Moment::parse(text, Syntax::Yaml)) {
+        ("" | "timestamp", Some(moment)) => Some(moment.to_string().into()),
+        ("", None) if !matches!(text, ".nan" | ".NaN" | ".NAN") => Some(text.into()),
+        ("null", _) => Some(Value::NULL),
+        _ => None,
+    }
+}
+
+fn looks_like_number(text: &str) -> bool {
+    let has_only = |digits: &str, radix| !digits.is_empty() && digits.chars().all(|digit| digit.is_digit(radix));
+    match text.split_at_checked(2) {
+        Some(("0o", digits)) => has_only(digits, 8),
+        Some(("0x", digits)) => has_only(digits, 16),
+        _ => text.bytes().all(|byte| b"0123456789+-.eE".contains(&byte)) && text.parse::<f64>().is_ok(),
+    }
+}
+
+fn number(text: &str) -> Option<Number> {
+    let (prefix, digits) = text.trim_start_matches(['+', '-']).split_at_checked(2).unwrap_or_default();
+    let radix = match prefix {
+        "0b" | "0B" => 2,
+        "0o" | "0O" => 8,
+        "0x" | "0X" => 16,
+        _ => return Number::parse(text).ok(),
+    };
+    let magnitude = Number::from(u64::from_str_radix(digits, radix).ok()?);
+    Some(if text.starts_with('-') { magnitude.neg() } else { magnitude })
+}
