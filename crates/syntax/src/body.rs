@@ -45,6 +45,12 @@ impl Attribute {
         self.name_span.to(self.expr.span)
     }
 
+    /// The error for this attribute when an earlier one has its name.
+    pub fn duplicate(&self) -> Diagnostic {
+        let detail = format!("{:?} is already set in this block, and may be set only once.", self.name);
+        Diagnostic::error("Duplicate argument", detail).at(self.name_span)
+    }
+
     /// A JSON property as the blocks that it stands for.
     pub fn to_blocks(&self, label_count: usize, diagnostics: &mut Diagnostics) -> Vec<Block> {
         let mut unpacker = Unpacker { attribute: self, labels: Vec::new(), blocks: Vec::new(), diagnostics };
@@ -62,7 +68,7 @@ impl fmt::Display for Block {
 }
 
 impl Block {
-    pub(crate) fn check_labels(&self, expected: usize) -> Result<(), Diagnostic> {
+    pub fn check_labels(&self, expected: usize) -> Result<(), Diagnostic> {
         if self.labels.len() == expected {
             return Ok(());
         }
@@ -115,7 +121,7 @@ impl Body {
         let is_first = |attribute: &&Attribute| {
             let is_first = !attribute.from_json || seen.insert(attribute.name.clone());
             if !is_first {
-                diagnostics.push(duplicate_argument(attribute));
+                diagnostics.push(attribute.duplicate());
             }
             is_first
         };
@@ -163,11 +169,6 @@ impl Body {
             .collect();
         Self { attributes, blocks: Vec::new(), span: value.span }
     }
-}
-
-pub(crate) fn duplicate_argument(attribute: &Attribute) -> Diagnostic {
-    let detail = format!("{:?} is already set in this block, and may be set only once.", attribute.name);
-    Diagnostic::error("Duplicate argument", detail).at(attribute.name_span)
 }
 
 fn generated_kind(block: &Block) -> &Name {

@@ -9,11 +9,17 @@ use crate::{Body, Diagnostic, Diagnostics, Expr, ExprKind, JsonString, MAX_DEPTH
 pub fn parse_json(source: &Source) -> (Body, Diagnostics) {
     let mut parser = Parser { source, at: if source.text.starts_with('\u{FEFF}') { 3 } else { 0 } };
     let mut diagnostics = Diagnostics::new();
-    let body = match diagnostics.ok(parser.document()) {
-        Some(root) => Body::from_json(&root, &mut diagnostics),
-        None => Body::empty(parser.span_from(0)),
-    };
-    (body, diagnostics)
+    if let Some(root) = diagnostics.ok(parser.document()) {
+        return (Body::from_json(&root, &mut diagnostics), diagnostics);
+    }
+    // OpenTofu also reports the start of the file, and tools that compare places expect it.
+    let start = parser.span_from(source.text.len() - source.text.trim_start().len()).at_start();
+    let line = |span: Span| source.position(span.start).line;
+    if diagnostics[0].span.is_some_and(|span| line(span) > line(start)) {
+        let detail = "Nothing in this file can be used until its syntax is right.";
+        diagnostics.push(Diagnostic::error("Unreadable JSON file", detail).at(start));
+    }
+    (Body::empty(start), diagnostics)
 }
 
 type Parsed<T> = Result<T, Diagnostic>;

@@ -1,6 +1,5 @@
 //! Reading a body whose arguments and blocks are known in advance.
 
-use crate::body::duplicate_argument;
 use crate::{Attribute, Block, Body, Diagnostic, Diagnostics, did_you_mean};
 
 /// Takes a body's items by name. End with [`finish`](Self::finish) or [`remainder`](Self::remainder), which hand over
@@ -25,7 +24,7 @@ impl<'a> BodyReader<'a> {
         let mut namesakes = self.body.attributes.iter().filter(|attribute| attribute.name == name);
         let first = namesakes.next()?;
         if first.from_json {
-            self.diagnostics.extend(namesakes.map(duplicate_argument));
+            self.diagnostics.extend(namesakes.map(Attribute::duplicate));
         }
         Some(first)
     }

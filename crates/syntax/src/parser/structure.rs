@@ -5,7 +5,6 @@ use std::sync::Arc;
 use rustc_hash::FxHashSet;
 
 use super::{Parsed, Parser};
-use crate::body::duplicate_argument;
 use crate::lexer::Kind;
 use crate::{Attribute, Block, Body, Diagnostic, Expr, ExprKind, Label, Span};
 
@@ -45,7 +44,7 @@ impl Parser<'_> {
         body.attributes.retain(|attribute| {
             let is_first = seen.insert(attribute.name.clone());
             if !is_first {
-                self.diagnostics.push(duplicate_argument(attribute));
+                self.diagnostics.push(attribute.duplicate());
             }
             is_first
         });

@@ -1,0 +1,194 @@
+//! Type constraints as they are written, with the defaults of optional attributes.
+
+use std::collections::BTreeMap;
+
+use tempeh_syntax::{Call, Diagnostic, Diagnostics, Expr, ExprKind, Name};
+use tempeh_value::{Kind, Type, Value, ValueError, convert, unify};
+
+use crate::{EmptyScope, eval};
+
+#[derive(Clone, Debug)]
+pub struct TypeConstraint {
+    /// Its object types may have optional attributes.
+    pub ty: Type,
+    /// Absent if no attribute at any depth has a default.
+    defaults: Option<Box<Defaults>>,
+}
+
+#[derive(Clone, Debug)]
+enum Defaults {
+    Elements(TypeConstraint),
+    Tuple(Vec<TypeConstraint>),
+    Object(BTreeMap<Name, AttributeConstraint>),
+}
+
+#[derive(Clone, Debug)]
+struct AttributeConstraint {
+    constraint: TypeConstraint,
+    is_optional: bool,
+    default: Option<Value>,
+}
+
+impl From<Type> for TypeConstraint {
+    fn from(ty: Type) -> Self {
+        Self { ty, defaults: None }
+    }
+}
+
+impl TypeConstraint {
+    /// Reads a variable's `type`, where a bare `list` or `map` also means one of `any`.
+    pub fn parse(expr: &Expr) -> Result<Self, Diagnostics> {
+        if expr.is_quoted() {
+            let detail = "Write the type without quotes, as in string, list(string) or map(string).";
+            return Err(Diagnostic::error("Invalid quoted type constraints", detail).at(expr.span).into());
+        }
+        let expr = expr.to_native()?;
+        match expr.as_keyword().as_deref() {
+            Some("list") => Ok(Type::list(Type::Dynamic).into()),
+            Some("map") => Ok(Type::map(Type::Dynamic).into()),
+            _ => constraint(&expr),
+        }
+    }
+
+    /// Fills in the defaults, then converts.
+    pub fn convert(&self, value: &Value) -> Result<Value, ValueError> {
+        convert(&self.apply_defaults(value), &self.ty)
+    }
+
+    /// Fills in absent and null attributes. What does not have the constraint's shape is left for conversion to refuse.
+    pub fn apply_defaults(&self, value: &Value) -> Value {
+        let Some(defaults) = &self.defaults else { return value.clone() };
+        let filled = match (&**defaults, value.kind()) {
+            (Defaults::Elements(element), _) if !value.is_empty() => {
+                rebuild(value, value.children().iter().map(|child| element.apply_defaults(child)).collect())
+            }
+            (Defaults::Tuple(elements), Kind::Tuple(items) | Kind::List(items) | Kind::Set(items))
+                if items.len() == elements.len() =>
+            {
+                rebuild(value, elements.iter().zip(items).map(|(element, item)| element.apply_defaults(item)).collect())
+            }
+            (Defaults::Object(attributes), Kind::Object(given) | Kind::Map(given)) => {
+                let filled =
+                    attributes.iter().filter_map(|(name, wanted)| Some((name.clone(), wanted.fill(given.get(name))?)));
+                Value::object(filled)
+            }
+            _ => return value.clone(),
+        };
+        filled.with_marks(value.marks())
+    }
+
+    fn with_defaults(ty: Type, has_defaults: bool, defaults: Defaults) -> Self {
+        Self { ty, defaults: has_defaults.then(|| Box::new(defaults)) }
+    }
+}
+
+impl AttributeConstraint {
+    fn fill(&self, given: Option<&Value>) -> Option<Value> {
+        let value = given.filter(|given| !given.is_null()).or(self.default.as_ref()).or(given)?;
+        let value = self.constraint.apply_defaults(value);
+        let is_never_null = self.default.as_ref().is_some_and(|default| !default.is_null());
+        Some(if is_never_null && !value.has_dynamic_type() { value.refine_not_null() } else { value })
+    }
+}
+
+/// A container like `original` around new children: a collection again if they have a type in common.
+fn rebuild(original: &Value, children: Vec<Value>) -> Value {
+    if matches!(original.kind(), Kind::Tuple(_) | Kind::Object(_)) {
+        return original.with_children(children);
+    }
+    let unified = unify(children.iter().map(Value::ty))
+        .and_then(|ty| children.iter().map(|child| convert(child, &ty).ok()).collect::<Option<Vec<_>>>())
+        .filter(|unified| Value::have_one_type(unified));
+    match (unified, original.entries()) {
+        (Some(unified), _) => original.with_children(unified),
+        (None, Some(entries)) => Value::object(entries.keys().iter().cloned().zip(children)),
+        (None, None) => Value::tuple(children),
+    }
+}
+
+fn invalid(expr: &Expr, detail: impl Into<String>) -> Diagnostics {
+    Diagnostic::error("Invalid type specification", detail).at(expr.span).into()
+}
+
+fn constraint(expr: &Expr) -> Result<TypeConstraint, Diagnostics> {
+    const TYPES: &str = "A type is string, number, bool, any, list(T), set(T), map(T), tuple([...]) or object({...}).";
+    let ExprKind::Call(call) = &expr.kind else {
+        return match expr.as_keyword().as_deref() {
+            Some("string") => Ok(Type::String.into()),
+            Some("number") => Ok(Type::Number.into()),
+            Some("bool") => Ok(Type::Bool.into()),
+            Some("any") => Ok(Type::Dynamic.into()),
+            _ => Err(invalid(expr, TYPES)),
+        };
+    };
+    let collection = |wrap: fn(Type) -> Type, element| {
+        let element = constraint(element)?;
+        Ok(TypeConstraint::with_defaults(
+            wrap(element.ty.clone()),
+            element.defaults.is_some(),
+            Defaults::Elements(element),
+        ))
+    };
+    match (call.name.as_str(), &call.args[..]) {
+        ("list", [element]) => collection(Type::list, element),
+        ("set", [element]) => collection(Type::set, element),
+        ("map", [element]) => collection(Type::map, element),
+        ("tuple", [elements]) => tuple(elements),
+        ("object", [attributes]) => object(attributes),
+        ("optional", _) => Err(invalid(expr, "Only an object's attribute can be optional.")),
+        _ => Err(invalid(expr, TYPES)),
+    }
+}
+
+fn tuple(elements: &Expr) -> Result<TypeConstraint, Diagnostics> {
+    let elements = elements.as_list().map_err(|_| invalid(elements, "A tuple type takes a list of types, in [ ]."))?;
+    let mut errors = Diagnostics::new();
+    let elements: Vec<_> = elements.iter().filter_map(|element| errors.ok(constraint(element))).collect();
+    let ty = Type::tuple(elements.iter().map(|element| element.ty.clone()));
+    let has_defaults = elements.iter().any(|element| element.defaults.is_some());
+    errors.into_result(TypeConstraint::with_defaults(ty, has_defaults, Defaults::Tuple(elements)))
+}
+
+fn object(items: &Expr) -> Result<TypeConstraint, Diagnostics> {
+    let items = items.as_map().map_err(|_| invalid(items, "An object type takes its attributes' types, in { }."))?;
+    let mut errors = Diagnostics::new();
+    let mut attributes = BTreeMap::new();
+    for item in items {
+        let Some(name) = item.key.as_keyword() else {
+            errors.extend(invalid(&item.key, "An attribute's name is a plain word, without quotes."));
+            continue;
+        };
+        if let Some(attribute) = errors.ok(attribute(&item.value))
+            && attributes.insert(tempeh_value::text::normalize(name), attribute).is_some()
+        {
+            errors.extend(invalid(&item.key, "This object type already has an attribute of this name."));
+        }
+    }
+    let types = attributes.iter().map(|(name, it)| (name.clone(), it.constraint.ty.clone(), it.is_optional));
+    let ty = Type::object_with_optional(types);
+    let has_defaults = attributes.values().any(|it| it.default.is_some() || it.constraint.defaults.is_some());
+    errors.into_result(TypeConstraint::with_defaults(ty, has_defaults, Defaults::Object(attributes)))
+}
+
+fn attribute(expr: &Expr) -> Result<AttributeConstraint, Diagnostics> {
+    match &expr.kind {
+        ExprKind::Call(call) if call.name == "optional" => optional(call, expr),
+        _ => Ok(AttributeConstraint { constraint: constraint(expr)?, is_optional: false, default: None }),
+    }
+}
+
+fn optional(call: &Call, expr: &Expr) -> Result<AttributeConstraint, Diagnostics> {
+    let ([ty] | [ty, _]) = &call.args[..] else {
+        return Err(invalid(expr, "optional takes a type, and then a default if there is one."));
+    };
+    let constraint = constraint(ty)?;
+    let default = call.args.get(1).map(|default| {
+        convert(&eval(default, &EmptyScope)?, &constraint.ty).map_err(|error| {
+            let detail = format!("This default does not fit the attribute's type: {error}.");
+            Diagnostics::from(
+                Diagnostic::error("Invalid default value for optional attribute", detail).at(default.span),
+            )
+        })
+    });
+    Ok(AttributeConstraint { default: default.transpose()?, constraint, is_optional: true })
+}

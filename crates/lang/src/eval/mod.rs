@@ -1,0 +1,149 @@
+//! The evaluator.
+//!
+//! A failed expression still yields a value, mostly an unknown one, since its type can matter where its error does
+//! not: `true ? 1 : "a${[][0]}"` is the string `"1"`. So errors go on a stack, from which `try`, conditionals and the
+//! logical operators take back those that they hide.
+
+mod access;
+mod call;
+mod collection;
+mod conditional;
+mod errors;
+mod operator;
+mod render;
+mod template;
+
+use tempeh_syntax::{Diagnostic, Diagnostics, Expr, ExprKind, Name, Traversal};
+use tempeh_value::{Marks, Number, Type, Value, convert};
+
+pub(crate) use collection::{is_iterable, key_at};
+
+use crate::{EmptyScope, Scope};
+
+pub fn eval(expr: &Expr, scope: &dyn Scope) -> Result<Value, Diagnostics> {
+    let mut evaluator = Evaluator::new(scope);
+    let value = evaluator.eval(expr);
+    evaluator.finish(value)
+}
+
+/// Evaluates, then converts. The result may still be null, unknown or marked.
+pub fn eval_as(expr: &Expr, scope: &dyn Scope, ty: &Type) -> Result<Value, Diagnostics> {
+    convert(&eval(expr, scope)?, ty).map_err(|error| {
+        Diagnostic::error("Incorrect value type", format!("This value does not fit: {error}.")).at(expr.span).into()
+    })
+}
+
+/// Evaluates with no variables or functions, and takes JSON strings to the letter.
+pub fn eval_constant(expr: &Expr) -> Result<Value, Diagnostics> {
+    eval(&expr.to_literal(), &EmptyScope)
+}
+
+pub(crate) struct Evaluator<'a> {
+    scope: &'a dyn Scope,
+    /// The names bound by `for`, dynamic blocks and templates, innermost last.
+    locals: Vec<(Name, Value)>,
+    /// `None` stands for an error that arose while `quiet`.
+    errors: Vec<Option<Diagnostic>>,
+    /// The scope's errors, which nothing hides.
+    unresolved: Diagnostics,
+    /// Set while errors will be taken back, so that they cost nothing to raise.
+    quiet: bool,
+    /// Set while a local comes from inside a marked value, and so is secret without a mark of its own.
+    has_secret_locals: bool,
+    template_depth: usize,
+    /// Where among the errors templates were found to nest too deeply.
+    overflow: Option<usize>,
+}
+
+impl<'a> Evaluator<'a> {
+    pub(crate) fn new(scope: &'a dyn Scope) -> Self {
+        Self {
+            scope,
+            locals: Vec::new(),
+            errors: Vec::new(),
+            unresolved: Diagnostics::new(),
+            quiet: false,
+            has_secret_locals: false,
+            template_depth: 0,
+            overflow: None,
+        }
+    }
+
+    pub(crate) fn eval(&mut self, expr: &Expr) -> Value {
+        match &expr.kind {
+            ExprKind::Null => Value::NULL,
+            ExprKind::Bool(value) => Value::from(*value),
+            ExprKind::Int(value) => Number::from(*value).into(),
+            ExprKind::Decimal(text) => self.decimal(text, expr),
+            ExprKind::String(text) | ExprKind::Word(text) => Value::string(text.clone()),
+            ExprKind::Template(parts) => self.template(parts),
+            ExprKind::Wrap(inner) | ExprKind::Parens(inner) => self.eval(inner),
+            ExprKind::Join(each) => self.join(each),
+            ExprKind::Tuple(items) => self.tuple(items),
+            ExprKind::Object(items) => self.object(items, false),
+            ExprKind::JsonObject(items) => self.object(items, true),
+            ExprKind::Traversal(traversal) => self.traversal(traversal, expr),
+            ExprKind::Postfix(postfix) => self.postfix(postfix, expr),
+            ExprKind::Call(call) => self.call(call, expr),
+            ExprKind::Unary(op, operand) => self.unary(*op, operand),
+            ExprKind::Binary(chain) => self.binary(chain, expr),
+            ExprKind::Conditional(choice) => self.conditional(choice),
+            ExprKind::For(each) => self.for_expression(each),
+            ExprKind::JsonString(string) => match &string.template {
+                Ok(template) => self.eval(template),
+                Err(errors) => self.raise_all(errors),
+            },
+            ExprKind::Invalid => self.fail(expr, "Invalid expression", "This expression has a syntax error."),
+        }
+    }
+
+    fn decimal(&mut self, text: &str, expr: &Expr) -> Value {
+        match Number::parse(text) {
+            Ok(number) => number.into(),
+            Err(error) => self.fail(expr, "Invalid number literal", format_args!("Cannot read this number: {error}.")),
+        }
+    }
+
+    fn traversal(&mut self, traversal: &Traversal, expr: &Expr) -> Value {
+        match self.root_of(traversal) {
+            Ok((root, used)) => self.steps(root, traversal.steps.get(used..).unwrap_or_default(), expr),
+            Err(errors) => {
+                for error in errors {
+                    if !self.unresolved.contains(&error) {
+                        self.unresolved.push(error);
+                    }
+                }
+                self.errors.push(None);
+                Value::DYNAMIC
+            }
+        }
+    }
+
+    fn root_of(&self, traversal: &Traversal) -> Result<(Value, usize), Diagnostics> {
+        match self.locals.iter().rfind(|(name, _)| *name == traversal.root) {
+            Some((_, value)) => Ok((value.clone(), 0)),
+            None => self.scope.resolve(traversal),
+        }
+    }
+
+    /// Runs `body` with more locals, which were taken from inside a value with the given marks.
+    pub(crate) fn with_locals<T>(
+        &mut self,
+        locals: impl IntoIterator<Item = (Name, Value)>,
+        marks: Marks,
+        body: impl FnOnce(&mut Self) -> T,
+    ) -> T {
+        let (outer, had_secrets) = (self.locals.len(), self.has_secret_locals);
+        self.locals.extend(locals);
+        self.has_secret_locals |= !marks.is_empty();
+        let result = body(self);
+        self.locals.truncate(outer);
+        self.has_secret_locals = had_secrets;
+        result
+    }
+}
+
+/// A value as an error message calls it, without its content.
+pub(crate) fn kind_of(value: &Value) -> String {
+    if value.is_null() { "null".to_owned() } else { format!("of type {}", value.ty()) }
+}

@@ -1,0 +1,67 @@
+//! String templates.
+
+use tempeh_syntax::{Expr, ExprKind, For};
+use tempeh_value::{EcoString, Marks, Refinements, Type, Value, convert};
+
+use super::{Evaluator, kind_of};
+
+/// How much of an unknown string's start is remembered, in bytes.
+const LONGEST_PREFIX: usize = 128;
+
+#[derive(Default)]
+struct Text {
+    /// Up to the first unknown part.
+    known: EcoString,
+    has_unknown: bool,
+    marks: Marks,
+}
+
+impl Evaluator<'_> {
+    pub(super) fn template(&mut self, parts: &[Expr]) -> Value {
+        let mut text = Text::default();
+        for part in parts {
+            self.append(part, &mut text);
+        }
+        let result = if text.has_unknown {
+            let prefix = &text.known[..text.known.floor_char_boundary(LONGEST_PREFIX)];
+            Value::refined(Type::String, Refinements::string_starting_with(prefix))
+        } else {
+            Value::string(text.known)
+        };
+        result.with_marks(text.marks)
+    }
+
+    pub(super) fn join(&mut self, each: &For) -> Value {
+        let mut text = Text::default();
+        let shape = self.iterate(each, |evaluator, _| evaluator.append(&each.value, &mut text));
+        let is_known = shape.is_known && !text.has_unknown;
+        if is_known { Value::string(text.known) } else { Value::unknown(Type::String) }
+            .with_marks(shape.marks | text.marks)
+    }
+
+    fn append(&mut self, part: &Expr, text: &mut Text) {
+        if let ExprKind::String(literal) = &part.kind {
+            return text.push(literal);
+        }
+        let value = self.eval(part);
+        text.marks |= value.marks();
+        if let Some(string) = value.as_str() {
+            text.push(string);
+        } else if value.is_unknown() {
+            text.has_unknown = true;
+        } else if let Some(string) = convert(&value, &Type::String).ok().as_ref().and_then(Value::as_str) {
+            text.push(string);
+        } else {
+            let detail = format_args!("A template can hold a string, number or bool, and this is {}.", kind_of(&value));
+            self.fail(part, "Invalid template interpolation value", detail);
+        }
+    }
+}
+
+impl Text {
+    fn push(&mut self, part: &str) {
+        if !self.has_unknown {
+            self.known.push_str(part);
+        }
+    }
+}

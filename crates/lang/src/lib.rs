@@ -1,0 +1,20 @@
+//! Gives syntax its values: evaluates expressions, reads type constraints, and decodes bodies by a schema.
+//!
+//! Invariants:
+//! - Every outside name comes through a [`Scope`]. This crate knows nothing of modules or resources.
+//! - No diagnostic shows a sensitive or ephemeral value, or a part of one.
+//! - Evaluation never walks a value that it only passes on.
+
+pub mod console;
+mod constraint;
+mod decode;
+mod eval;
+mod references;
+mod scope;
+
+pub use constraint::TypeConstraint;
+pub use decode::{Decoder, span_of};
+pub use eval::{eval, eval_as, eval_constant};
+pub use references::{ProviderFunction, Uses, visit_provider_functions, visit_variables};
+pub use scope::{EmptyScope, MapScope, Scope};
+pub use tempeh_functions::FunctionContext;

@@ -1,0 +1,52 @@
+//! Plays each `.expr` file, and compares the answers with OpenTofu's in its `.expected` file.
+
+use std::fs;
+
+use tempeh_lang::{Scope, console, visit_variables};
+use tempeh_syntax::{Diagnostics, Source, parse_expression};
+
+use crate::prelude::{Prelude, suite};
+
+fn answer(line: &str, scope: &Prelude) -> Result<String, Diagnostics> {
+    let expr = parse_expression(&Source::detached(line))?;
+    // References are checked before anything is evaluated.
+    let mut errors = Diagnostics::new();
+    visit_variables(&expr, |traversal| drop(errors.ok(scope.resolve(traversal))));
+    errors.into_result(())?;
+    console::evaluate(&expr, scope)
+}
+
+fn play(name: &str) {
+    let read = |ending| fs::read_to_string(suite().join(name).with_extension(ending)).expect("a readable file");
+    let (script, transcript) = (read("expr"), read("expected"));
+    let lines: Vec<_> = script.lines().filter(|line| !line.trim().is_empty() && !line.starts_with('#')).collect();
+    let entries: Vec<_> = transcript.trim_start_matches("$ ").trim_end_matches('\n').split("\n$ ").collect();
+    assert_eq!(lines.len(), entries.len(), "{name} and its transcript differ in length");
+    let scope = Prelude::load();
+    let directory = suite().join("prelude").canonicalize().expect("a prelude");
+    let mut failures = Vec::new();
+    for (line, entry) in lines.iter().zip(entries) {
+        let result = answer(line, &scope);
+        // The transcripts keep no carriage returns.
+        let shown = result.as_deref().unwrap_or("error").replace("\r\n", "\n").replace('\r', "\n");
+        let shown = shown.replace(&*directory.to_string_lossy(), "<dir>");
+        if format!("{line}\n{shown}") != entry {
+            failures.push(format!("$ {entry}\n--- but got:\n{}\n", result.unwrap_or_else(|errors| errors.to_string())));
+        }
+    }
+    assert!(failures.is_empty(), "{} of {} differ:\n{}", failures.len(), lines.len(), failures.join("\n"));
+}
+
+macro_rules! suites {
+    ($($name:ident)*) => {$(
+        #[test]
+        fn $name() {
+            play(&stringify!($name).replace('_', "-"));
+        }
+    )*};
+}
+
+suites! {
+    cidr collections_lists collections_maps conditionals_and_unification conversions crypto_and_hash files for_and_splat
+    format indexing json numbers oddities operators regex sets templates try_can
+}

@@ -1,0 +1,6 @@
+//! Tests of evaluation and decoding.
+
+mod conformance;
+mod decoding;
+mod evaluation;
+mod prelude;
