@@ -180,7 +180,7 @@ impl Session {
             None => Revision::first(),
             Some(stored) if !encoded.is_content_of(&stored.bytes) => stored.revision.next(),
             Some(stored) if self.store.writes_elsewhere() => stored.revision.clone(),
-            Some(stored) => return Ok(stored.revision.clone()),
+            Some(stored) => return Ok(self.revision.insert(stored.revision.clone()).clone()),
         };
         self.write(&encoded, revision.clone()).await?;
         Ok(revision)

@@ -15,6 +15,9 @@ use nix::libc;
 
 use super::files::{self, if_present};
 
+/// How often to open a file that is replaced each time before we are done with it.
+const MAX_ATTEMPTS: usize = 100;
+const UNSTEADY: &str = "it keeps being replaced, or its file system has no stable inode numbers";
 const SPOILED: &[u8] = b"This file was replaced while you waited for its lock. Run the command again.\n";
 
 /// A state file that we hold the lock of.
@@ -28,7 +31,7 @@ impl LockedFile {
     /// `None` when another holds the lock. `path` is not a symbolic link.
     pub(super) fn acquire(path: &Path) -> io::Result<Option<Self>> {
         files::make_folder(files::folder_of(path))?;
-        loop {
+        for _ in 0..MAX_ATTEMPTS {
             let mut options = File::options();
             options.read(true).write(true).mode(0o600);
             let (file, is_placeholder) = match if_present(options.open(path))? {
@@ -42,6 +45,7 @@ impl LockedFile {
                 return Ok(Some(Self { is_placeholder: is_placeholder && file.metadata()?.len() == 0, file }));
             }
         }
+        Err(io::Error::other(UNSTEADY))
     }
 
     pub(super) fn read(&mut self) -> io::Result<Vec<u8>> {
@@ -88,7 +92,7 @@ impl Drop for LockedFile {
 
 /// Reads a state file without its lock, again if it was replaced, and so maybe spoiled, meanwhile.
 pub(super) fn read_unlocked(path: &Path) -> io::Result<Option<Vec<u8>>> {
-    loop {
+    for _ in 0..MAX_ATTEMPTS {
         let Some(mut file) = if_present(File::open(path))? else { return Ok(None) };
         let mut bytes = Vec::new();
         file.read_to_end(&mut bytes)?;
@@ -96,6 +100,7 @@ pub(super) fn read_unlocked(path: &Path) -> io::Result<Option<Vec<u8>>> {
             return Ok(Some(bytes));
         }
     }
+    Err(io::Error::other(UNSTEADY))
 }
 
 pub(super) fn is_locked(path: &Path) -> bool {

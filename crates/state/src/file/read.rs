@@ -6,7 +6,8 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 use tempeh_config::addr::{
-    Checkable, InstanceKey, Mode, ModuleInstance, ProviderConfigAddr, ResourceAddr, ResourceName,
+    AddrError, Checkable, InstanceKey, Mode, ModuleInstance, ProviderConfigAddr, ProviderSource, ResourceAddr,
+    ResourceName,
 };
 use tempeh_value::json;
 
@@ -125,8 +126,19 @@ impl<'a> Reader<'a> {
     }
 
     fn provider(&mut self, text: &str) -> Result<(ProviderConfigAddr, InstanceKey), FormatError> {
-        Ok(parse_once(&mut self.providers, text, ProviderConfigAddr::parse)?)
+        Ok(parse_once(&mut self.providers, text, parse_provider)?)
     }
+}
+
+/// Also reads Terraform 0.12's `module.a.provider.aws.west`, whose provider has the namespace `-` until
+/// `state replace-provider` gives it a real one.
+fn parse_provider(text: &str) -> Result<(ProviderConfigAddr, InstanceKey), AddrError> {
+    ProviderConfigAddr::parse(text).or_else(|error| {
+        let (module, rest) = text.rsplit_once("provider.").ok_or_else(|| error.clone())?;
+        let (name, alias) = rest.split_at(rest.find('.').unwrap_or(rest.len()));
+        let source = if name == "terraform" { ProviderSource::builtin().to_string() } else { format!("-/{name}") };
+        ProviderConfigAddr::parse(&format!("{module}provider[\"{source}\"]{alias}")).map_err(|_| error)
+    })
 }
 
 fn parse_once<T: Clone, E>(

@@ -46,6 +46,15 @@ fn rare_and_unknown_fields_survive() {
 }
 
 #[test]
+fn provider_addresses_from_before_namespaces_are_read() {
+    let naming = |provider| with_instances("").replace(r#"provider[\"c.d/e/f\"]"#, provider);
+    assert_eq!(
+        rewrite(naming("module.m.provider.a.west").as_bytes()),
+        naming(r#"module.m.provider[\"registry.opentofu.org/-/a\"].west"#)
+    );
+}
+
+#[test]
 fn bad_files_say_what_is_wrong() {
     for (text, problem) in [
         (r#"{"version":3,"modules":[]}"#.into(), "version 3"),
