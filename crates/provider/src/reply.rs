@@ -144,3 +144,15 @@ impl<T> Reply<Result<T, Diagnostic>> {
         Reply { result, diagnostics, deferred, unanswered }
     }
 }
+
+impl AsMut<Value> for Object {
+    fn as_mut(&mut self) -> &mut Value {
+        &mut self.value
+    }
+}
+
+impl AsMut<Value> for Changed {
+    fn as_mut(&mut self) -> &mut Value {
+        &mut self.object.value
+    }
+}

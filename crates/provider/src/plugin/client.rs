@@ -9,10 +9,12 @@ use bytes::Bytes;
 use prost::Message;
 use tempeh_config::addr::Mode;
 use tempeh_config::version::COMPATIBILITY_LEVEL;
-use tempeh_value::{Path, Value, ValueError, json};
+use tempeh_value::{Path, Value, ValueError};
 use tokio::sync::OnceCell;
 
-use super::convert::{self, decode, decode_object, encode, encode_identity};
+use super::convert::{
+    self, decode, decode_object, encode, encode_identity, lease_request, upgrade_request, without_removed_attributes,
+};
 use super::instance::Instance;
 use crate::wire::{self, Method, Response};
 use crate::{
@@ -68,6 +70,10 @@ impl Client {
                 return reply;
             }
             reply.deferred = Some(convert::deferral(deferred));
+        }
+        // Beside an error, a null could pass for "the object is gone". Only an apply's result still counts.
+        if reply.has_errors() && method != Method::Apply {
+            return reply;
         }
         match result(response) {
             Ok(result) => reply.result = Some(result),
@@ -126,43 +132,13 @@ impl Client {
         version: u64,
         state: RawState<'_>,
     ) -> Reply<Value> {
-        let result = |response: wire::UpgradeStateResponse| decode_object(schema, response.state.as_ref(), &[], None);
+        let result = |response: wire::UpgradeStateResponse| {
+            let object = decode_object(schema, response.state.as_ref(), &[], None)?;
+            if object.value.is_null() { Err(ValueError::new("the upgraded object is null")) } else { Ok(object) }
+        };
         let request = || Ok(upgrade_request(type_name, version, state));
         self.exchange_state(Method::UpgradeState, schema, request, result).await.map(|object| object.value)
     }
-}
-
-impl AsMut<Value> for Object {
-    fn as_mut(&mut self) -> &mut Value {
-        &mut self.value
-    }
-}
-
-impl AsMut<Value> for Changed {
-    fn as_mut(&mut self) -> &mut Value {
-        &mut self.object.value
-    }
-}
-
-fn upgrade_request(type_name: &str, version: u64, state: RawState<'_>) -> wire::UpgradeRequest {
-    wire::UpgradeRequest {
-        type_name: type_name.into(),
-        version: convert::version(version),
-        raw: Some(convert::raw_state(state)),
-    }
-}
-
-fn lease_request(type_name: &str, lease: &Lease) -> wire::LeaseRequest {
-    wire::LeaseRequest { type_name: type_name.into(), private: lease.private.clone().map(Bytes::from) }
-}
-
-/// The state without the attributes that the schema lacks, if it has any of those.
-fn without_removed_attributes(state: &str, schema: &ResourceSchema) -> Option<String> {
-    let ty = schema.block.ty();
-    json::decode(state.as_bytes(), ty).err()?;
-    let mut stripped = Vec::new();
-    json::encode(&json::decode_ignoring_extra(state.as_bytes(), ty).ok()?, ty, &mut stripped).ok()?;
-    String::from_utf8(stripped).ok()
 }
 
 #[async_trait]
@@ -290,7 +266,9 @@ impl Provider for Client {
             })
         };
         let result = |applied: wire::ApplyResponse| {
-            let object = decode_object(schema, applied.state.as_ref(), &applied.private, applied.identity.as_ref())?;
+            let mut object = decode_object(schema, applied.state.as_ref(), &applied.private, None)?;
+            // A bad identity is no reason to lose the object. The next refresh reports it.
+            object.identity = convert::decode_identity(applied.identity.as_ref(), schema).unwrap_or_default();
             Ok(Changed { legacy_type_system: applied.legacy_type_system, ..object.into() })
         };
         self.exchange_state(Method::Apply, schema, request, result).await

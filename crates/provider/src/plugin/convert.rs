@@ -117,3 +117,20 @@ fn time(wire: &wire::Timestamp) -> Option<SystemTime> {
 pub(super) fn version(version: u64) -> i64 {
     version.try_into().unwrap_or(i64::MAX)
 }
+
+pub(super) fn upgrade_request(type_name: &str, version: u64, state: RawState<'_>) -> wire::UpgradeRequest {
+    wire::UpgradeRequest { type_name: type_name.into(), version: self::version(version), raw: Some(raw_state(state)) }
+}
+
+pub(super) fn lease_request(type_name: &str, lease: &Lease) -> wire::LeaseRequest {
+    wire::LeaseRequest { type_name: type_name.into(), private: lease.private.clone().map(Bytes::from) }
+}
+
+/// The state without the attributes that the schema lacks, if it has any of those.
+pub(super) fn without_removed_attributes(state: &str, schema: &ResourceSchema) -> Option<String> {
+    let ty = schema.block.ty();
+    json::decode(state.as_bytes(), ty).err()?;
+    let mut stripped = Vec::new();
+    json::encode(&json::decode_ignoring_extra(state.as_bytes(), ty).ok()?, ty, &mut stripped).ok()?;
+    String::from_utf8(stripped).ok()
+}
