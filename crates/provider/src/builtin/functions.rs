@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 
 use bytes::Bytes;
-use tempeh_syntax::{is_identifier, lay_out};
+use tempeh_syntax::{Source, is_identifier, lay_out, parse_native};
 use tempeh_value::{Entries, Kind, Type, Value};
 
 use crate::wire::Function;
 
 pub(super) fn schemas() -> BTreeMap<String, Bytes> {
     [
+        ("decode_tfvars", "Reads a variables file into an object", ("content", Type::String), Type::Dynamic),
         ("encode_expr", "Writes a value as an expression", ("expr", Type::Dynamic), Type::String),
         ("encode_tfvars", "Writes an object as a variables file", ("input", Type::Dynamic), Type::String),
     ]
@@ -20,6 +21,7 @@ pub(super) fn schemas() -> BTreeMap<String, Bytes> {
 pub(super) fn call(name: &str, arguments: &[Value]) -> Result<Value, String> {
     let mut out = String::new();
     match (name, arguments) {
+        ("decode_tfvars", [text]) => return decode_tfvars(text.as_str().ok_or("The content must be a string.")?),
         ("encode_expr", [value]) => write_value(&mut out, value)?,
         ("encode_tfvars", [value]) => {
             let Kind::Object(entries) = value.kind() else { return Err("The input must be an object.".into()) };
@@ -31,6 +33,24 @@ pub(super) fn call(name: &str, arguments: &[Value]) -> Result<Value, String> {
         _ => return Err(format!("The built-in provider has no function {name:?} of {} arguments.", arguments.len())),
     }
     Ok(Value::string(lay_out(&out)))
+}
+
+fn decode_tfvars(text: &str) -> Result<Value, String> {
+    let source = Source::detached(text);
+    let (body, mut diagnostics) = parse_native(&source);
+    let mut variables = Vec::new();
+    for attribute in body.just_attributes(&mut diagnostics) {
+        let value = diagnostics.ok(tempeh_lang::eval_constant(&attribute.expr));
+        variables.extend(value.map(|value| (attribute.name.clone(), value)));
+    }
+    // The text may be sensitive, and an error's detail may quote it.
+    match diagnostics.iter().find(|diagnostic| diagnostic.is_error()) {
+        None => Ok(Value::object(variables)),
+        Some(error) => {
+            let line = error.span.map_or(1, |span| source.position(span.start).line);
+            Err(format!("The content is not a valid variables file, on its line {line}: {}.", error.summary))
+        }
+    }
 }
 
 fn write_value(out: &mut String, value: &Value) -> Result<(), String> {

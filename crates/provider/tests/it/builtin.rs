@@ -125,5 +125,9 @@ async fn values_are_encoded_as_source() {
         assert_eq!(ok(provider.call_function(name, &[value(argument)]).await), Value::string(text));
     }
     fails(&provider.call_function("encode_tfvars", &[value(r#"{"a b":1}"#)]).await, "valid name");
+    assert_eq!(ok(provider.call_function("decode_tfvars", &[Value::string(file)]).await), value(variables));
+    for bad in ["a = 1\nb = var.c", "\nb {}", "\nb = [,"] {
+        fails(&provider.call_function("decode_tfvars", &[Value::string(bad)]).await, "line 2");
+    }
     fails(&provider.call_function("encode_tfvars", &[value("[]")]).await, "an object");
 }
