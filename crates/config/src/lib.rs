@@ -4,4 +4,22 @@
 //! are parsed once, however often it is called.
 
 pub mod addr;
+mod decode;
+mod early;
+mod environment;
+mod files;
+mod inputs;
+mod load;
+pub mod module;
+mod provider_rules;
+mod references;
+mod tree;
 pub mod version;
+
+pub use early::{Early, EarlyScope};
+pub use environment::Environment;
+pub use files::{Snapshot, clean_path, configuration_files, is_local_source, parse_file, read_source};
+pub use inputs::{Input, Inputs, Prompt};
+pub use load::{Loader, MAX_MODULE_CALLS, MAX_MODULE_DEPTH, ModuleLocator, ModuleRequest, Origin};
+pub use references::traversals;
+pub use tree::{Config, ModuleId, ModuleNode};

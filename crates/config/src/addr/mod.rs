@@ -14,7 +14,7 @@ pub use key::InstanceKey;
 pub use module::{ModuleInstance, ModulePath, ModuleStep};
 pub use parse::AddrError;
 pub use provider::{ProviderConfigAddr, ProviderName, ProviderSource};
-pub use reference::{PathKind, Referent, Reference};
+pub use reference::{PathKind, Reference, Referent};
 pub use resource::{BlockAddr, InstanceAddr, Mode, ResourceAddr, ResourceName};
 pub use target::Target;
 pub use tempeh_syntax::Name;

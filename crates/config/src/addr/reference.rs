@@ -102,7 +102,9 @@ impl fmt::Display for Referent {
             Self::Resource(name) => name.fmt(f),
             Self::Module(name) => write!(f, "module.{name}"),
             Self::Itself => f.write_str("self"),
-            _ => FIXED.iter().filter(|entry| entry.2 == *self).try_for_each(|(root, name, _)| write!(f, "{root}.{name}")),
+            _ => {
+                FIXED.iter().filter(|entry| entry.2 == *self).try_for_each(|(root, name, _)| write!(f, "{root}.{name}"))
+            }
         }
     }
 }

@@ -1,0 +1,85 @@
+//! `moved`, `removed` and `import` blocks.
+
+use tempeh_syntax::{Attribute, Block, Diagnostic};
+
+use super::Decoder;
+use crate::addr::{Mode, Target};
+use crate::module::{Import, KeyedPath, Moved, Removal, Removed, When};
+
+impl Decoder<'_> {
+    fn target(&mut self, attribute: Option<&Attribute>) -> Option<Target> {
+        let traversal = self.diagnostics.ok(attribute?.expr.as_traversal())?;
+        self.diagnostics.ok(Target::from_traversal(&traversal))
+    }
+
+    pub(super) fn moved(&mut self, block: &Block) {
+        let mut reader = block.body.reader();
+        let (from, to) = (self.target(reader.required("from")), self.target(reader.required("to")));
+        reader.finish(&mut self.diagnostics);
+        let (Some(from), Some(to), span) = (from, to, block.header_span) else { return };
+        let mode = |end: &Target| end.clone().into_instance().map(|addr| addr.mode());
+        if mode(&from) != mode(&to) || mode(&from) == Some(Mode::Ephemeral) {
+            let detail = "Both ends must be modules, or both managed resources, or both data sources.";
+            return self.error(span, "Invalid \"moved\" addresses", detail);
+        }
+        self.module.moved.push(Moved { from, to, span });
+    }
+
+    pub(super) fn removed(&mut self, block: &Block) {
+        let span = block.header_span;
+        let mut reader = block.body.reader();
+        let from = reader.required("from").and_then(|from| self.removal(from));
+        let destroy = reader.block("lifecycle").and_then(|lifecycle| {
+            let mut reader = lifecycle.body.reader();
+            let destroy = self.flag(reader.required("destroy"));
+            reader.finish(&mut self.diagnostics);
+            destroy
+        });
+        let (provisioners, connection) = self.provisioners(&mut reader);
+        reader.finish(&mut self.diagnostics);
+        let Some(from) = from else { return };
+        if destroy.is_none() {
+            let detail = "Its objects will be forgotten, not destroyed. Say so with lifecycle { destroy = false }.";
+            self.warning(span, "Missing lifecycle from the removed block", detail);
+        }
+        for provisioner in &provisioners {
+            if provisioner.when != When::Destroy || matches!(from, Removal::Module(_)) {
+                let detail = "Only a removed resource can have provisioners, and each must say when = destroy.";
+                self.error(provisioner.span, "Invalid provisioner in a removed block", detail);
+            }
+        }
+        self.module.removed.push(Removed { from, destroy: destroy == Some(true), provisioners, connection, span });
+    }
+
+    fn removal(&mut self, attribute: &Attribute) -> Option<Removal> {
+        let target = self.target(Some(attribute))?;
+        let has_no_keys = target.module().steps().iter().all(|step| step.key.is_none());
+        match target {
+            Target::Module(module) if has_no_keys => Some(Removal::Module(module.path())),
+            Target::Resource(addr) if has_no_keys && addr.name.mode == Mode::Managed => {
+                Some(Removal::Resource(addr.block()))
+            }
+            _ => {
+                let detail = "A removed block names a whole managed resource or module, without instance keys.";
+                self.error(attribute.expr.span, "Invalid removed address", detail);
+                None
+            }
+        }
+    }
+
+    pub(super) fn import(&mut self, block: &Block) {
+        let mut reader = block.body.reader();
+        let (to, id) = (reader.required("to"), reader.required("id").map(|id| id.expr.clone()));
+        let for_each = reader.attribute("for_each").map(|for_each| for_each.expr.clone());
+        let provider = reader.attribute("provider").and_then(|provider| self.provider_ref(&provider.expr));
+        reader.finish(&mut self.diagnostics);
+        let to = to.and_then(|to| self.diagnostics.ok(KeyedPath::parse(&to.expr, "the address of a resource")));
+        let (Some(to), Some(id), span) = (to, id, block.header_span) else { return };
+        let addr = Target::from_steps(to.shape()).ok().and_then(Target::into_instance);
+        let invalid = || Diagnostic::error("Invalid import address", "Only a managed resource can be imported.");
+        let addr = addr.filter(|addr| addr.mode() == Mode::Managed).ok_or_else(|| invalid().at(to.span));
+        if let Some(addr) = self.diagnostics.ok(addr) {
+            self.module.imports.push(Import { to, block: addr.resource.block(), id, for_each, provider, span });
+        }
+    }
+}

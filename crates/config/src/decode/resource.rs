@@ -1,0 +1,169 @@
+//! `resource`, `data`, `ephemeral` and `check` blocks, and provisioners.
+
+use tempeh_syntax::{Attribute, Block, BodyReader, Expr, ExprKind, Traversal};
+
+use super::Decoder;
+use crate::addr::{Mode, Name, Reference, Referent, ResourceName, Target};
+use crate::module::{Check, IgnoreChanges, KeyedPath, Lifecycle, OnFailure, Provisioner, Resource, When};
+use crate::references::{body_traversals, traversals};
+
+impl Decoder<'_> {
+    pub(super) fn resource(&mut self, block: &Block, check: Option<&Name>) -> ResourceName {
+        let mode = [Mode::Data, Mode::Ephemeral].into_iter().find(|mode| block.kind == mode.keyword());
+        let (mode, ty, label) = (mode.unwrap_or(Mode::Managed), &block.labels[0], &block.labels[1]);
+        self.check_name("resource type name", ty);
+        self.check_name("resource name", label);
+        let name = ResourceName { mode, ty: ty.name.clone(), name: label.name.clone() };
+
+        let mut reader = block.body.reader();
+        let (lifecycle, enabled) = reader.block("lifecycle").map(|it| self.lifecycle(&it, mode)).unwrap_or_default();
+        let repetition = self.repetition(&mut reader, enabled.as_ref());
+        let provider = reader.attribute("provider").and_then(|provider| self.provider_ref(&provider.expr));
+        if provider.is_none() {
+            self.check_provider_name(&name.implied_provider().to_lowercase(), block.header_span);
+        }
+        let depends_on = self.traversals(reader.attribute("depends_on"));
+        let (provisioners, connection) =
+            if mode == Mode::Managed { self.provisioners(&mut reader) } else { Default::default() };
+        self.reserve(&mut reader, &["locals"]);
+        if let Some(expr) = repetition.expr().filter(|_| check.is_some()) {
+            self.error(expr.span, "Invalid repetition", "A data source in a check block has exactly one instance.");
+        }
+        let resource = Resource {
+            name: name.clone(),
+            body: self.remainder(reader),
+            repetition,
+            provider,
+            depends_on,
+            lifecycle,
+            provisioners,
+            connection,
+            check: check.cloned(),
+            span: block.header_span,
+            type_span: ty.span,
+        };
+        self.declare("resource", |module| &mut module.resources, |it| it.span, (name.clone(), resource));
+        name
+    }
+
+    /// Also returns the `enabled` argument, which is a kind of repetition.
+    fn lifecycle(&mut self, block: &Block, mode: Mode) -> (Lifecycle, Option<Attribute>) {
+        let mut reader = block.body.reader();
+        let enabled = reader.attribute("enabled").cloned();
+        let mut lifecycle = Lifecycle {
+            preconditions: self.conditions(&mut reader, "precondition"),
+            postconditions: self.conditions(&mut reader, "postcondition"),
+            ..Lifecycle::default()
+        };
+        if mode == Mode::Managed {
+            lifecycle.create_before_destroy = self.flag(reader.attribute("create_before_destroy")) == Some(true);
+            lifecycle.prevent_destroy = self.flag(reader.attribute("prevent_destroy")) == Some(true);
+            lifecycle.ignore_changes = self.ignore_changes(reader.attribute("ignore_changes"));
+            let triggers = self.list(reader.attribute("replace_triggered_by"));
+            lifecycle.replace_triggered_by = triggers.iter().filter_map(|expr| self.trigger(expr)).collect();
+        }
+        reader.finish(&mut self.diagnostics);
+        (lifecycle, enabled)
+    }
+
+    fn ignore_changes(&mut self, attribute: Option<&Attribute>) -> IgnoreChanges {
+        if attribute.and_then(|attribute| attribute.expr.as_keyword()).is_some_and(|keyword| keyword == "all") {
+            return IgnoreChanges::All;
+        }
+        if let Some(star) = self.list(attribute).iter().find(|expr| expr.as_string().is_some_and(|text| text == "*")) {
+            self.error(
+                star.span,
+                "Invalid ignore_changes wildcard",
+                "To ignore everything, write ignore_changes = all.",
+            );
+            return IgnoreChanges::All;
+        }
+        IgnoreChanges::Paths(self.traversals(attribute))
+    }
+
+    fn trigger(&mut self, expr: &Expr) -> Option<KeyedPath> {
+        let summary = "Invalid replace_triggered_by expression";
+        let path = self.diagnostics.ok(KeyedPath::parse(expr, "a managed resource, or one of its attributes,"))?;
+        let resource = Target::from_steps(path.shape().into_iter().take(2).collect());
+        let is_resource = |root: &str| !["var", "local", "count", "each", "path", "terraform", "self"].contains(&root);
+        if !matches!(&resource, Ok(Target::Resource(addr)) if is_resource(&addr.name.ty)) {
+            self.error(expr.span, summary, "Only a managed resource of this module can trigger a replacement.");
+            return None;
+        }
+        for used in path.key_exprs().flat_map(traversals) {
+            if !matches!(referent(&used), Some(Referent::CountIndex | Referent::EachKey | Referent::EachValue)) {
+                self.error(used.span, summary, "A key here may use only count.index, each.key and each.value.");
+            }
+        }
+        Some(path)
+    }
+
+    /// A block's provisioners, and the `connection` that they share.
+    pub(super) fn provisioners(&mut self, reader: &mut BodyReader<'_>) -> (Vec<Provisioner>, Option<Block>) {
+        let provisioners: Vec<_> = reader.blocks("provisioner", 1).iter().map(|it| self.provisioner(it)).collect();
+        let connection = reader.block("connection");
+        for provisioner in provisioners.iter().filter(|provisioner| provisioner.when == When::Destroy) {
+            let connections = [&provisioner.connection, &connection].into_iter().flatten().map(|it| it.body.as_ref());
+            for used in connections.chain([&provisioner.body]).flat_map(body_traversals) {
+                self.check_destroy_time_reference(&used);
+            }
+        }
+        (provisioners, connection)
+    }
+
+    fn check_destroy_time_reference(&mut self, used: &Traversal) {
+        use Referent::{CountIndex, EachKey, Itself, Path, Workspace};
+        if !matches!(referent(used), Some(Itself | CountIndex | EachKey | Path(_) | Workspace)) {
+            let detail = "Other objects may be gone by then, so it may use only self, count.index and each.key.";
+            self.error(used.span, "Invalid reference from destroy provisioner", detail);
+        }
+    }
+
+    fn provisioner(&mut self, block: &Block) -> Provisioner {
+        let mut reader = block.body.reader();
+        let when = self.keyword(reader.attribute("when"), [("create", When::Create), ("destroy", When::Destroy)]);
+        let on_failure = self
+            .keyword(reader.attribute("on_failure"), [("fail", OnFailure::Fail), ("continue", OnFailure::Continue)]);
+        let connection = reader.block("connection");
+        self.reserve(&mut reader, &["lifecycle"]);
+        let (kind, span) = (block.labels[0].name.clone(), block.header_span);
+        Provisioner { kind, body: self.remainder(reader), connection, when, on_failure, span }
+    }
+
+    /// One of two keywords, of which the first is the default.
+    fn keyword<T: Copy>(&mut self, attribute: Option<&Attribute>, choices: [(&str, T); 2]) -> T {
+        let Some(Attribute { name, expr, .. }) = attribute else { return choices[0].1 };
+        if matches!(expr.kind, ExprKind::String(_)) {
+            self.warning(expr.span, "Quoted keywords are deprecated", "Remove the quotes around this keyword.");
+        }
+        let word = expr.as_string().cloned().or_else(|| expr.as_keyword());
+        let chosen = choices.iter().find(|(keyword, _)| word.as_deref() == Some(keyword));
+        if chosen.is_none() {
+            let detail = format!("{name} is either {} or {}.", choices[0].0, choices[1].0);
+            self.error(expr.span, format!("Invalid {:?} keyword", name.as_str()), detail);
+        }
+        chosen.unwrap_or(&choices[0]).1
+    }
+
+    pub(super) fn check(&mut self, block: &Block) {
+        self.check_name("check block name", &block.labels[0]);
+        let (name, span) = (block.labels[0].name.clone(), block.header_span);
+        let mut reader = block.body.reader();
+        let sources = reader.blocks("data", 2);
+        let asserts = self.conditions(&mut reader, "assert");
+        reader.finish(&mut self.diagnostics);
+        if let Some(second) = sources.get(1) {
+            self.error(second.header_span, "Multiple data resource blocks", "A check block has at most one.");
+        }
+        if asserts.is_empty() {
+            self.error(span, "Zero assert blocks", "A check block needs at least one assert block.");
+        }
+        let data = sources.first().map(|source| self.resource(source, Some(&name)));
+        let check = Check { name: name.clone(), data, asserts, span };
+        self.declare("check", |module| &mut module.checks, |check| check.span, (name, check));
+    }
+}
+
+fn referent(traversal: &Traversal) -> Option<Referent> {
+    Reference::parse(traversal).ok().map(|reference| reference.referent)
+}

@@ -1,0 +1,129 @@
+//! The `terraform` block.
+
+use tempeh_syntax::{Attribute, Block, Diagnostic, Expr, ExprKind};
+use tempeh_value::Type;
+
+use super::Decoder;
+use crate::addr::{Name, ProviderSource};
+use crate::module::RequiredProvider;
+use crate::version::{COMPATIBILITY_LEVEL, Constraints};
+
+impl Decoder<'_> {
+    pub(super) fn settings(&mut self, block: &Block) {
+        let mut reader = block.body.reader();
+        if let Some(required) = reader.attribute("required_version") {
+            self.required_version(required);
+        }
+        for experiment in self.list(reader.attribute("experiments")) {
+            self.error(experiment.span, "Unknown experiment keyword", "There are no language experiments to opt into.");
+        }
+        if let Some(language) = reader.attribute("language")
+            && language.expr.as_keyword().is_none_or(|edition| edition != "TF2021")
+        {
+            self.error(language.expr.span, "Unsupported language edition", "The only edition is TF2021.");
+        }
+        for block in reader.blocks("required_providers", 0) {
+            self.required_providers(&block);
+        }
+        for block in reader.blocks("provider_meta", 1) {
+            let entry = (block.labels[0].name.clone(), block);
+            self.declare("provider_meta block", |module| &mut module.provider_metas, |block| block.header_span, entry);
+        }
+        // A `cloud` block is one more kind of backend, and refused where the others are opened.
+        for mut block in reader.blocks("backend", 1).into_iter().chain(reader.blocks("cloud", 0)) {
+            if block.labels.is_empty() {
+                block.labels.push(tempeh_syntax::Label { name: block.kind.clone(), span: block.header_span });
+            }
+            self.once(block, |module| &mut module.backend);
+        }
+        for block in reader.blocks("encryption", 0) {
+            self.once(block, |module| &mut module.encryption);
+        }
+        reader.finish(&mut self.diagnostics);
+    }
+
+    fn once(&mut self, block: Block, slot: fn(&mut crate::module::Module) -> &mut Option<Block>) {
+        let (span, kind) = (block.header_span, block.kind.clone());
+        if let Some(first) = slot(&mut self.module).replace(block) {
+            let place = self.sources.locate(first.header_span).unwrap_or_default();
+            self.error(span, format!("Duplicate {kind} configuration"), format!("There is already one at {place}."));
+        }
+    }
+
+    fn required_version(&mut self, attribute: &Attribute) {
+        let constraints = self.constraints(&attribute.expr);
+        if COMPATIBILITY_LEVEL.parse().is_ok_and(|version| !constraints.allows(&version)) {
+            let detail = format!(
+                "This module asks for version {constraints}, and this engine behaves as {COMPATIBILITY_LEVEL}. \
+                 Such a constraint usually has a reason: find it out before changing it."
+            );
+            self.error(attribute.span(), "Unsupported core version", detail);
+        }
+    }
+
+    pub(super) fn constraints(&mut self, expr: &Expr) -> Constraints {
+        let text = self.constant(expr, &Type::String);
+        let parsed = text.as_ref().and_then(|text| text.as_str()).unwrap_or_default().parse::<Constraints>();
+        let invalid = |error| Diagnostic::error("Invalid version constraint", format!("{error}.")).at(expr.span);
+        self.diagnostics.ok(parsed.map_err(invalid)).unwrap_or_default()
+    }
+
+    fn required_providers(&mut self, block: &Block) {
+        if let Some(first) = self.module.required_providers.values().next() {
+            let place = self.sources.locate(first.span).unwrap_or_default();
+            let detail = format!("A module has one required_providers block, and there is already one near {place}.");
+            return self.error(block.header_span, "Duplicate required providers configuration", detail);
+        }
+        for attribute in block.body.just_attributes(&mut self.diagnostics) {
+            self.check_provider_name(&attribute.name, attribute.expr.span);
+            let required = self.required_provider(attribute);
+            self.module.required_providers.insert(attribute.name.clone(), required);
+        }
+    }
+
+    fn required_provider(&mut self, Attribute { name, expr, .. }: &Attribute) -> RequiredProvider {
+        let mut required = RequiredProvider {
+            source: ProviderSource::implied(name),
+            constraints: Constraints::default(),
+            aliases: Vec::new(),
+            span: expr.span,
+        };
+        if !matches!(expr.kind, ExprKind::Object(_) | ExprKind::JsonObject(_)) {
+            required.constraints = self.constraints(expr);
+            return required;
+        }
+        for item in expr.as_map().unwrap_or_default() {
+            match item.key.as_string().cloned().or_else(|| item.key.as_keyword()).as_deref() {
+                Some("version") => required.constraints = self.constraints(&item.value),
+                Some("source") => required.source = self.provider_source(&item.value).unwrap_or(required.source),
+                Some("configuration_aliases") => required.aliases = self.aliases(name, &item.value),
+                _ => {
+                    let detail = "A provider requirement takes only source, version and configuration_aliases.";
+                    self.error(item.key.span, "Invalid required_providers object", detail);
+                }
+            }
+        }
+        required
+    }
+
+    fn provider_source(&mut self, expr: &Expr) -> Option<ProviderSource> {
+        let parsed = self.constant(expr, &Type::String)?.as_str()?.parse::<ProviderSource>();
+        let invalid = |error| Diagnostic::error("Invalid provider source", format!("{error}.")).at(expr.span);
+        self.diagnostics.ok(parsed.map_err(invalid))
+    }
+
+    fn aliases(&mut self, local_name: &Name, list: &Expr) -> Vec<Name> {
+        let mut aliases = Vec::new();
+        for expr in self.diagnostics.ok(list.as_list()).unwrap_or_default() {
+            match self.provider_ref(expr) {
+                Some(used) if used.name.local == *local_name && used.key.is_none() => aliases.extend(used.name.alias),
+                Some(_) => {
+                    let detail = format!("Write each as {local_name}.ALIAS.");
+                    self.error(expr.span, "Invalid configuration_aliases value", detail);
+                }
+                None => {}
+            }
+        }
+        aliases
+    }
+}

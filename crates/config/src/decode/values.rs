@@ -1,0 +1,95 @@
+//! `variable`, `locals` and `output` blocks.
+
+use tempeh_lang::{TypeConstraint, eval_constant};
+use tempeh_syntax::{Attribute, Block, Diagnostic};
+use tempeh_value::Value;
+
+use super::Decoder;
+use crate::addr::{Reference, Referent};
+use crate::module::{Local, Output, Variable};
+use crate::references::traversals;
+
+/// A module call could not set variables with these names.
+const RESERVED: [&str; 10] =
+    ["source", "version", "providers", "count", "for_each", "lifecycle", "depends_on", "locals", "provider", "_"];
+
+impl Decoder<'_> {
+    pub(super) fn variable(&mut self, block: &Block) {
+        let label = &block.labels[0];
+        self.check_name("variable name", label);
+        if RESERVED.contains(&label.name.as_str()) {
+            self.error(label.span, "Invalid variable name", "This name has a meaning of its own in a module block.");
+        }
+        let mut reader = block.body.reader();
+        let mut variable = Variable {
+            name: label.name.clone(),
+            constraint: reader.attribute("type").and_then(|ty| self.diagnostics.ok(TypeConstraint::parse(&ty.expr))),
+            default: None,
+            description: self.text(reader.attribute("description")),
+            sensitive: self.flag(reader.attribute("sensitive")) == Some(true),
+            ephemeral: self.flag(reader.attribute("ephemeral")) == Some(true),
+            nullable: self.flag(reader.attribute("nullable")) != Some(false),
+            deprecated: self.deprecation(reader.attribute("deprecated")),
+            validations: self.conditions(&mut reader, "validation"),
+            span: block.header_span,
+        };
+        variable.default = reader.attribute("default").map(|default| self.default(&variable, default));
+        reader.finish(&mut self.diagnostics);
+        let itself = Referent::Variable(label.name.clone());
+        for validation in &variable.validations {
+            let used = traversals(&validation.test).into_iter().filter_map(|used| Reference::parse(&used).ok());
+            if !used.into_iter().any(|used| used.referent == itself) {
+                let detail = format!("The condition must test {itself}.");
+                self.error(validation.test.span, "Invalid variable validation condition", detail);
+            }
+        }
+        self.declare("variable", |module| &mut module.variables, |it| it.span, (label.name.clone(), variable));
+    }
+
+    fn default(&mut self, variable: &Variable, Attribute { expr, .. }: &Attribute) -> Value {
+        let invalid = |detail| Diagnostic::error("Invalid default value for variable", detail).at(expr.span);
+        let Some(value) = self.diagnostics.ok(eval_constant(expr)) else { return Value::DYNAMIC };
+        let converted = match &variable.constraint {
+            _ if value.is_null() && !variable.nullable => Err(invalid("It is null, but nullable is false.".into())),
+            Some(constraint) => {
+                constraint.convert(&value).map_err(|error| invalid(format!("It has the wrong type: {error}.")))
+            }
+            None => Ok(value),
+        };
+        self.diagnostics.ok(converted).unwrap_or(Value::DYNAMIC)
+    }
+
+    fn deprecation(&mut self, attribute: Option<&Attribute>) -> Option<String> {
+        let message = self.text(attribute)?;
+        if message.trim().is_empty() {
+            self.error(attribute?.expr.span, "Invalid `deprecated` attribute", "Say what to use instead.");
+        }
+        Some(message)
+    }
+
+    pub(super) fn locals(&mut self, block: &Block) {
+        for attribute in block.body.just_attributes(&mut self.diagnostics) {
+            let local = Local { name: attribute.name.clone(), expr: attribute.expr.clone(), span: attribute.span() };
+            self.declare("local value", |module| &mut module.locals, |it| it.span, (attribute.name.clone(), local));
+        }
+    }
+
+    pub(super) fn output(&mut self, block: &Block) {
+        self.check_name("output name", &block.labels[0]);
+        let mut reader = block.body.reader();
+        let expr = reader.required("value").map(|value| value.expr.clone());
+        let output = Output {
+            name: block.labels[0].name.clone(),
+            expr: expr.unwrap_or(tempeh_syntax::Expr::new(tempeh_syntax::ExprKind::Invalid, block.header_span)),
+            description: self.text(reader.attribute("description")),
+            sensitive: self.flag(reader.attribute("sensitive")) == Some(true),
+            ephemeral: self.flag(reader.attribute("ephemeral")) == Some(true),
+            deprecated: self.deprecation(reader.attribute("deprecated")),
+            depends_on: self.traversals(reader.attribute("depends_on")),
+            preconditions: self.conditions(&mut reader, "precondition"),
+            span: block.header_span,
+        };
+        reader.finish(&mut self.diagnostics);
+        self.declare("output", |module| &mut module.outputs, |it| it.span, (output.name.clone(), output));
+    }
+}

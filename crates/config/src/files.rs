@@ -1,0 +1,117 @@
+//! Which files of a folder make up a module, and reading them.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
+use std::{fs, io};
+
+use rayon::prelude::*;
+use tempeh_syntax::{Body, Diagnostic, Diagnostics, Source, SourceMap, decode_text, parse_json, parse_native};
+
+use crate::decode::{Declarations, Decoder};
+use crate::module::Module;
+use crate::tree::Config;
+
+/// Each OpenTofu extension, with the one that it hides when two files differ only in that.
+const EXTENSIONS: [(&str, &str); 2] = [(".tofu", ".tf"), (".tofu.json", ".tf.json")];
+
+/// The text of a whole configuration, from which it can be loaded again without the disk.
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
+pub struct Snapshot {
+    /// The folder of each module that is not local, by its path in the tree.
+    pub(crate) installed: BTreeMap<String, PathBuf>,
+    /// The name and text of each file of each folder.
+    pub(crate) dirs: BTreeMap<PathBuf, Vec<(String, String)>>,
+}
+
+impl Config {
+    pub fn snapshot(&self) -> Snapshot {
+        let mut snapshot = Snapshot::default();
+        for node in &self.nodes {
+            let files = || node.module.files.iter().map(|file| (file.name.clone(), file.text.clone())).collect();
+            snapshot.dirs.entry(node.module.dir.clone()).or_insert_with(files);
+            if node.parent.is_some() && !is_local_source(&node.source) {
+                snapshot.installed.insert(node.path.to_string(), node.module.dir.clone());
+            }
+        }
+        snapshot
+    }
+}
+
+pub fn is_local_source(source: &str) -> bool {
+    ["./", "../", ".\\", "..\\"].iter().any(|prefix| source.starts_with(prefix))
+}
+
+/// Resolves `.` and `..` without asking the file system, so that one folder has one name.
+pub fn clean_path(path: &Path) -> PathBuf {
+    let mut clean = PathBuf::new();
+    for component in path.components() {
+        match component {
+            Component::CurDir => {}
+            Component::ParentDir if clean.file_name().is_some() => drop(clean.pop()),
+            other => clean.push(other),
+        }
+    }
+    if clean.as_os_str().is_empty() { ".".into() } else { clean }
+}
+
+/// The names of the configuration files in a folder, sorted.
+pub fn configuration_files(dir: &Path) -> io::Result<Vec<String>> {
+    let mut names = BTreeSet::new();
+    for entry in fs::read_dir(dir)? {
+        let entry = entry?;
+        let name = entry.file_name().to_string_lossy().into_owned();
+        if stem(&name).is_some() && !name.starts_with('.') && !entry.file_type()?.is_dir() {
+            names.insert(name);
+        }
+    }
+    let hidden_by = |name: &str, (ours, theirs)| Some(format!("{}{ours}", name.strip_suffix::<&str>(theirs)?));
+    let is_hidden =
+        |name: &str| EXTENSIONS.iter().filter_map(|&pair| hidden_by(name, pair)).any(|n| names.contains(&n));
+    Ok(names.iter().filter(|name| !is_hidden(name)).cloned().collect())
+}
+
+fn stem(name: &str) -> Option<&str> {
+    EXTENSIONS.iter().flat_map(|&(ours, theirs)| [ours, theirs]).find_map(|extension| name.strip_suffix(extension))
+}
+
+fn is_override(file: &Source) -> bool {
+    let name = Path::new(&file.name).file_name().and_then(|name| stem(name.to_str()?));
+    name.is_some_and(|stem| stem == "override" || stem.ends_with("_override"))
+}
+
+/// Reads a file that users save, and adds it to the sources under the name `path`.
+pub fn read_source(sources: &SourceMap, base: &Path, path: &Path) -> Result<Arc<Source>, Diagnostic> {
+    let name = path.to_string_lossy();
+    let unreadable = |error| Diagnostic::error("Failed to read file", format!("{name} cannot be read: {error}."));
+    let text = decode_text(sources, &name, fs::read(base.join(path)).map_err(unreadable)?)?;
+    Ok(sources.add(name, text))
+}
+
+/// Parses a file in the syntax that its name calls for.
+pub fn parse_file(file: &Source) -> (Body, Diagnostics) {
+    if Path::new(&file.name).extension().is_some_and(|it| it == "json") { parse_json(file) } else { parse_native(file) }
+}
+
+pub(crate) fn read_dir(sources: &SourceMap, base: &Path, dir: &Path) -> Result<Vec<Arc<Source>>, Diagnostic> {
+    let names = configuration_files(&base.join(dir)).map_err(|error| {
+        Diagnostic::error("Unreadable module directory", format!("{} cannot be read: {error}.", dir.display()))
+    })?;
+    names.iter().map(|name| read_source(sources, base, &clean_path(&dir.join(name)))).collect()
+}
+
+pub(crate) fn decode_module(dir: PathBuf, files: Vec<Arc<Source>>, sources: &SourceMap) -> (Module, Diagnostics) {
+    let parsed: Vec<_> = files.par_iter().map(|file| (is_override(file), parse_file(file))).collect();
+    let (mut declarations, mut overrides, mut diagnostics) = (Declarations::default(), Vec::new(), Diagnostics::new());
+    for (is_override, (body, problems)) in parsed {
+        // What follows from a syntax error is only noise.
+        match (problems.has_errors(), is_override) {
+            (true, _) => {}
+            (false, true) => overrides.push(body),
+            (false, false) => declarations.add_file(&body, &mut diagnostics),
+        }
+        diagnostics.extend(problems);
+    }
+    declarations.apply_overrides(&overrides, &mut diagnostics);
+    Decoder::new(Module { dir, files, ..Module::default() }, sources, diagnostics).decode(&declarations)
+}

@@ -1,0 +1,154 @@
+//! The values given for the root module's variables.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use tempeh_lang::eval_constant;
+use tempeh_syntax::{Diagnostic, Diagnostics, Expr, SourceMap, Span, did_you_mean, parse_expression};
+use tempeh_value::Value;
+
+use crate::addr::Name;
+use crate::files::{parse_file, read_source};
+use crate::module::{Module, Variable};
+
+/// What each variable was last set to. Add sources from the weakest to the strongest.
+#[derive(Clone, Default)]
+pub struct Inputs {
+    given: BTreeMap<Name, Input>,
+    /// Asked for a required variable that nothing has set.
+    prompt: Option<Arc<dyn Prompt>>,
+}
+
+pub trait Prompt: Send + Sync {
+    /// Returns what the user types. It is asked again each time that the value is needed, so it should remember.
+    fn ask(&self, variable: &Variable) -> Option<String>;
+}
+
+#[derive(Clone, Debug)]
+pub enum Input {
+    /// From `TF_VAR_name`.
+    Environment(String),
+    /// From `-var`.
+    Flag(String),
+    /// From a variables file.
+    File { expr: Expr, name_span: Span },
+    /// From a saved plan or a program.
+    Value(Value),
+}
+
+impl Inputs {
+    pub fn set(&mut self, name: impl Into<Name>, input: Input) {
+        self.given.insert(name.into(), input);
+    }
+
+    pub fn get(&self, name: &str) -> Option<&Input> {
+        self.given.get(name)
+    }
+
+    pub fn set_prompt(&mut self, prompt: Arc<dyn Prompt>) {
+        self.prompt = Some(prompt);
+    }
+
+    pub fn add_environment(&mut self, variables: impl IntoIterator<Item = (String, String)>) {
+        for (key, text) in variables {
+            if let Some(name) = key.strip_prefix("TF_VAR_") {
+                self.set(name, Input::Environment(text));
+            }
+        }
+    }
+
+    /// Adds the variables files of a folder that load without being named.
+    pub fn add_automatic_files(&mut self, sources: &SourceMap, dir: &Path, diagnostics: &mut Diagnostics) {
+        let entries = std::fs::read_dir(dir).into_iter().flatten().flatten();
+        let mut names: Vec<_> = entries.filter_map(|entry| entry.file_name().into_string().ok()).collect();
+        names.retain(|name| {
+            let name = name.strip_suffix(".json").unwrap_or(name);
+            name == "terraform.tfvars" || name.ends_with(".auto.tfvars")
+        });
+        names.sort_by_cached_key(|name| (name.contains(".auto.tfvars"), name.clone()));
+        for name in names {
+            self.add_file(sources, dir, Path::new(&name), diagnostics);
+        }
+    }
+
+    /// Adds the file at `path`, which is relative to `base`.
+    pub fn add_file(&mut self, sources: &SourceMap, base: &Path, path: &Path, diagnostics: &mut Diagnostics) {
+        let Some(file) = diagnostics.ok(read_source(sources, base, path)) else { return };
+        let (body, problems) = parse_file(&file);
+        diagnostics.extend(problems);
+        for attribute in body.just_attributes(diagnostics) {
+            let input = Input::File { expr: attribute.expr.clone(), name_span: attribute.name_span };
+            self.set(attribute.name.clone(), input);
+        }
+    }
+
+    /// Adds the argument of a `-var` flag.
+    pub fn add_flag(&mut self, argument: &str) -> Result<(), Diagnostic> {
+        let (name, text) = argument.split_once('=').filter(|(name, _)| !name.ends_with(' ')).ok_or_else(|| {
+            Diagnostic::error(
+                "Invalid -var option",
+                "Write it as -var NAME=VALUE, with no space before the equals sign.",
+            )
+        })?;
+        self.set(name, Input::Flag(text.into()));
+        Ok(())
+    }
+
+    /// The value given for a variable, as it was written, if any was.
+    pub fn given(&self, variable: &Variable, sources: &SourceMap) -> Result<Option<Value>, Diagnostics> {
+        let asked = || self.prompt.as_ref().filter(|_| variable.default.is_none())?.ask(variable);
+        match self.given.get(&variable.name) {
+            Some(Input::Environment(text) | Input::Flag(text)) => parse_text(variable, text, sources).map(Some),
+            Some(Input::File { expr, .. }) => eval_constant(expr).map(Some),
+            Some(Input::Value(value)) => Ok(Some(value.clone())),
+            None => asked().map(|text| parse_text(variable, &text, sources)).transpose(),
+        }
+    }
+
+    /// The variable's value: given or default, and of its type.
+    pub fn value(&self, variable: &Variable, sources: &SourceMap) -> Result<Value, Diagnostics> {
+        Ok(variable.settle(self.given(variable, sources)?, self.span(variable))?)
+    }
+
+    /// Where to report a bad value. A file's line would show the value, which may be a secret.
+    pub fn span(&self, variable: &Variable) -> Span {
+        match self.given.get(&variable.name) {
+            Some(Input::File { expr, .. }) if variable.marks().is_empty() => expr.span,
+            _ => variable.span,
+        }
+    }
+
+    /// Reports what was set but not declared. The environment is shared between configurations, so it is let off.
+    pub fn check_declared(&self, root: &Module, sources: &SourceMap, diagnostics: &mut Diagnostics) {
+        let summary = "Value for undeclared variable";
+        for (name, input) in self.given.iter().filter(|(name, _)| !root.variables.contains_key(*name)) {
+            let detail =
+                format!("The root module has no variable {name:?}.{}", did_you_mean(name, root.variables.keys()));
+            match input {
+                Input::Environment(_) => {}
+                Input::Flag(_) | Input::Value(_) => diagnostics.push(Diagnostic::error(summary, detail)),
+                Input::File { name_span, .. } => {
+                    let place = sources.locate(*name_span).unwrap_or_default();
+                    diagnostics.push(Diagnostic::warning(summary, format!("{place} sets it. {detail}")));
+                }
+            }
+        }
+    }
+}
+
+/// Text is taken as it stands, unless the variable's type says that it needs structure.
+fn parse_text(variable: &Variable, text: &str, sources: &SourceMap) -> Result<Value, Diagnostics> {
+    if variable.constraint.as_ref().is_none_or(|constraint| constraint.ty.is_primitive()) {
+        return Ok(Value::string(text));
+    }
+    let source = sources.add(format!("<value for var.{}>", variable.name), text);
+    let parsed = parse_expression(&source).and_then(|expr| eval_constant(&expr));
+    parsed.map_err(|problems| {
+        if variable.marks().is_empty() {
+            return problems;
+        }
+        let detail = "The value given for it is not a valid constant expression. It is secret, so it is not shown.";
+        Diagnostic::error("Invalid value for input variable", detail).at(variable.span).into()
+    })
+}

@@ -1,0 +1,213 @@
+//! Loading the module tree, a level at a time and each level on all cores.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+use tempeh_syntax::{Diagnostic, Diagnostics, Expr, SourceMap, Span, did_you_mean};
+
+use crate::addr::ModulePath;
+use crate::files::{self, Snapshot, clean_path, is_local_source};
+use crate::module::{Call, Module};
+use crate::tree::{Config, ModuleId, ModuleNode};
+use crate::{Early, Environment, Inputs, provider_rules};
+
+/// How deeply modules may call modules.
+pub const MAX_MODULE_DEPTH: usize = 100;
+/// How many places the tree may have: a few modules that each call the next twice would never finish.
+pub const MAX_MODULE_CALLS: usize = 1_000_000;
+
+/// Finds the modules whose source is not a local path, installing them if that is its job.
+pub trait ModuleLocator: Sync {
+    /// Returns the module's folder, absolute or relative to the working directory.
+    fn locate(&self, request: &ModuleRequest<'_>) -> Result<PathBuf, Diagnostics>;
+}
+
+pub struct ModuleRequest<'a> {
+    pub path: &'a ModulePath,
+    pub source: &'a str,
+    pub version: Option<&'a str>,
+    /// The `module` block's header.
+    pub span: Span,
+}
+
+#[derive(Clone, Copy)]
+pub enum Origin<'a> {
+    Disk(&'a dyn ModuleLocator),
+    Snapshot(&'a Snapshot),
+}
+
+pub struct Loader<'a> {
+    pub sources: &'a SourceMap,
+    pub environment: &'a Environment,
+    /// Module sources may use variables.
+    pub inputs: &'a Inputs,
+    pub origin: Origin<'a>,
+}
+
+/// A call whose module has been found but not read.
+struct Located {
+    parent: ModuleId,
+    path: ModulePath,
+    source: String,
+    version: Option<String>,
+    dir: PathBuf,
+    span: Span,
+}
+
+impl Loader<'_> {
+    /// Loads one module alone, as a tree without children. Enough to find the backend.
+    pub fn load_root(&self, dir: &Path, diagnostics: &mut Diagnostics) -> Option<Config> {
+        let (module, problems) = diagnostics.ok(self.read(dir))?;
+        let failed = problems.has_errors();
+        diagnostics.extend(problems);
+        let (path, children, module) = (ModulePath::root(), BTreeMap::new(), Arc::new(module));
+        let root = ModuleNode { path, parent: None, children, source: String::new(), version: None, module };
+        (!failed).then(|| Config { nodes: vec![root] })
+    }
+
+    /// Loads everything that the root calls. Returns nothing if there are errors.
+    pub fn load_children(&self, mut config: Config, diagnostics: &mut Diagnostics) -> Option<Config> {
+        let mut problems = Diagnostics::new();
+        let mut modules = FxHashMap::from_iter([(config.root().dir.clone(), Arc::clone(&config.nodes[0].module))]);
+        let mut done = 0;
+        while done < config.nodes.len() && !problems.has_errors() {
+            let level = self.locate_level(&config, done, &mut problems);
+            done = config.nodes.len();
+            self.read_level(&level, &mut modules, &mut problems);
+            for Located { parent, path, source, version, dir, .. } in level {
+                let (Some(module), Some(name)) = (modules.get(&dir).cloned(), path.names().last()) else { continue };
+                let id = ModuleId(config.nodes.len());
+                config.nodes[parent.0].children.insert(name.clone(), id);
+                let (parent, children) = (Some(parent), BTreeMap::new());
+                config.nodes.push(ModuleNode { path, parent, children, source, version, module });
+            }
+        }
+        if !problems.has_errors() {
+            provider_rules::check(&config, self.sources, &mut problems);
+            config.ids().skip(1).for_each(|id| check_child(&config[id].module, &mut problems));
+        }
+        let failed = problems.has_errors();
+        diagnostics.extend(problems);
+        (!failed).then_some(config)
+    }
+
+    pub fn load(&self, dir: &Path, diagnostics: &mut Diagnostics) -> Option<Config> {
+        self.load_children(self.load_root(dir, diagnostics)?, diagnostics)
+    }
+
+    fn locate_level(&self, config: &Config, first: usize, problems: &mut Diagnostics) -> Vec<Located> {
+        let calls = |id: ModuleId| config[id].module.calls.values().map(move |call| (id, call));
+        let calls: Vec<_> = config.ids().skip(first).flat_map(calls).take(MAX_MODULE_CALLS).collect();
+        if config.nodes.len() + calls.len() > MAX_MODULE_CALLS {
+            let detail =
+                format!("A configuration may hold at most {MAX_MODULE_CALLS} module calls, nested ones included.");
+            problems.push(Diagnostic::error("Too many modules", detail).at(calls[0].1.span));
+            return Vec::new();
+        }
+        let early = Early::new(config, self.sources, self.environment, self.inputs);
+        let located: Vec<_> = calls.par_iter().map(|&(id, call)| self.locate(config, &early, id, call)).collect();
+        located.into_iter().filter_map(|result| problems.ok(result)).collect()
+    }
+
+    fn locate(
+        &self,
+        config: &Config,
+        early: &Early<'_>,
+        parent: ModuleId,
+        call: &Call,
+    ) -> Result<Located, Diagnostics> {
+        let text = |expr: &Expr| early.text(parent, expr);
+        let path = config[parent].path.child(call.name.clone());
+        let invalid = |summary, detail: String, span| Err(Diagnostic::error(summary, detail).at(span).into());
+        let Some(source) = text(&call.source)? else {
+            return invalid("Invalid module source address", "The source must not be null.".into(), call.source.span);
+        };
+        let version = call.version.as_ref().map(text).transpose()?.flatten();
+        let dir = match (is_local_source(&source), self.origin) {
+            (true, _) if version.is_some() => {
+                let detail = format!("{source:?} is a local path. Only modules from a registry have versions.");
+                return invalid("Invalid registry module source address", detail, call.source.span);
+            }
+            (true, _) => config[parent].module.dir.join(source.replace('\\', "/")),
+            (false, Origin::Snapshot(snapshot)) => {
+                snapshot.installed.get(&path.to_string()).cloned().unwrap_or_default()
+            }
+            (false, Origin::Disk(locator)) => locator.locate(&ModuleRequest {
+                path: &path,
+                source: &source,
+                version: version.as_deref(),
+                span: call.span,
+            })?,
+        };
+        let dir = clean_path(&dir);
+        let mut callers = std::iter::successors(Some(parent), |&id| config[id].parent);
+        if call.source.as_string().is_some() && callers.any(|id| config[id].module.dir == dir) {
+            let detail = format!("{path} is {}, which is also one of its callers.", dir.display());
+            return invalid("Module includes itself", detail, call.span);
+        }
+        if path.names().len() > MAX_MODULE_DEPTH {
+            return invalid("Modules nested too deeply", format!("The limit is {MAX_MODULE_DEPTH} levels."), call.span);
+        }
+        Ok(Located { parent, path, source, version, dir, span: call.span })
+    }
+
+    fn read_level(&self, level: &[Located], modules: &mut FxHashMap<PathBuf, Arc<Module>>, problems: &mut Diagnostics) {
+        let unread = level.iter().rev().filter(|located| !modules.contains_key(&located.dir));
+        let unread: BTreeMap<&PathBuf, Span> = unread.map(|located| (&located.dir, located.span)).collect();
+        let read: Vec<_> =
+            unread.into_par_iter().map(|(dir, span)| self.read(dir).map_err(|e| or_at(e, span))).collect();
+        for result in read {
+            if let Some((module, diagnostics)) = problems.ok(result) {
+                problems.extend(diagnostics);
+                modules.insert(module.dir.clone(), Arc::new(module));
+            }
+        }
+    }
+
+    fn read(&self, dir: &Path) -> Result<(Module, Diagnostics), Diagnostic> {
+        let files = match self.origin {
+            Origin::Disk(_) => files::read_dir(self.sources, &self.environment.working_dir, dir)?,
+            Origin::Snapshot(snapshot) => {
+                let missing = || Diagnostic::error("Incomplete saved plan", format!("It lacks {}.", dir.display()));
+                let files = snapshot.dirs.get(dir).ok_or_else(missing)?;
+                files.iter().map(|(name, text)| self.sources.add(name, text)).collect()
+            }
+        };
+        Ok(files::decode_module(dir.to_owned(), files, self.sources))
+    }
+}
+
+fn or_at(diagnostic: Diagnostic, span: Span) -> Diagnostic {
+    let span = diagnostic.span.unwrap_or(span);
+    diagnostic.at(span)
+}
+
+fn check_child(module: &Module, diagnostics: &mut Diagnostics) {
+    for import in &module.imports {
+        let detail = "Import blocks belong in the root module.";
+        diagnostics.push(Diagnostic::error("Invalid import configuration", detail).at(import.span));
+    }
+    if let Some(backend) = &module.backend {
+        let detail = "Only the root module's backend is used.";
+        diagnostics.push(Diagnostic::warning("Backend configuration ignored", detail).at(backend.header_span));
+    }
+}
+
+impl Call {
+    /// Reports arguments that the module does not take, and those that it needs and does not get.
+    pub fn check_arguments(&self, callee: &Module, diagnostics: &mut Diagnostics) {
+        for (name, argument) in self.arguments.iter().filter(|(name, _)| !callee.variables.contains_key(*name)) {
+            let detail = format!("The module has no variable {name:?}.{}", did_you_mean(name, callee.variables.keys()));
+            diagnostics.push(Diagnostic::error("Unsupported argument", detail).at(argument.name_span));
+        }
+        for variable in callee.variables.values() {
+            if variable.default.is_none() && !self.arguments.contains_key(&variable.name) {
+                let detail = format!("The module's variable {:?} has no default, so it must be set.", variable.name);
+                diagnostics.push(Diagnostic::error("Missing required argument", detail).at(self.span));
+            }
+        }
+    }
+}

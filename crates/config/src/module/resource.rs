@@ -1,0 +1,80 @@
+use tempeh_syntax::{Block, Body, Span, Traversal};
+
+use super::{Condition, KeyedPath, ProviderRef, Repetition};
+use crate::addr::{Name, ProviderName, ResourceName};
+
+/// A `resource`, `data` or `ephemeral` block.
+#[derive(Debug)]
+pub struct Resource {
+    pub name: ResourceName,
+    /// The arguments that are the provider's. Only its schema can decode them.
+    pub body: Body,
+    pub repetition: Repetition,
+    pub provider: Option<ProviderRef>,
+    pub depends_on: Vec<Traversal>,
+    pub lifecycle: Lifecycle,
+    pub provisioners: Vec<Provisioner>,
+    pub connection: Option<Block>,
+    /// The `check` block that this data source lies in.
+    pub check: Option<Name>,
+    pub span: Span,
+    pub type_span: Span,
+}
+
+impl Resource {
+    /// The provider configuration that it asks for, in so many words or through its type.
+    pub fn provider_name(&self) -> ProviderName {
+        let implied = || ProviderName { local: self.name.implied_provider().into(), alias: None };
+        self.provider.as_ref().map_or_else(implied, |provider| provider.name.clone())
+    }
+
+    pub fn has_conditions(&self) -> bool {
+        !(self.lifecycle.preconditions.is_empty() && self.lifecycle.postconditions.is_empty())
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Lifecycle {
+    pub create_before_destroy: bool,
+    pub prevent_destroy: bool,
+    pub ignore_changes: IgnoreChanges,
+    /// Each names a managed resource of the same module.
+    pub replace_triggered_by: Vec<KeyedPath>,
+    pub preconditions: Vec<Condition>,
+    pub postconditions: Vec<Condition>,
+}
+
+#[derive(Debug)]
+pub enum IgnoreChanges {
+    /// Each starts with the name of an attribute.
+    Paths(Vec<Traversal>),
+    All,
+}
+
+impl Default for IgnoreChanges {
+    fn default() -> Self {
+        Self::Paths(Vec::new())
+    }
+}
+
+#[derive(Debug)]
+pub struct Provisioner {
+    pub kind: Name,
+    pub body: Body,
+    pub connection: Option<Block>,
+    pub when: When,
+    pub on_failure: OnFailure,
+    pub span: Span,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum When {
+    Create,
+    Destroy,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OnFailure {
+    Fail,
+    Continue,
+}

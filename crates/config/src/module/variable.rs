@@ -1,0 +1,60 @@
+use tempeh_lang::TypeConstraint;
+use tempeh_syntax::{Diagnostic, Span};
+use tempeh_value::{Marks, Type, Value};
+
+use super::Condition;
+use crate::addr::Name;
+
+#[derive(Debug)]
+pub struct Variable {
+    pub name: Name,
+    /// Absent without a `type` argument, which differs from `any` in how `-var` is read.
+    pub constraint: Option<TypeConstraint>,
+    /// Already of the variable's type.
+    pub default: Option<Value>,
+    pub description: Option<String>,
+    pub sensitive: bool,
+    pub ephemeral: bool,
+    pub nullable: bool,
+    pub deprecated: Option<String>,
+    pub validations: Vec<Condition>,
+    pub span: Span,
+}
+
+impl Variable {
+    /// The type of its values.
+    pub fn ty(&self) -> Type {
+        self.constraint.as_ref().map_or(Type::Dynamic, |constraint| constraint.ty.without_optional())
+    }
+
+    /// The marks that every reference to it sees.
+    pub fn marks(&self) -> Marks {
+        let marks = [(self.sensitive, Marks::SENSITIVE), (self.ephemeral, Marks::EPHEMERAL)];
+        marks.into_iter().filter_map(|(declared, mark)| declared.then_some(mark)).collect()
+    }
+
+    /// Its value when given this one at `span`, or none: converted, with defaults filled in, and not yet marked.
+    pub fn settle(&self, given: Option<Value>, span: Span) -> Result<Value, Diagnostic> {
+        let name = &self.name;
+        let Some(given) = given else {
+            let detail = format!("The variable {name:?} has no default. Set it with -var or -var-file.");
+            let missing = || Diagnostic::error("No value for required variable", detail).at(self.span);
+            return self.default.clone().ok_or_else(missing);
+        };
+        let value = match &self.constraint {
+            None => given,
+            Some(constraint) => constraint.convert(&given).map_err(|error| {
+                // The keys on the path to the mistake are part of the secret.
+                let is_secret = self.sensitive || given.deep_marks().is_sensitive();
+                let why = if is_secret { "it has the wrong type".to_owned() } else { error.to_string() };
+                let detail = format!("The value does not suit var.{name}: {why}.");
+                Diagnostic::error("Invalid value for input variable", detail).at(span)
+            })?,
+        };
+        if value.is_null() && !self.nullable {
+            let detail = format!("var.{name} has nullable = false and no default, so it cannot be null.");
+            return self.default.clone().ok_or_else(|| Diagnostic::error("Required variable not set", detail).at(span));
+        }
+        Ok(value)
+    }
+}
