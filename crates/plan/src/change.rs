@@ -1,0 +1,98 @@
+use std::sync::Arc;
+
+use tempeh_config::addr::{InstanceAddr, InstanceKey, Name, ProviderConfigAddr};
+use tempeh_provider::ResourceSchema;
+use tempeh_state::{Dependencies, ObjectAddr};
+use tempeh_value::{Path, Value};
+
+/// What will happen to one object.
+#[derive(Clone, Debug)]
+pub struct Change {
+    pub addr: ObjectAddr,
+    /// Where the last run left it, if it has moved.
+    pub moved_from: Option<Box<InstanceAddr>>,
+    pub provider: Arc<ProviderConfigAddr>,
+    pub provider_key: InstanceKey,
+    pub schema: Arc<ResourceSchema>,
+    pub action: Action,
+    pub reason: Option<Reason>,
+    /// Null for a creation or a read. Sensitive parts are marked, the schema's included.
+    pub before: Value,
+    /// Null for a deletion. Marked as `before` is, and may hold unknowns.
+    pub after: Value,
+    /// The attributes that force a replacement.
+    pub replace_paths: Vec<Path>,
+    pub import_id: Option<Box<str>>,
+    /// The block that `-generate-config-out` wrote for it.
+    pub generated_config: Option<Box<str>>,
+    /// The provider's own bytes, for the apply.
+    pub private: Vec<u8>,
+    /// What the object used when it was last applied, where refreshing has since added to that.
+    pub used_before: Option<Dependencies>,
+}
+
+impl Change {
+    pub fn does_anything(&self) -> bool {
+        self.action != Action::NoOp || self.moved_from.is_some() || self.import_id.is_some()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
+pub enum Action {
+    NoOp,
+    Create,
+    Read,
+    Update,
+    DeleteThenCreate,
+    CreateThenDelete,
+    Delete,
+    /// Removed from the state, and left as it is.
+    Forget,
+}
+
+impl Action {
+    pub fn is_replace(self) -> bool {
+        matches!(self, Self::DeleteThenCreate | Self::CreateThenDelete)
+    }
+
+    pub fn creates(self) -> bool {
+        self == Self::Create || self.is_replace()
+    }
+
+    pub fn destroys(self) -> bool {
+        self == Self::Delete || self.is_replace()
+    }
+}
+
+/// Why an action was chosen, where the diff does not show it. Serialises as the JSON plan's `action_reason`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reason {
+    ReplaceBecauseTainted,
+    ReplaceBecauseCannotUpdate,
+    ReplaceByRequest,
+    ReplaceByTriggers,
+    DeleteBecauseNoResourceConfig,
+    DeleteBecauseWrongRepetition,
+    DeleteBecauseCountIndex,
+    DeleteBecauseEachKey,
+    DeleteBecauseEnabledFalse,
+    DeleteBecauseNoModule,
+    DeleteBecauseNoMoveTarget,
+    ReadBecauseConfigUnknown,
+    ReadBecauseDependencyPending,
+    ReadBecauseCheckNested,
+}
+
+#[derive(Clone, Debug)]
+pub struct OutputChange {
+    pub name: Name,
+    /// `NoOp`, `Create`, `Update` or `Delete`.
+    pub action: Action,
+    /// Carries no marks.
+    pub before: Value,
+    /// Carries no marks, and may hold unknowns.
+    pub after: Value,
+    /// Whether it is declared sensitive now, or was before.
+    pub sensitive: bool,
+}

@@ -1,0 +1,11 @@
+//! A plan, and the events of making and applying one: the data that passes from the engine to those who show it.
+//!
+//! This crate does not know how a plan is computed or rendered.
+
+mod change;
+mod event;
+mod model;
+
+pub use change::{Action, Change, OutputChange, Reason};
+pub use event::{EphemeralStage, Event, EventSink};
+pub use model::{Counts, Plan, PlanMode, RelevantAttribute, Selection};

@@ -1,0 +1,87 @@
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use tempeh_config::addr::{InstanceAddr, Mode, Name, Target};
+use tempeh_state::{CheckResult, State};
+use tempeh_value::{Path, Value};
+
+use crate::{Action, Change, OutputChange};
+
+#[derive(Clone, Debug)]
+pub struct Plan {
+    pub mode: PlanMode,
+    /// One for every object that was looked at, unchanged ones too, in address order.
+    pub changes: Vec<Change>,
+    /// How refreshing and moving changed managed objects, in address order.
+    pub drift: Vec<Change>,
+    /// The root module's outputs, unchanged ones too, in name order.
+    pub outputs: Vec<OutputChange>,
+    /// What the changes may have been computed from. Only drift in these is shown in a normal plan.
+    pub relevant_attributes: Vec<RelevantAttribute>,
+    pub checks: Vec<CheckResult>,
+    /// The state that the changes start from: moved, upgraded and refreshed, with imports and data sources read.
+    pub prior_state: State,
+    /// The root variables that were set, as they were given. Ephemeral ones are left out.
+    pub variables: BTreeMap<Name, Value>,
+    pub selection: Selection,
+    /// What `plantimestamp()` gives.
+    pub timestamp: Timestamp,
+    /// Planning failed part of the way. The plan can be shown, but not applied.
+    pub errored: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum PlanMode {
+    #[default]
+    Normal,
+    Destroy,
+    RefreshOnly,
+}
+
+/// Which part of the infrastructure a plan covers.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Selection {
+    #[default]
+    Everything,
+    Only(Vec<Target>),
+    Except(Vec<Target>),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct RelevantAttribute {
+    /// Without a key, it stands for every instance of the resource.
+    pub resource: InstanceAddr,
+    pub path: Path,
+}
+
+/// The numbers of a summary line. A replacement counts as one added and one destroyed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Counts {
+    pub import: usize,
+    pub add: usize,
+    pub change: usize,
+    pub destroy: usize,
+    pub forget: usize,
+}
+
+impl Plan {
+    /// Whether there is anything to apply: what `-detailed-exitcode` reports.
+    pub fn has_changes(&self) -> bool {
+        let refreshed = self.mode == PlanMode::RefreshOnly && !self.drift.is_empty();
+        refreshed
+            || self.changes.iter().any(Change::does_anything)
+            || self.outputs.iter().any(|output| output.action != Action::NoOp)
+    }
+
+    pub fn counts(&self) -> Counts {
+        let mut counts = Counts::default();
+        for change in self.changes.iter().filter(|change| change.addr.instance.mode() == Mode::Managed) {
+            counts.import += usize::from(change.import_id.is_some());
+            counts.add += usize::from(change.action.creates());
+            counts.change += usize::from(change.action == Action::Update);
+            counts.destroy += usize::from(change.action.destroys());
+            counts.forget += usize::from(change.action == Action::Forget);
+        }
+        counts
+    }
+}
