@@ -94,8 +94,10 @@ impl Network {
 
     /// The host bits that are left when the argument's number of them goes to the prefix.
     fn host_bits_after(self, call: &Call<'_>, index: usize) -> Result<u32> {
-        let left = u32::try_from(call.count(index)?).ok().and_then(|taken| self.host_bits.checked_sub(taken));
-        left.ok_or_else(|| FunctionError::at(index, "the prefix would be longer than an address"))
+        let widest = if self.is_ipv4() { 32 } else { 128 };
+        let left = u32::try_from(i64::from(self.host_bits).saturating_sub(call.integer(index)?)).ok();
+        left.filter(|&left| left <= widest)
+            .ok_or_else(|| FunctionError::at(index, "the prefix's length would not suit an address"))
     }
 }
 
@@ -136,7 +138,7 @@ fn netmask(call: &Call<'_>) -> Result<Value> {
 fn subnet(call: &Call<'_>) -> Result<Value> {
     let network = Network::argument(call, 0)?;
     let host_bits = network.host_bits_after(call, 1)?;
-    let Some(number) = fitting(&whole_number(call, 2)?, network.host_bits - host_bits) else {
+    let Some(number) = fitting(&whole_number(call, 2)?, network.host_bits.saturating_sub(host_bits)) else {
         return refuse(2, "the subnet's number does not fit in the new bits");
     };
     Ok(Network { first: network.first | number.checked_shl(host_bits).unwrap_or(0), host_bits }.into())

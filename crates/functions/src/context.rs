@@ -14,7 +14,7 @@ pub struct FunctionContext {
     pub base_dir: Arc<Path>,
     /// Makes `timestamp`, `uuid` and `bcrypt` return unknowns, as they must until a plan is applied.
     pub pure_only: bool,
-    /// What `plantimestamp` returns; it is unknown without this.
+    /// What `plantimestamp` returns; without this it is unknown if `pure_only`, and an error otherwise.
     pub plan_timestamp: Option<SystemTime>,
 }
 

@@ -1,7 +1,7 @@
 //! `format` and `formatlist`.
 
+use tempeh_value::text::graphemes;
 use tempeh_value::{Kind, Number, Refinements, Type, Value, convert, json};
-use unicode_segmentation::UnicodeSegmentation;
 
 use crate::call::{Call, Result, check_size, refuse};
 use crate::function::{anything, string};
@@ -148,11 +148,11 @@ impl<'a> Verb<'a> {
 
     fn truncated<'t>(&self, text: &'t str) -> &'t str {
         let limit = self.precision.filter(|&limit| limit > 0);
-        limit.and_then(|limit| text.grapheme_indices(true).nth(limit)).map_or(text, |(end, _)| &text[..end])
+        limit.map_or(text, |limit| &text[..graphemes(text).take(limit).map(str::len).sum()])
     }
 
     fn write_padded(&self, text: &str, out: &mut String) {
-        let missing = self.width - text.graphemes(true).take(self.width).count();
+        let missing = self.width - graphemes(text).take(self.width).count();
         let padding = if self.has('0') { "0" } else { " " }.repeat(missing);
         out.extend(if self.has('-') { [text, &padding] } else { [&padding, text] });
     }

@@ -80,7 +80,9 @@ fn check_mappings(call: &Call<'_>) -> Result<()> {
     // The first argument without a type ends the checking of types, but not that of known values.
     let typed = call.iter().take_while(|arg| !arg.has_dynamic_type()).count();
     let is_wrong = |(index, arg): (usize, &Value)| {
-        arg.entries().is_none() && !arg.ty().is_mapping() && (index < typed || arg.is_known() && !arg.is_null())
+        arg.entries().is_none()
+            && !arg.ty().is_mapping()
+            && (index < typed || arg.is_known() && !arg.is_null() && arg.elements() != Some(&[]))
     };
     call.iter().enumerate().position(is_wrong).map_or(Ok(()), |index| Err(call.expected(index, "a map or an object")))
 }

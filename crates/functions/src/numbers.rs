@@ -112,7 +112,7 @@ fn power(base: f64, exponent: f64) -> f64 {
 
 /// A Taylor series on a sixteenth of the reduced argument, squared four times: it rounds as OpenTofu does on x86-64.
 fn exp(x: f64) -> f64 {
-    const LN_2_HIGH: f64 = 0.693_147_180_559_662_9;
+    const LN_2_HIGH: f64 = 0.693_147_180_559_663;
     const LN_2_LOW: f64 = 2.823_529_056_303_157_7e-13;
     let twos = (x * std::f64::consts::LOG2_E).round_ties_even();
     let small = twos.mul_add(-LN_2_LOW, twos.mul_add(-LN_2_HIGH, x)) / 16.0;

@@ -1,8 +1,8 @@
 //! Picking an element of a collection, or asking about all of them.
 
 use rustc_hash::FxHashSet;
+use tempeh_value::text::graphemes;
 use tempeh_value::{Kind, Refinements, Type, Value, unify};
-use unicode_segmentation::UnicodeSegmentation;
 
 use crate::call::{Call, Result, refuse};
 use crate::function::{any, anything, list, number};
@@ -110,9 +110,9 @@ fn index(call: &Call<'_>) -> Result<Value> {
 
 fn length(call: &Call<'_>) -> Result<Value> {
     let length = match call[0].kind() {
-        Kind::String(text) => text.graphemes(true).count().into(),
+        Kind::String(text) => graphemes(text).count().into(),
         Kind::Unknown(Type::String, known) => {
-            let least = known.prefix.graphemes(true).count();
+            let least = graphemes(&known.prefix).count();
             Value::refined(Type::Number, Refinements::number_between(Some(least.into()), None))
         }
         Kind::Unknown(Type::Dynamic, _) => Value::unknown(Type::Number),

@@ -2,8 +2,8 @@
 
 use std::fmt::Write;
 
+use tempeh_value::text::graphemes;
 use tempeh_value::{Entries, Kind, Value, text};
-use unicode_segmentation::UnicodeSegmentation;
 
 use crate::FunctionError;
 use crate::call::{Result, refuse};
@@ -42,7 +42,7 @@ struct Line {
 impl Line {
     /// Only an attribute that ends on its own line has its `=` lined up with its neighbours'.
     fn aligned_width(&self) -> Option<usize> {
-        self.key.as_ref().filter(|_| self.opened == 0).map(|key| key.graphemes(true).count())
+        self.key.as_ref().filter(|_| self.opened == 0).map(|key| graphemes(key).count())
     }
 }
 

@@ -1,7 +1,7 @@
 //! Strings. Lengths and offsets count grapheme clusters.
 
+use tempeh_value::text::graphemes;
 use tempeh_value::{Type, Value};
-use unicode_segmentation::UnicodeSegmentation;
 
 use crate::call::{Call, Result, check_size, refuse};
 use crate::function::{list, number, string};
@@ -15,7 +15,9 @@ pub(crate) fn functions() -> Vec<Function> {
         unary("lower", |call| Ok(call.str(0).chars().map(lower).collect::<String>().into())),
         unary("upper", |call| Ok(call.str(0).chars().map(upper).collect::<String>().into())),
         unary("title", |call| Ok(title(call.str(0)).into())),
-        unary("strrev", |call| Ok(call.str(0).graphemes(true).rev().collect::<String>().into())),
+        unary("strrev", |call| {
+            Ok(graphemes(call.str(0)).collect::<Vec<_>>().into_iter().rev().collect::<String>().into())
+        }),
         unary("trimspace", |call| Ok(call.str(0).trim().into())),
         binary("trim", "cutset", Type::String, |call| Ok(call.str(0).trim_matches(|c| call.str(1).contains(c)).into())),
         binary("trimprefix", "prefix", Type::String, |call| {
@@ -126,8 +128,8 @@ fn split(separator: &str, text: &str) -> Value {
 fn substr(call: &Call<'_>) -> Result<Value> {
     let (text, offset, length) = (call.str(0), call.integer(1)?, call.integer(2)?);
     let distance = usize::try_from(offset.unsigned_abs()).unwrap_or(usize::MAX);
-    let skipped = if offset < 0 { text.graphemes(true).count().saturating_sub(distance) } else { distance };
+    let skipped = if offset < 0 { graphemes(text).count().saturating_sub(distance) } else { distance };
     // After a negative offset, a length of zero also means "to the end".
     let taken = usize::try_from(length).ok().filter(|&length| length > 0 || offset >= 0).unwrap_or(usize::MAX);
-    Ok(text.graphemes(true).skip(skipped).take(taken).collect::<String>().into())
+    Ok(graphemes(text).skip(skipped).take(taken).collect::<String>().into())
 }

@@ -14,10 +14,7 @@ use crate::{Function, FunctionError};
 pub(crate) fn functions() -> Vec<Function> {
     vec![
         Function::new("formatdate", [string("format"), string("time")], Type::String, formatdate),
-        Function::new("plantimestamp", [], Type::String, |call| {
-            call.context.plan_timestamp.map_or(Ok(Value::unknown(Type::String)), in_utc)
-        })
-        .nullable(),
+        Function::new("plantimestamp", [], Type::String, plantimestamp).nullable(),
         Function::new("timeadd", [string("timestamp"), string("duration")], Type::String, timeadd).nullable(),
         Function::new("timecmp", [string("timestamp_a"), string("timestamp_b")], Type::Number, |call| {
             let [left, right] = [0, 1].map(|index| argument(call, index, Syntax::Lenient).map(Moment::since_epoch));
@@ -162,6 +159,14 @@ fn shifted(moment: Moment, by: SignedDuration) -> Result<Value> {
 fn in_utc(time: SystemTime) -> Result<Value> {
     let elapsed = SignedDuration::system_until(SystemTime::UNIX_EPOCH, time).unwrap_or(SignedDuration::MAX);
     shifted(Moment { local: EPOCH, offset_minutes: 0 }, elapsed)
+}
+
+fn plantimestamp(call: &Call<'_>) -> Result<Value> {
+    match call.context.plan_timestamp {
+        Some(time) => in_utc(time),
+        None if call.context.pure_only => Ok(Value::unknown(Type::String)),
+        None => Err(FunctionError::new("there is no plan here, and so no time at which it was made")),
+    }
 }
 
 fn timeadd(call: &Call<'_>) -> Result<Value> {

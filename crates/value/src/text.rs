@@ -3,12 +3,39 @@
 use std::fmt::Write;
 
 use ecow::EcoString;
+use unicode_normalization::char::is_combining_mark;
 use unicode_normalization::{IsNormalized, UnicodeNormalization, is_nfc_quick};
 use unicode_segmentation::UnicodeSegmentation;
 
 /// The text in Unicode normal form C.
 pub fn normalize(text: EcoString) -> EcoString {
     if text.is_ascii() || is_nfc_quick(text.chars()) == IsNormalized::Yes { text } else { text.nfc().collect() }
+}
+
+/// The grapheme clusters of Unicode 15.0, which OpenTofu counts. Later versions also join Indic conjuncts.
+pub fn graphemes(text: &str) -> impl Iterator<Item = &str> {
+    let mut rest = text;
+    std::iter::from_fn(move || {
+        let length = match rest.as_bytes() {
+            [b' '..=b'~'] | [b' '..=b'~', ..0x80, ..] => 1,
+            _ => length_before_conjunct(rest.graphemes(true).next()?),
+        };
+        let cluster;
+        (cluster, rest) = rest.split_at(length);
+        Some(cluster)
+    })
+}
+
+fn length_before_conjunct(cluster: &str) -> usize {
+    let is_attached = |character| is_combining_mark(character) || character == '\u{200d}';
+    let is_consonant = |character: char| {
+        matches!(character, '\u{900}'..='\u{dff}' | '\u{1000}'..='\u{1bff}' | '\u{a800}'..='\u{abff}')
+            && !is_attached(character)
+    };
+    let mut pairs = cluster.chars().zip(cluster.char_indices().skip(1));
+    pairs
+        .find(|&(before, (_, next))| is_attached(before) && is_consonant(next))
+        .map_or(cluster.len(), |(_, (index, _))| index)
 }
 
 /// The part of a string's start that nothing appended later can change by combining with it.

@@ -105,8 +105,7 @@ impl Charset {
                 text.chars().map(byte).collect()
             }
             Self::Utf16 { is_big_endian, has_byte_order_mark } => {
-                let units =
-                    (has_byte_order_mark && !text.is_empty()).then_some(0xfeff).into_iter().chain(text.encode_utf16());
+                let units = has_byte_order_mark.then_some(0xfeff).into_iter().chain(text.encode_utf16());
                 Some(units.flat_map(if is_big_endian { u16::to_be_bytes } else { u16::to_le_bytes }).collect())
             }
             Self::MultiByte(encoding) => {

@@ -53,7 +53,9 @@ impl<'a> Translator<'a> {
             b'*' | b'+' | b'?' => 1,
             b'{' => {
                 let end = self.rest[1..].find(|c: char| !c.is_ascii_digit() && c != ',').map_or(0, |end| end + 1);
-                let Some(counts) = self.rest[..=end].strip_suffix('}').and_then(|text| counts(&text[1..])) else {
+                let Some(counts) =
+                    self.rest.get(..=end).and_then(|text| text.strip_suffix('}')).and_then(|text| counts(&text[1..]))
+                else {
                     return Ok(false);
                 };
                 if counts.1 > 1000 || counts.0 > counts.1 {

@@ -1,7 +1,9 @@
 //! Reading one YAML document, with OpenTofu's rules for what a plain scalar means.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use libyaml_safer::{EventData as Event, Parser, ScalarStyle};
 use rustc_hash::FxHashMap;
-use saphyr_parser::{Event, Parser, ScalarStyle, StrInput, Tag};
 use tempeh_value::{EcoString, Kind, Number, Type, Value, convert};
 
 use crate::call::{Call, MAX_RESULT_ELEMENTS, refuse};
@@ -14,20 +16,21 @@ const MAX_DEPTH: usize = 256;
 
 pub(super) fn decode(call: &Call<'_>) -> crate::call::Result<Value> {
     let text = call.str(0);
-    let parser = Parser::new_from_str(text.strip_prefix('\u{feff}').unwrap_or(text));
+    let added_break = (!text.ends_with('\n')).then(|| if text.contains('\u{2028}') { '\u{2029}' } else { '\u{2028}' });
+    let text: String = text.chars().chain(added_break).collect();
     let mut decoder =
-        Decoder { parser, line: 1, is_secret: call.is_secret, anchors: FxHashMap::default(), nodes: 0, deepest: 0 };
-    if text.contains(|character: char| character.is_control() && !"\t\n\r\u{85}".contains(character)) {
-        return refuse(0, "YAML must not hold control characters");
-    }
+        Decoder { parser: Parser::new(), added_break, line: 1, anchors: FxHashMap::default(), nodes: 0, deepest: 0 };
+    decoder.parser.set_input(text.as_bytes());
     decoder.document().or_else(|why| refuse(0, format!("on line {} of the YAML: {why}", decoder.line)))
 }
 
 struct Decoder<'a> {
-    parser: Parser<'a, StrInput<'a>>,
-    line: usize,
-    is_secret: bool,
-    anchors: FxHashMap<usize, Anchored>,
+    parser: Parser<&'a [u8]>,
+    /// The parser panics unless its input ends in a line break. The one added is of a kind that YAML keeps as it is,
+    /// so that it can be told from the document's own and taken off a block scalar again.
+    added_break: Option<char>,
+    line: u64,
+    anchors: FxHashMap<String, Anchored>,
     /// How many values there are so far, and how deep the deepest in the current node is, with aliases written out.
     nodes: usize,
     deepest: usize,
@@ -39,54 +42,63 @@ struct Anchored {
     height: usize,
 }
 
-impl<'a> Decoder<'a> {
-    fn next(&mut self) -> Result<Event<'a>> {
-        match self.parser.next_event() {
-            Some(Ok((event, span))) => {
-                self.line = span.start.line();
-                Ok(event)
-            }
-            Some(Err(error)) => {
-                self.line = error.marker().line();
-                Err(if self.is_secret { "the syntax is not valid" } else { error.info() }.to_owned())
-            }
-            None => Ok(Event::StreamEnd),
+impl Decoder<'_> {
+    fn next(&mut self) -> Result<Event> {
+        // The parser also panics on `[!!str, a]`, which is an error to OpenTofu too. It is not used again afterwards.
+        let event = catch_unwind(AssertUnwindSafe(|| self.parser.parse())).map_err(|_| "the syntax is not valid")?;
+        let mark = event.as_ref().map_or_else(libyaml_safer::Error::problem_mark, |event| Some(event.start_mark));
+        self.line = mark.map_or(self.line, |mark| mark.line + 1);
+        let mut event = event.map_err(|error| error.problem().to_owned())?.data;
+        if let Event::Scalar { value, style: ScalarStyle::Literal | ScalarStyle::Folded, .. } = &mut event
+            && self.added_break.is_some_and(|added| value.ends_with(added))
+        {
+            value.pop();
         }
+        Ok(event)
     }
 
     fn document(&mut self) -> Result<Value> {
-        let (Event::StreamStart, Event::DocumentStart(_)) = (self.next()?, self.next()?) else {
+        let (Event::StreamStart { .. }, Event::DocumentStart { .. }) = (self.next()?, self.next()?) else {
             return Err("there is no document".to_owned());
         };
         let root = self.next().and_then(|event| self.node(event, 0))?;
         match (self.next()?, self.next()?) {
-            (Event::DocumentEnd, Event::StreamEnd) => Ok(root),
+            (Event::DocumentEnd { .. }, Event::StreamEnd) => Ok(root),
             _ => Err("there is more than one document".to_owned()),
         }
     }
 
-    fn node(&mut self, event: Event<'a>, depth: usize) -> Result<Value> {
+    fn node(&mut self, event: Event, depth: usize) -> Result<Value> {
         let (nodes_before, deepest_before) = (self.nodes, std::mem::replace(&mut self.deepest, depth));
         self.grow(1, depth)?;
-        let is_tagged = |tag: Option<&Tag>, name| core_tag(tag).map(|tag| tag.is_empty() || tag == name);
+        if let Event::SequenceStart { anchor: Some(name), .. } | Event::MappingStart { anchor: Some(name), .. } = &event
+        {
+            self.anchors.remove(name);
+        }
+        let suits = |tag: Option<&str>, name| core_tag(tag).map(|tag| tag.is_empty() || tag == name);
         let (value, anchor) = match event {
-            Event::Scalar(text, style, anchor, tag) => (scalar(&text, style, core_tag(tag.as_deref())?)?, anchor),
-            Event::SequenceStart(anchor, tag) if is_tagged(tag.as_deref(), "seq")? => {
+            Event::Scalar { anchor, tag, value, style, .. } => {
+                (scalar(&value, style, core_tag(tag.as_deref())?)?, anchor)
+            }
+            Event::SequenceStart { anchor, tag, .. } if suits(tag.as_deref(), "seq")? => {
                 (self.sequence(depth + 1)?, anchor)
             }
-            Event::MappingStart(anchor, tag) if is_tagged(tag.as_deref(), "map")? => (self.mapping(depth + 1)?, anchor),
-            Event::Alias(anchor) => {
-                let target = self.anchors.get(&anchor).ok_or("an alias is inside the value that it refers to")?;
+            Event::MappingStart { anchor, tag, .. } if suits(tag.as_deref(), "map")? => {
+                (self.mapping(depth + 1)?, anchor)
+            }
+            Event::Alias { anchor } => {
+                let target =
+                    self.anchors.get(&anchor).ok_or("an alias must follow the whole value that it refers to")?;
                 let value = target.value.clone();
                 self.grow(target.nodes, depth + target.height)?;
-                (value, 0)
+                (value, None)
             }
             _ => return Err("the tag does not suit the value".to_owned()),
         };
-        if anchor != 0 {
+        if let Some(name) = anchor {
             let anchored =
                 Anchored { value: value.clone(), nodes: self.nodes - nodes_before, height: self.deepest - depth };
-            self.anchors.insert(anchor, anchored);
+            self.anchors.insert(name, anchored);
         }
         self.deepest = self.deepest.max(deepest_before);
         Ok(value)
@@ -117,8 +129,8 @@ impl<'a> Decoder<'a> {
         loop {
             let key = match self.next()? {
                 Event::MappingEnd => return Ok(Value::object(entries)),
-                Event::Scalar(text, _, _, None) if text == "<<" => None,
-                Event::Scalar(text, style, _, tag) => {
+                Event::Scalar { value, tag: None, .. } if value == "<<" => None,
+                Event::Scalar { value: text, style, tag, .. } => {
                     let key = convert(&scalar(&text, style, core_tag(tag.as_deref())?)?, &Type::String);
                     Some(key.ok().and_then(|key| key.as_string().cloned()).ok_or(BAD_KEY)?)
                 }
@@ -137,10 +149,8 @@ impl<'a> Decoder<'a> {
 }
 
 /// The name after `!!`, or nothing if there is no tag.
-fn core_tag(tag: Option<&Tag>) -> Result<&str> {
-    const CORE: &str = "tag:yaml.org,2002:";
-    let name =
-        tag.map_or(Some(""), |tag| if tag.handle == CORE { Some(&tag.suffix) } else { tag.suffix.strip_prefix(CORE) });
+fn core_tag(tag: Option<&str>) -> Result<&str> {
+    let name = tag.map_or(Some(""), |tag| tag.strip_prefix("tag:yaml.org,2002:"));
     name.ok_or_else(|| "only YAML's standard tags are supported".to_owned())
 }
 
@@ -159,6 +169,9 @@ fn scalar(text: &str, style: ScalarStyle, tag: &str) -> Result<Value> {
         }
         _ => None,
     };
+    // A block scalar is first read like a plain one, and then made a string again: `yes` becomes "true".
+    let is_block = tag.is_empty() && matches!(style, ScalarStyle::Literal | ScalarStyle::Folded);
+    let value = if is_block { value.and_then(|value| convert(&value, &Type::String).ok()) } else { value };
     value.ok_or_else(|| "a scalar is NaN, is too large, or does not suit its tag".to_owned())
 }
 

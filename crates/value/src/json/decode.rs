@@ -19,7 +19,7 @@ pub fn decode_ignoring_extra(bytes: &[u8], ty: &Type) -> Result<Value> {
 
 /// Reads any JSON, as `jsondecode` does: arrays become tuples, and objects become objects.
 pub fn decode_implied(bytes: &[u8]) -> Result<Value> {
-    Reader::document(bytes, read_implied)
+    Reader::document(bytes, |reader| read_implied(reader).inspect(|_| reader.skip_surplus_closing()))
 }
 
 fn read_implied(reader: &mut Reader<'_>) -> Result<Value> {

@@ -172,6 +172,13 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
+    /// OpenTofu's `jsondecode` ignores everything from a closing bracket too many, so working documents may have one.
+    pub(super) fn skip_surplus_closing(&mut self) {
+        if matches!(self.peek(), Some(b']' | b'}')) {
+            self.position = self.text.len();
+        }
+    }
+
     pub(super) fn skip_value(&mut self) -> Result<()> {
         match self.token()? {
             Token::Array => self.elements(Self::skip_value),
