@@ -69,8 +69,10 @@ fn concat_list_type(call: &Call<'_>) -> Result<Option<Type>> {
     if call.is_empty() {
         return Err(FunctionError::new("at least one list is needed"));
     }
-    (0..call.len()).try_for_each(|index| call.check_ordered(index))?;
-    let all_lists = call.iter().all(|arg| !matches!(arg.kind(), Kind::Tuple(_)) && arg.ty().is_collection());
+    // Nothing after a list of unknown length is checked until it is known.
+    let checked = call.iter().take_while(|arg| !matches!(arg.kind(), Kind::Unknown(Type::List(_), _))).count();
+    (0..checked).try_for_each(|index| call.check_ordered(index))?;
+    let all_lists = call.iter().all(|arg| !matches!(arg.kind(), Kind::Tuple(_)) && matches!(arg.ty(), Type::List(_)));
     Ok(if all_lists { unify(call.iter().map(Value::ty)) } else { None })
 }
 
@@ -102,6 +104,9 @@ fn concat(call: &Call<'_>) -> Result<Value> {
 }
 
 fn flatten(call: &Call<'_>) -> Result<Value> {
+    if !call[0].is_wholly_known() && call[0].elements().is_none() {
+        return Ok(Value::DYNAMIC);
+    }
     call.elements(0)?;
     let (mut items, mut marks) = (Vec::new(), Marks::NONE);
     let is_known = flatten_into(&call[0], &mut items, &mut marks);

@@ -76,13 +76,13 @@ fn lookup(call: &Call<'_>) -> Result<Value> {
     Ok(found.ok_or_else(|| no_such_key(call))?.with_marks(call[0].marks() | call[1].marks()))
 }
 
+/// The first argument without a type ends the checking of types, though not that of contents once all are known.
 fn check_mappings(call: &Call<'_>) -> Result<()> {
-    // The first argument without a type ends the checking of types, but not that of known values.
     let typed = call.iter().take_while(|arg| !arg.has_dynamic_type()).count();
+    let all_known = call.iter().all(Value::is_known);
     let is_wrong = |(index, arg): (usize, &Value)| {
-        arg.entries().is_none()
-            && !arg.ty().is_mapping()
-            && (index < typed || arg.is_known() && !arg.is_null() && arg.elements() != Some(&[]))
+        let has_contents = !arg.is_null() && arg.elements() != Some(&[]);
+        arg.entries().is_none() && !arg.ty().is_mapping() && (index < typed || all_known && has_contents)
     };
     call.iter().enumerate().position(is_wrong).map_or(Ok(()), |index| Err(call.expected(index, "a map or an object")))
 }

@@ -48,6 +48,7 @@ macro_rules! suites {
 
 suites! {
     cidr collections_lists collections_maps conditionals_and_unification conversions crypto_and_hash encoding
-    every_function files for_and_splat format function_corners gzip_bytes gzip_large indexing json numbers oddities
-    operators regex sensitive sets strings templates time try_can unknowns yaml_decode yaml_encode
+    every_function files for_and_splat format function_corners gzip_bytes gzip_large indexing json numbers
+    odd_arguments oddities operators regex sensitive sets strings templates time try_can unknowns yaml_decode
+    yaml_encode
 }
