@@ -24,7 +24,6 @@ mod numbers;
 mod regexp;
 mod search;
 mod sets;
-mod source_text;
 mod strings;
 mod time;
 mod yaml;
@@ -36,7 +35,6 @@ use rustc_hash::FxHashMap;
 pub use crate::call::{FunctionError, MAX_RESULT_BYTES, MAX_RESULT_ELEMENTS};
 pub use crate::context::FunctionContext;
 pub use crate::function::{Function, Param};
-pub use crate::source_text::{encode_expr, encode_tfvars};
 
 static FUNCTIONS: LazyLock<FxHashMap<&'static str, Function>> = LazyLock::new(|| {
     let families = [

@@ -9,6 +9,7 @@ pub mod console;
 mod constraint;
 mod decode;
 mod eval;
+pub mod literal;
 mod references;
 mod scope;
 

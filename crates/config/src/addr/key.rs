@@ -24,32 +24,10 @@ impl fmt::Display for InstanceKey {
             Self::None => Ok(()),
             Self::Int(index) => write!(f, "[{index}]"),
             Self::Str(key) => {
-                f.write_str("[\"")?;
-                write_escaped(f, key)?;
-                f.write_str("\"]")
+                f.write_char('[')?;
+                tempeh_lang::literal::write_quoted(f, key)?;
+                f.write_char(']')
             }
         }
     }
-}
-
-/// Escapes text so that it parses back as the same quoted string.
-fn write_escaped(f: &mut fmt::Formatter<'_>, text: &str) -> fmt::Result {
-    for (at, c) in text.char_indices() {
-        match c {
-            '\n' => f.write_str("\\n")?,
-            '\r' => f.write_str("\\r")?,
-            '\t' => f.write_str("\\t")?,
-            '"' | '\\' => write!(f, "\\{c}")?,
-            '$' | '%' if text[at + 1..].starts_with('{') => write!(f, "{c}{c}")?,
-            _ if is_printable(c) => f.write_char(c)?,
-            '\0'..='\u{ffff}' => write!(f, "\\u{:04x}", u32::from(c))?,
-            _ => write!(f, "\\U{:08x}", u32::from(c))?,
-        }
-    }
-    Ok(())
-}
-
-fn is_printable(c: char) -> bool {
-    // After another character, `escape_debug` escapes only what is not printable (and quotes).
-    matches!(c, ' '..='~') || format!("a{c}").escape_debug().nth(1) == Some(c)
 }

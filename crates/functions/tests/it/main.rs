@@ -1,7 +1,6 @@
 //! What OpenTofu's transcripts cannot show. Those are in `tests/conformance/expressions`, and `tempeh-lang` plays them.
 
 mod robustness;
-mod source_text;
 
 use tempeh_functions::{FunctionContext, FunctionError, lookup};
 use tempeh_value::{Value, json};

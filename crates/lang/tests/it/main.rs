@@ -3,4 +3,5 @@
 mod conformance;
 mod decoding;
 mod evaluation;
+mod literal;
 mod prelude;

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use bytes::Bytes;
-use tempeh_syntax::{Source, is_identifier, lay_out, parse_native};
-use tempeh_value::{Entries, Kind, Type, Value};
+use tempeh_lang::literal;
+use tempeh_syntax::{Source, is_identifier, parse_native};
+use tempeh_value::{Kind, Type, Value};
 
 use crate::wire::Function;
 
@@ -19,20 +20,19 @@ pub(super) fn schemas() -> BTreeMap<String, Bytes> {
 }
 
 pub(super) fn call(name: &str, arguments: &[Value]) -> Result<Value, String> {
-    let mut out = String::new();
     match (name, arguments) {
-        ("decode_tfvars", [text]) => return decode_tfvars(text.as_str().ok_or("The content must be a string.")?),
-        ("encode_expr", [value]) => write_value(&mut out, value)?,
+        (_, [value]) if !value.is_wholly_known() => Err("The value is not known yet.".into()),
+        ("decode_tfvars", [text]) => decode_tfvars(text.as_str().ok_or("The content must be a string.")?),
+        ("encode_expr", [value]) => Ok(Value::string(literal::expression(value))),
         ("encode_tfvars", [value]) => {
             let Kind::Object(entries) = value.kind() else { return Err("The input must be an object.".into()) };
             if !entries.keys().iter().all(|key| is_identifier(key)) {
                 return Err("Each key of the input must be a valid name for a variable.".into());
             }
-            write_entries(&mut out, entries)?;
+            Ok(Value::string(literal::attributes(entries)))
         }
-        _ => return Err(format!("The built-in provider has no function {name:?} of {} arguments.", arguments.len())),
+        _ => Err(format!("The built-in provider has no function {name:?} of {} arguments.", arguments.len())),
     }
-    Ok(Value::string(lay_out(&out)))
 }
 
 fn decode_tfvars(text: &str) -> Result<Value, String> {
@@ -51,48 +51,4 @@ fn decode_tfvars(text: &str) -> Result<Value, String> {
             Err(format!("The content is not a valid variables file, on its line {line}: {}.", error.summary))
         }
     }
-}
-
-fn write_value(out: &mut String, value: &Value) -> Result<(), String> {
-    match value.kind() {
-        Kind::Unknown(..) => return Err("The value is not known yet.".into()),
-        Kind::Null(_) => out.push_str("null"),
-        Kind::Bool(truth) => out.push_str(if truth { "true" } else { "false" }),
-        Kind::Number(number) => out.push_str(&number.to_string()),
-        Kind::String(string) => write_string(out, string),
-        Kind::List(items) | Kind::Set(items) | Kind::Tuple(items) => {
-            out.push('[');
-            for (index, item) in items.iter().enumerate() {
-                out.push_str(if index == 0 { "" } else { ", " });
-                write_value(out, item)?;
-            }
-            out.push(']');
-        }
-        Kind::Map(entries) | Kind::Object(entries) => {
-            out.push_str(if entries.is_empty() { "{" } else { "{\n" });
-            write_entries(out, entries)?;
-            out.push('}');
-        }
-    }
-    Ok(())
-}
-
-fn write_entries(out: &mut String, entries: Entries<'_>) -> Result<(), String> {
-    for (key, value) in entries {
-        if is_identifier(key) {
-            out.push_str(key);
-        } else {
-            write_string(out, key);
-        }
-        out.push_str(" = ");
-        write_value(out, value)?;
-        out.push('\n');
-    }
-    Ok(())
-}
-
-/// A quoted string is written as an instance key is, but for the brackets.
-fn write_string(out: &mut String, string: &str) {
-    let key = tempeh_config::addr::InstanceKey::Str(string.into()).to_string();
-    out.push_str(&key[1..key.len() - 1]);
 }
