@@ -1,11 +1,13 @@
 //! Provisioners: commands that run when an object is created or destroyed.
 
+mod connection;
 mod local_exec;
 
 use std::pin::Pin;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+pub use connection::connection_schema;
 use tempeh_syntax::did_you_mean;
 use tempeh_value::Value;
 use tempeh_value::schema::Block;

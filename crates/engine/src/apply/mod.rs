@@ -1,0 +1,141 @@
+//! Carrying out a plan.
+
+mod destroy;
+mod instance;
+mod ledger;
+mod ordering;
+mod provision;
+mod schedule;
+
+use std::sync::OnceLock;
+
+use ledger::Ledger;
+pub(crate) use schedule::{Schedule, Step};
+use tempeh_config::module::Repetition;
+use tempeh_plan::{Action, Event, Plan, PlanMode, Selection};
+use tempeh_state::{Journal, State};
+use tempeh_syntax::{Diagnostic, Diagnostics};
+
+use crate::engine::Given;
+use crate::eval::{InstanceScope, Member, Outcome, Phase, Walk};
+use crate::graph::{Graph, Purpose, Selector};
+use crate::plan::store_output;
+use crate::{Engine, MAX_INSTANCES};
+
+struct Applier<'a> {
+    walk: Walk<'a>,
+    plan: &'a Plan,
+    schedule: &'a Schedule,
+    ledger: Ledger<'a>,
+    /// By group: its module instance's ordinal, and its instances if it has `for_each`.
+    expansions: Vec<OnceLock<(usize, Vec<Member>)>>,
+}
+
+impl Engine<'_> {
+    /// Returns the state to save, whatever went wrong. The journal's records follow the plan's prior state.
+    pub fn apply(&self, plan: &Plan, journal: &dyn Journal, diagnostics: &mut Diagnostics) -> State {
+        self.try_apply(plan, journal, diagnostics).unwrap_or_else(|| plan.prior_state.clone())
+    }
+
+    fn try_apply(&self, plan: &Plan, journal: &dyn Journal, diagnostics: &mut Diagnostics) -> Option<State> {
+        if plan.errored {
+            diagnostics
+                .push(Diagnostic::error("Cannot apply incomplete plan", "Planning failed before it had finished."));
+            return None;
+        }
+        let given = diagnostics.ok(self.variables_for(plan))?;
+        let graph = self.graph_for(plan, diagnostics)?;
+        let schedule = diagnostics.ok(Schedule::new(&graph, plan))?;
+        let mut walk = Walk::new(self, &graph, Phase::Apply, &given, &plan.prior_state).planned_at(plan.timestamp);
+        walk.checks.expect_planned(&graph, &plan.checks);
+        if plan.mode != PlanMode::Destroy {
+            let leaving = plan
+                .changes
+                .iter()
+                .filter(|it| matches!(it.action, Action::Delete | Action::Forget) && it.addr.deposed.is_none());
+            walk.stored.doomed = leaving.map(|change| &change.addr.instance).collect();
+        }
+        for (change, id) in plan.changes.iter().filter_map(|change| Some((change, change.import_id.as_ref()?))) {
+            self.events.event(Event::Imported { addr: &change.addr.instance, id });
+        }
+        let (ledger, expansions) =
+            (Ledger::new(plan.prior_state.clone(), journal), vec![OnceLock::new(); schedule.groups.len()]);
+        let applier = Applier { walk, plan, schedule: &schedule, ledger, expansions };
+        applier.walk.run(&schedule.dag, |step| applier.run(&schedule.steps[step]), diagnostics);
+        if plan.selection != Selection::Everything {
+            let detail = "The plan was made with -target or -exclude. Plan without them to see what is left.";
+            diagnostics.push(Diagnostic::warning("Applied changes may be incomplete", detail));
+        }
+        Some(applier.finish())
+    }
+
+    pub(crate) fn graph_for<'a>(&'a self, plan: &'a Plan, diagnostics: &mut Diagnostics) -> Option<Graph<'a>> {
+        // A destroy selects by what the state says, and its changes already tell the result.
+        let selector =
+            if plan.mode == PlanMode::Destroy { Selector::default() } else { Selector::new(&plan.selection) };
+        let mut problems = Diagnostics::new();
+        let graph = Graph::build(self, &plan.prior_state, &selector, Purpose::Apply, &mut problems);
+        // The plan has shown the warnings.
+        diagnostics.ok(problems.into_result(graph))?
+    }
+
+    /// The planned values, and the ephemeral ones as they are given now.
+    fn variables_for(&self, plan: &Plan) -> Outcome<Given> {
+        let mut given = plan.variables.clone();
+        for (name, variable) in self.config.root().variables.iter().filter(|(_, variable)| variable.ephemeral) {
+            given.insert(name.clone(), self.inputs.value(variable, self.sources)?);
+        }
+        Ok(given)
+    }
+}
+
+impl Applier<'_> {
+    async fn run(&self, step: &Step) -> Outcome {
+        match *step {
+            Step::Barrier => Ok(()),
+            Step::Evaluate(id) => self.walk.visit(id).await,
+            Step::Expand(group) => self.expand(group),
+            Step::Apply { group, change } => Box::pin(self.apply_instance(group, change)).await,
+            Step::Destroy { node, change } => Box::pin(self.destroy_object(node, change)).await,
+        }
+    }
+
+    fn expand(&self, group: usize) -> Outcome {
+        let (id, module) = &self.schedule.groups[group];
+        let (module, ordinal) = self.walk.locate(module).ok_or_else(|| changed_since_plan(module))?;
+        let members = match self.walk.graph[*id].resource().and_then(|node| node.config).map(|it| &it.repetition) {
+            Some(for_each @ Repetition::ForEach(_)) => {
+                self.walk.members(for_each, &InstanceScope::new(&self.walk, module, ordinal), MAX_INSTANCES)?
+            }
+            _ => Vec::new(),
+        };
+        self.expansions[group].get_or_init(|| (ordinal, members));
+        Ok(())
+    }
+
+    fn finish(self) -> State {
+        let mut state = self.ledger.into_state();
+        for (name, output) in self.walk.root_outputs() {
+            // One that was known keeps the value that the plan showed.
+            let planned =
+                self.plan.outputs.binary_search_by(|change| change.name.cmp(name)).map(|at| &self.plan.outputs[at]);
+            if !planned.is_ok_and(|change| change.after.is_wholly_known()) {
+                store_output(&mut state, name, output);
+            }
+        }
+        for change in self.plan.outputs.iter().filter(|change| change.action == Action::Delete) {
+            state.outputs.remove(&change.name);
+        }
+        state.checks = match self.plan.mode {
+            PlanMode::RefreshOnly => self.plan.checks.clone(),
+            PlanMode::Normal | PlanMode::Destroy => self.walk.checks.results(self.walk.graph),
+        };
+        state
+    }
+}
+
+fn changed_since_plan(instance: &dyn std::fmt::Display) -> Diagnostic {
+    let detail =
+        format!("The plan has {instance}, which the configuration no longer gives. Has a file that it reads changed?");
+    Diagnostic::error("Instances changed since the plan", detail)
+}

@@ -1,0 +1,264 @@
+//! The steps of an apply and their order, derived from the plan alone.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use tempeh_config::ModuleId;
+use tempeh_config::addr::{InstanceKey, Mode, ModuleInstance, Referent};
+use tempeh_plan::{Action, Change, Plan, PlanMode};
+use tempeh_state::DeposedKey;
+use tempeh_syntax::{Diagnostic, Diagnostics};
+
+use super::ordering::{self, Operation, Strength, Timing};
+use crate::dag::Dag;
+use crate::graph::{Edge, Graph, Kind, NodeId, Selected, Why};
+
+pub(crate) struct Schedule {
+    /// The first of them stand for the graph's nodes. A resource's is the barrier after all of its instances.
+    pub steps: Vec<Step>,
+    pub dag: Dag,
+    /// The resources, each in one module instance, that have instances to apply.
+    pub groups: Vec<(NodeId, ModuleInstance)>,
+    /// By change: where a create-before-destroy replacement puts the old object.
+    pub deposed_keys: FxHashMap<usize, DeposedKey>,
+}
+
+pub(crate) enum Step {
+    /// Joins N steps to M with N + M edges.
+    Barrier,
+    Evaluate(NodeId),
+    /// Finds a group's module instance and `each.value`s.
+    Expand(usize),
+    /// Creates, updates or reads an instance, or checks the conditions of one that does not change.
+    Apply {
+        group: usize,
+        change: usize,
+    },
+    /// Destroys or forgets an object.
+    Destroy {
+        node: NodeId,
+        change: usize,
+    },
+}
+
+/// A schedule whose edges are still being collected.
+pub(super) struct Draft<'a> {
+    pub graph: &'a Graph<'a>,
+    pub plan: &'a Plan,
+    pub steps: Vec<Step>,
+    /// `(step, what it waits for, how surely)`
+    pub edges: Vec<(usize, usize, Strength)>,
+    pub operations: Vec<Operation>,
+    groups: Vec<(NodeId, ModuleInstance)>,
+    /// Each group's `Expand` step.
+    starts: Vec<usize>,
+    /// Barriers after the applied instances of a resource: in one module instance, with one key, or both.
+    applied: FxHashMap<(NodeId, Option<&'a ModuleInstance>, Option<&'a InstanceKey>), usize>,
+    /// By node: the step after all that a resource depends on.
+    ready: Vec<usize>,
+    /// The nodes whose values the steps use.
+    roots: Vec<NodeId>,
+}
+
+impl Schedule {
+    pub(crate) fn new(graph: &Graph<'_>, plan: &Plan) -> Result<Self, Diagnostics> {
+        let schedule = Self::allowing_cycles(graph, plan)?;
+        if schedule.dag.order().len() == schedule.steps.len() {
+            return Ok(schedule);
+        }
+        let describe = |cycle: Vec<usize>| {
+            let names: Vec<_> = cycle.iter().filter_map(|&step| schedule.name(step, graph, plan)).collect();
+            let detail =
+                format!("Each of these waits for the next, and the last for the first:\n  {}", names.join("\n  "));
+            Diagnostic::error("Cycle in the order of changes", detail)
+        };
+        Err(schedule.dag.cycles().into_iter().map(describe).collect())
+    }
+
+    pub(crate) fn allowing_cycles(graph: &Graph<'_>, plan: &Plan) -> Result<Self, Diagnostics> {
+        let mut draft = Draft::new(graph, plan);
+        draft.add_changes()?;
+        draft.follow_configuration();
+        ordering::follow_stored_dependencies(&mut draft);
+        draft.choose_evaluations();
+        let replaced = plan.changes.iter().enumerate().filter(|(_, change)| change.action == Action::CreateThenDelete);
+        let deposed_keys = replaced.map(|(index, change)| (index, unused_key(plan, change))).collect();
+        Ok(Self {
+            dag: ordering::resolve(draft.steps.len(), draft.edges),
+            steps: draft.steps,
+            groups: draft.groups,
+            deposed_keys,
+        })
+    }
+
+    /// What a step is called, unless it is only plumbing.
+    pub(crate) fn name(&self, step: usize, graph: &Graph<'_>, plan: &Plan) -> Option<String> {
+        match self.steps[step] {
+            Step::Barrier | Step::Expand(_) => None,
+            Step::Evaluate(id) => Some(graph.name(id)),
+            Step::Apply { change, .. } => Some(plan.changes[change].addr.to_string()),
+            Step::Destroy { change, .. } => Some(format!("{} (destroy)", plan.changes[change].addr)),
+        }
+    }
+}
+
+fn unused_key(plan: &Plan, change: &Change) -> DeposedKey {
+    let instance = plan.prior_state.instance(&change.addr.instance);
+    loop {
+        let key = DeposedKey::random();
+        if instance.is_none_or(|instance| !instance.deposed.contains_key(&key)) {
+            return key;
+        }
+    }
+}
+
+impl<'a> Draft<'a> {
+    fn new(graph: &'a Graph<'a>, plan: &'a Plan) -> Self {
+        let (edges, operations, groups, starts, applied, ready, roots) = Default::default();
+        let steps = (0..graph.len()).map(|_| Step::Barrier).collect();
+        let mut draft = Self { graph, plan, steps, edges, operations, groups, starts, applied, ready, roots };
+        for (id, node) in graph.nodes() {
+            let ready = if node.stored_resource().is_some() { draft.add(Step::Barrier) } else { id.0 };
+            draft.edges.extend((ready != id.0).then_some((id.0, ready, Strength::Required)));
+            draft.ready.push(ready);
+        }
+        draft
+    }
+
+    pub(super) fn add(&mut self, step: Step) -> usize {
+        self.steps.push(step);
+        self.steps.len() - 1
+    }
+
+    pub(super) fn wait(&mut self, step: usize, first: usize) {
+        self.edges.push((step, first, Strength::Required));
+    }
+
+    fn add_changes(&mut self) -> Result<(), Diagnostic> {
+        let (graph, plan) = (self.graph, self.plan);
+        let stored = graph.nodes().flat_map(|(id, node)| {
+            node.resource().into_iter().flat_map(move |it| it.stored.iter().map(move |(addr, _)| (*addr, id)))
+        });
+        let stored: FxHashMap<_, _> = stored.collect();
+        let keyed: FxHashSet<_> =
+            graph.nodes().flat_map(|(_, node)| &node.edges).filter(|it| !it.key.is_none()).map(|it| it.to).collect();
+        let mut indexes = 0..;
+        for changes in plan.changes.chunk_by(|a, b| a.addr.instance.resource == b.addr.instance.resource) {
+            let addr = &changes[0].addr.instance.resource;
+            let module = graph.config.descend(ModuleId::ROOT, addr.module.steps().iter().map(|step| &step.name));
+            let declared =
+                module.and_then(|module| graph.module(module).named.get(&Referent::Resource(addr.name.clone())));
+            let &id = declared.or(stored.get(addr)).ok_or_else(|| super::changed_since_plan(addr))?;
+            for (change, index) in changes.iter().zip(indexes.by_ref()) {
+                self.add_change(id, change, index, keyed.contains(&id));
+            }
+        }
+        Ok(())
+    }
+
+    fn add_change(&mut self, node: NodeId, change: &'a Change, index: usize, is_named_by_key: bool) {
+        let config = self.graph[node].resource().and_then(|it| it.config);
+        let applies = match change.action {
+            Action::Delete | Action::Forget => false,
+            Action::NoOp => config.is_some_and(tempeh_config::module::Resource::has_conditions),
+            _ => true,
+        };
+        let apply = applies.then(|| self.add_apply(node, change, index, is_named_by_key));
+        if let Some(step) = apply.filter(|_| change.action != Action::NoOp) {
+            self.operations.push(Operation { step, node, change: index, timing: Timing::Apply });
+        }
+        if !(change.action.destroys() || change.action == Action::Forget) {
+            return;
+        }
+        let step = self.add(Step::Destroy { node, change: index });
+        match (apply, change.action) {
+            (Some(apply), Action::CreateThenDelete) => self.wait(step, apply),
+            (Some(apply), _) => self.wait(apply, step),
+            (None, _) => {}
+        }
+        if change.action.destroys() && change.addr.instance.mode() == Mode::Managed {
+            // Its provider, and those whose functions its provisioners call.
+            for edge in self.graph[node].edges.iter().filter(|edge| edge.why == Why::Provider) {
+                self.wait(step, edge.to.0);
+                self.roots.push(edge.to);
+            }
+            self.operations.push(Operation {
+                step,
+                node,
+                change: index,
+                timing: Timing::of_destroy(self.plan, change),
+            });
+        }
+    }
+
+    fn add_apply(&mut self, id: NodeId, change: &'a Change, index: usize, is_named_by_key: bool) -> usize {
+        let (module, key) = (&change.addr.instance.resource.module, &change.addr.instance.key);
+        if self.groups.last().is_none_or(|(node, last)| (*node, last) != (id, module)) {
+            let start = self.add(Step::Expand(self.groups.len()));
+            self.groups.push((id, module.clone()));
+            self.starts.push(start);
+            self.roots.extend(self.graph[id].edges.iter().map(|edge| edge.to));
+        }
+        let step = self.add(Step::Apply { group: self.groups.len() - 1, change: index });
+        self.wait(step, self.starts[self.groups.len() - 1]);
+        self.wait(id.0, step);
+        let sets = [(Some(module), None), (Some(module), Some(key)), (None, Some(key))];
+        for (module, key) in sets.into_iter().take(if is_named_by_key { 3 } else { 1 }) {
+            let barrier = self.applied.get(&(id, module, key)).copied().unwrap_or_else(|| self.add(Step::Barrier));
+            self.applied.insert((id, module, key), barrier);
+            self.wait(barrier, step);
+        }
+        step
+    }
+
+    fn follow_configuration(&mut self) {
+        let graph = self.graph;
+        for (id, node) in graph.nodes() {
+            node.edges.iter().for_each(|edge| self.follow(self.ready[id.0], edge, None));
+        }
+        let mut after_all = None;
+        for ((id, module), start) in self.groups.clone().iter().zip(self.starts.clone()) {
+            graph[*id].edges.iter().for_each(|edge| self.follow(start, edge, Some(module)));
+            // A check block's data source looks at the result of the whole apply.
+            if graph[*id].resource().and_then(|node| node.config).is_some_and(|config| config.check.is_some()) {
+                let last = *after_all.get_or_insert_with(|| self.after_all_managed());
+                self.edges.push((start, last, Strength::Preferred));
+            }
+        }
+    }
+
+    /// Makes a step wait as an edge says. Of a resource, it waits only for the instances that it can see.
+    fn follow(&mut self, step: usize, edge: &Edge, module: Option<&ModuleInstance>) {
+        let key = Some(&edge.key).filter(|key| !key.is_none());
+        if self.graph[edge.to].stored_resource().is_none() || (module, key) == (None, None) {
+            return self.wait(step, edge.to.0);
+        }
+        self.wait(step, self.ready[edge.to.0]);
+        let applied: &FxHashMap<_, _> = &self.applied;
+        if let Some(&barrier) = applied.get(&(edge.to, module, key)) {
+            self.wait(step, barrier);
+        }
+    }
+
+    fn after_all_managed(&mut self) -> usize {
+        let barrier = self.add(Step::Barrier);
+        let is_managed =
+            |it: &&Operation| it.timing == Timing::Apply && self.plan.changes[it.change].action != Action::Read;
+        self.edges.extend(self.operations.iter().filter(is_managed).map(|it| (barrier, it.step, Strength::Required)));
+        barrier
+    }
+
+    /// Turns the nodes whose values or conditions matter into steps. The others remain as barriers.
+    fn choose_evaluations(&mut self) {
+        let matters = |node: &crate::graph::Node<'_>| match node.kind {
+            _ if self.plan.mode == PlanMode::Destroy || node.selected == Selected::No => false,
+            Kind::Output(output) => node.module == ModuleId::ROOT || !output.preconditions.is_empty(),
+            Kind::Variable(variable) => !variable.validations.is_empty(),
+            Kind::Check(_) => true,
+            _ => false,
+        };
+        let roots = self.graph.nodes().filter(|(_, node)| matters(node)).map(|(id, _)| id);
+        let needed = self.graph.needed_by(roots.chain(self.roots.drain(..)));
+        for (index, _) in needed.into_iter().enumerate().filter(|(_, needed)| *needed) {
+            self.steps[index] = Step::Evaluate(NodeId(index));
+        }
+    }
+}

@@ -1,0 +1,240 @@
+//! One object's dealings with its provider: each call, with the checks on its answer.
+
+mod change;
+mod read;
+
+use std::fmt::Display;
+use std::sync::Arc;
+
+pub(crate) use change::{AppliedObject, Proposal};
+pub(crate) use read::Loaded;
+use tempeh_config::addr::InstanceKey;
+use tempeh_lang::Decoder;
+use tempeh_plan::Event;
+use tempeh_provider::{Provider, Reply};
+use tempeh_state::ObjectAddr;
+use tempeh_syntax::{Diagnostic, Diagnostics, Span};
+use tempeh_value::schema::Block;
+use tempeh_value::{Path, Value, ValueError};
+
+use crate::eval::{InstanceScope, Outcome, Subject, Walk};
+use crate::graph::{Binding, NodeId, ResourceNode};
+
+pub(crate) struct Client<'w> {
+    pub walk: &'w Walk<'w>,
+    pub id: NodeId,
+    pub node: &'w ResourceNode<'w>,
+    pub binding: &'w Binding<'w>,
+    pub addr: &'w ObjectAddr,
+    pub provider: &'w Arc<dyn Provider>,
+    pub provider_key: InstanceKey,
+    meta: Option<Value>,
+}
+
+impl<'w> Client<'w> {
+    /// For an instance that the configuration declares.
+    pub(crate) fn declared(id: NodeId, addr: &'w ObjectAddr, scope: &InstanceScope<'w>) -> Outcome<Self> {
+        let walk = scope.walk;
+        let binding = walk.graph[id].resource().and_then(|node| node.binding.as_ref()).ok_or_else(Diagnostics::new)?;
+        let mut client = Self::new(walk, id, addr, walk.provider_key(binding, scope)?)?;
+        let meta = client.node.body.as_ref().and_then(|body| body.meta.as_ref());
+        client.meta = meta.map(|meta| meta.eval(scope)).transpose()?.map(|meta| meta.unmark_deep().0);
+        Ok(client)
+    }
+
+    /// For an object whose provider instance is on record.
+    pub(crate) fn new(
+        walk: &'w Walk<'w>,
+        id: NodeId,
+        addr: &'w ObjectAddr,
+        provider_key: InstanceKey,
+    ) -> Outcome<Self> {
+        let node = walk.graph[id].resource().ok_or_else(Diagnostics::new)?;
+        let binding = node.binding.as_ref().ok_or_else(Diagnostics::new)?;
+        let has_keys =
+            walk.graph[binding.node].provider().and_then(|it| it.block).is_some_and(|it| it.for_each.is_some());
+        let provider_key = if has_keys { provider_key } else { InstanceKey::None };
+        let provider = walk.provider(binding.node, &provider_key).ok_or_else(|| {
+            let detail = format!(
+                "{addr} belongs to {}{provider_key}, which is no longer configured. A provider instance must outlive \
+                 its objects: put it back, apply, and then remove it.",
+                binding.addr
+            );
+            Diagnostic::error("Provider instance not present", detail)
+        })?;
+        Ok(Self { walk, id, node, binding, addr, provider, provider_key, meta: None })
+    }
+
+    pub(crate) fn block(&self) -> &'w Block {
+        &self.binding.schema.block
+    }
+
+    pub(crate) fn null(&self) -> Value {
+        Value::null(self.block().ty().clone())
+    }
+
+    fn type_name(&self) -> &'w str {
+        &self.node.addr.name.ty
+    }
+
+    pub(crate) fn emit(&self, event: Event<'_>) {
+        self.walk.engine.events.event(event);
+    }
+
+    fn placement(&self) -> Placement<'_> {
+        Placement {
+            span: self.node.span(),
+            decoder: self.node.body.as_ref().map(|body| &body.decoder),
+            subject: self.addr,
+        }
+    }
+
+    pub(crate) fn accept<T>(&self, reply: Reply<T>) -> Outcome<T> {
+        self.walk.accept(reply, &self.placement())
+    }
+
+    /// An error about this object, at its block.
+    pub(crate) fn error(&self, summary: &str, detail: String) -> Diagnostics {
+        Diagnostic::error(summary, detail).at(self.node.span()).with_address(self.addr.to_string()).into()
+    }
+
+    /// An error for an answer that breaks the protocol's rules.
+    pub(crate) fn provider_fault(&self, summary: &str, fault: &ValueError) -> Diagnostics {
+        let (provider, addr, ValueError { path, message }) = (&self.binding.addr, self.addr, fault);
+        self.error(
+            summary,
+            format!("{provider} answered wrongly for {addr}{path}: {message}. This is a fault in the provider."),
+        )
+    }
+
+    /// The instance's arguments, marked.
+    pub(crate) fn config(&self, scope: &InstanceScope<'_>) -> Outcome<Value> {
+        let decoder = &self.node.body.as_ref().ok_or_else(Diagnostics::new)?.decoder;
+        let config = decoder.eval(scope)?;
+        if !config.deep_marks().is_ephemeral() || self.node.mode() == tempeh_config::addr::Mode::Ephemeral {
+            return Ok(config);
+        }
+        let marked = config.marked_paths().into_iter().filter(|(_, marks)| marks.is_ephemeral());
+        let refusal = |(path, _): (Path, _)| {
+            let detail =
+                format!("{}{path} is stored in plans and states. Only a write-only argument is not.", self.addr);
+            let span = decoder.span_of(&path.iter().take(depth_in(self.block(), &path)).cloned().collect());
+            Diagnostic::error("Ephemeral value used in non-ephemeral context", detail).at(span.or(self.node.span()))
+        };
+        let refusals: Diagnostics =
+            marked.filter(|(path, _)| !is_write_only(self.block(), path)).map(refusal).collect();
+        refusals.into_result(config.without_marks_deep(tempeh_value::Marks::EPHEMERAL))
+    }
+
+    /// Has the provider check arguments, which carry no marks.
+    pub(crate) async fn validate(&self, config: &Value) -> Outcome {
+        self.accept(self.provider.validate_resource(self.node.mode(), self.type_name(), config).await)
+    }
+
+    pub(crate) fn preconditions(&self, scope: &InstanceScope<'_>) -> Outcome {
+        let Some(config) = self.node.config.filter(|config| config.has_conditions()) else { return Ok(()) };
+        let subject = Subject { id: self.id, scope: *scope };
+        self.walk.require_all(&subject, &config.lifecycle.preconditions, "Resource precondition failed", None)
+    }
+
+    pub(crate) fn postconditions(&self, scope: &InstanceScope<'_>, value: &Value) -> Outcome {
+        let Some(config) = self.node.config.filter(|config| config.has_conditions()) else { return Ok(()) };
+        let subject = Subject { id: self.id, scope: scope.with_self(self.id, value) };
+        self.walk.require_all(&subject, &config.lifecycle.postconditions, "Resource postcondition failed", None)
+    }
+}
+
+/// The schema's members along a path, each with how many steps lead up to and include it.
+fn members_along<'a>(
+    block: &'a Block,
+    path: &'a Path,
+) -> impl Iterator<Item = (usize, &'a tempeh_value::schema::Member)> {
+    let at = |block: &'a Block, depth: usize| Some((depth + 1, block.member(path.get(depth)?.name()?)?));
+    std::iter::successors(at(block, 0), move |(depth, member)| {
+        member.nested().and_then(|(block, nesting)| at(block, depth + usize::from(!nesting.is_single())))
+    })
+}
+
+/// How many of a path's steps lead to an argument rather than into its value.
+fn depth_in(block: &Block, path: &Path) -> usize {
+    members_along(block, path).last().map_or(0, |(depth, _)| depth)
+}
+
+fn is_write_only(block: &Block, path: &Path) -> bool {
+    members_along(block, path).any(|(_, member)| member.as_attribute().is_some_and(|attribute| attribute.write_only))
+}
+
+/// Where a provider's diagnostics belong.
+pub(crate) struct Placement<'a> {
+    pub span: Option<Span>,
+    pub decoder: Option<&'a Decoder>,
+    pub subject: &'a (dyn Display + Sync),
+}
+
+impl Placement<'_> {
+    pub(crate) fn place(&self, problems: Vec<tempeh_provider::Diagnostic>) -> Diagnostics {
+        let place = |problem: tempeh_provider::Diagnostic| {
+            let span = problem.path.as_ref().zip(self.decoder).and_then(|(path, decoder)| decoder.span_of(path));
+            Diagnostic::from(problem).at(span.or(self.span)).with_address(self.subject.to_string())
+        };
+        problems.into_iter().map(place).collect()
+    }
+}
+
+impl Walk<'_> {
+    /// A reply's result, or its errors. Its warnings are reported either way.
+    pub(crate) fn accept<T>(&self, reply: Reply<T>, placement: &Placement<'_>) -> Outcome<T> {
+        let diagnostics = placement.place(reply.diagnostics);
+        match reply.result {
+            _ if diagnostics.has_errors() => Err(diagnostics),
+            Some(result) => {
+                self.report(diagnostics);
+                Ok(result)
+            }
+            None => Err(placement.place(vec![tempeh_provider::Diagnostic::error(
+                "Provider gave no answer",
+                "It put the request off, which it had not been allowed to do.",
+            )])),
+        }
+    }
+}
+
+impl Client<'_> {
+    /// A place among the `-parallelism` operations, which those of an in-process provider do not need.
+    pub(crate) async fn permit(&self) -> Outcome<Option<tokio::sync::SemaphorePermit<'_>>> {
+        let is_quick = self.provider.is_in_process() && self.node.provisioners.is_empty();
+        let is_quick = is_quick || self.provider.is_in_process() && self.walk.phase != crate::eval::Phase::Apply;
+        if is_quick { Ok(None) } else { self.walk.permit().await.map(Some) }
+    }
+
+    /// A change to this object, with nothing to say of why.
+    pub(crate) fn change(&self, action: tempeh_plan::Action, before: &Value, after: &Value) -> tempeh_plan::Change {
+        tempeh_plan::Change {
+            addr: self.addr.clone(),
+            moved_from: None,
+            provider: Arc::clone(&self.binding.addr),
+            provider_key: self.provider_key.clone(),
+            schema: Arc::clone(&self.binding.schema),
+            action,
+            reason: None,
+            before: self.block().mark_sensitive(before),
+            after: self.block().mark_sensitive(after),
+            replace_paths: Vec::new(),
+            import_id: None,
+            generated_config: None,
+            private: Vec::new(),
+            used_before: None,
+        }
+    }
+
+    /// The record that puts this object at its address.
+    pub(crate) fn stored(&self, object: tempeh_state::Object) -> tempeh_state::Stored {
+        tempeh_state::Stored {
+            addr: self.addr.clone(),
+            provider: self.binding.addr.as_ref().clone(),
+            provider_key: self.provider_key.clone(),
+            object: Arc::new(object),
+            depose_current: None,
+        }
+    }
+}

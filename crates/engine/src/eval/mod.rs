@@ -1,0 +1,201 @@
+//! What every walk has in common: the values that nodes publish, and the nodes that only compute one.
+
+mod checks;
+mod ephemeral;
+mod expansion;
+mod functions;
+mod pending;
+mod provider;
+mod scope;
+mod stored;
+mod values;
+
+use std::sync::OnceLock;
+
+pub(crate) use checks::{Checks, Subject};
+pub use expansion::MAX_INSTANCES;
+pub(crate) use expansion::{Each, Expansion, Member, assemble, instance_key, key_step, keyed_members};
+use parking_lot::Mutex;
+pub(crate) use scope::InstanceScope;
+pub(crate) use stored::{Stored, stored_value};
+use tempeh_config::ModuleId;
+use tempeh_lang::FunctionContext;
+use tempeh_state::State;
+use tempeh_syntax::{Diagnostics, Severity};
+use tempeh_value::Value;
+use tokio::sync::{Semaphore, SemaphorePermit};
+
+use crate::dag::Dag;
+use crate::engine::Given;
+use crate::graph::{Graph, Kind, NodeId, Selected};
+use crate::{Engine, Stop, walker};
+
+/// A step's errors. They are empty when the cause has been reported already.
+pub(crate) type Outcome<T = ()> = Result<T, Diagnostics>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Phase {
+    /// Each block has one instance, and variables and resources are unknown.
+    Validate,
+    /// With the severity of a failed condition: a refresh must get past one.
+    Plan(Severity),
+    Apply,
+    /// Resources are as the state has them, and unknown where it does not.
+    Inspect,
+}
+
+/// One pass over a graph. A node publishes its values once, before anything that depends on it runs.
+pub(crate) struct Walk<'a> {
+    pub engine: &'a Engine<'a>,
+    pub graph: &'a Graph<'a>,
+    pub phase: Phase,
+    given: &'a Given,
+    functions: FunctionContext,
+    /// By module.
+    expansions: Vec<OnceLock<Expansion>>,
+    /// By node, then by module instance.
+    values: Vec<OnceLock<Vec<Value>>>,
+    providers: provider::Instances,
+    /// By node.
+    pending: Vec<pending::Pending>,
+    /// Stands in for the resources that publish nothing.
+    pub stored: Stored<'a>,
+    pub checks: Checks,
+    leases: Mutex<Vec<ephemeral::Open>>,
+    permits: Semaphore,
+    diagnostics: Mutex<Diagnostics>,
+}
+
+impl<'a> Walk<'a> {
+    pub(crate) fn new(
+        engine: &'a Engine<'a>,
+        graph: &'a Graph<'a>,
+        phase: Phase,
+        given: &'a Given,
+        state: &'a State,
+    ) -> Self {
+        let mut functions = FunctionContext::new(&engine.environment.working_dir);
+        functions.pure_only = matches!(phase, Phase::Validate | Phase::Plan(_));
+        Self {
+            engine,
+            graph,
+            phase,
+            given,
+            functions,
+            expansions: graph.config.ids().map(|_| OnceLock::new()).collect(),
+            values: vec![OnceLock::new(); graph.len()],
+            providers: provider::Instances::new(graph),
+            pending: (0..graph.len()).map(|_| pending::Pending::default()).collect(),
+            stored: Stored::new(state),
+            checks: Checks::default(),
+            leases: Mutex::default(),
+            permits: Semaphore::new(engine.parallelism.get().min(Semaphore::MAX_PERMITS)),
+            diagnostics: Mutex::default(),
+        }
+    }
+
+    pub(crate) fn planned_at(mut self, timestamp: jiff::Timestamp) -> Self {
+        self.functions.plan_timestamp = Some(timestamp.into());
+        self
+    }
+
+    /// Runs the steps, then closes what they opened, and hands over what they had to say. Returns whether all is well.
+    pub(crate) fn run<F: Future<Output = Outcome>>(
+        &self,
+        steps: &Dag,
+        visit: impl Fn(usize) -> F + Sync,
+        diagnostics: &mut Diagnostics,
+    ) -> bool {
+        let (runtime, visit) = (&self.engine.providers.runtime, &visit);
+        walker::walk(runtime, steps, |step| async move {
+            !self.engine.stop.is_requested() && visit(step).await.map_err(|errors| self.report(errors)).is_ok()
+        });
+        runtime.block_on(async {
+            self.close_ephemerals().await;
+            self.retire_providers().await;
+        });
+        if self.engine.stop.is_requested() {
+            self.report(Stop::diagnostic());
+        }
+        let mut found = std::mem::take(&mut *self.diagnostics.lock());
+        found.sort_by_cached_key(|it| {
+            let place = it.span.and_then(|span| Some((self.engine.sources.get(span.file)?.name.clone(), span.start)));
+            (place, it.address.clone(), it.summary.clone(), it.detail.clone())
+        });
+        let succeeded = !found.has_errors();
+        // Validating finds much of what planning finds again.
+        let mut seen: rustc_hash::FxHashSet<_> = diagnostics.iter().cloned().collect();
+        diagnostics.extend(found.into_iter().filter(|diagnostic| seen.insert(diagnostic.clone())));
+        succeeded
+    }
+
+    /// Evaluates any node but a managed resource or data source, which each operation treats in its own way.
+    pub(crate) async fn visit(&self, id: NodeId) -> Outcome {
+        let node = &self.graph[id];
+        match &node.kind {
+            _ if node.selected == Selected::No && self.phase != Phase::Validate => Ok(()),
+            _ if node.is_broken => Err(Diagnostics::new()),
+            Kind::Entry => self.expand_module(node.module),
+            Kind::Exit => Ok(()),
+            Kind::Variable(variable) => self.publish_each(id, |scope| self.variable(id, variable, scope)),
+            Kind::Local(local) => self.publish_each(id, |scope| tempeh_lang::eval(&local.expr, scope)),
+            Kind::Output(output) => self.publish_each(id, |scope| self.output(id, output, scope)),
+            Kind::Check(check) => self.publish_each(id, |scope| self.check(id, check, scope).map(|()| Value::NULL)),
+            // Boxed, since these are rare, and would make every step's future as large as theirs.
+            Kind::Provider(provider) => Box::pin(self.start_provider(id, provider)).await,
+            Kind::Resource(resource) => Box::pin(self.open_ephemeral(id, resource)).await,
+        }
+    }
+
+    pub(crate) fn report(&self, diagnostics: impl Into<Diagnostics>) {
+        let diagnostics = diagnostics.into();
+        if !diagnostics.is_empty() {
+            self.diagnostics.lock().extend(diagnostics);
+        }
+    }
+
+    /// Waits for one of the `-parallelism` places. Fails if the walk was stopped meanwhile.
+    pub(crate) async fn permit(&self) -> Outcome<SemaphorePermit<'_>> {
+        let permit = self.permits.acquire().await.ok();
+        permit.filter(|_| !self.engine.stop.is_requested()).ok_or_else(Diagnostics::new)
+    }
+
+    /// The instances of a module; none until its entry has been visited.
+    pub(crate) fn expansion(&self, module: ModuleId) -> &Expansion {
+        static NONE: Expansion = Expansion::NONE;
+        self.expansions[module.index()].get().unwrap_or(&NONE)
+    }
+
+    /// A scope for each instance of a module.
+    pub(crate) fn scopes(&self, module: ModuleId) -> impl ExactSizeIterator<Item = InstanceScope<'_>> {
+        (0..self.expansion(module).instances.len()).map(move |ordinal| InstanceScope::new(self, module, ordinal))
+    }
+
+    pub(crate) fn publish(&self, id: NodeId, values: Vec<Value>) {
+        let is_first = self.values[id.0].set(values).is_ok();
+        debug_assert!(is_first, "a walk visits a node once");
+    }
+
+    pub(crate) fn published(&self, id: NodeId, ordinal: usize) -> Option<&Value> {
+        self.values[id.0].get()?.get(ordinal)
+    }
+
+    fn publish_each(&self, id: NodeId, compute: impl Fn(&InstanceScope<'_>) -> Outcome<Value>) -> Outcome {
+        self.expect_checks_in_each_module(id);
+        self.publish(id, all(self.scopes(self.graph[id].module).map(|scope| compute(&scope)))?);
+        Ok(())
+    }
+}
+
+/// All the results, or all the errors.
+pub(crate) fn all<T>(results: impl IntoIterator<Item = Outcome<T>>) -> Outcome<Vec<T>> {
+    let results = results.into_iter();
+    let (mut values, mut errors) = (Vec::with_capacity(results.size_hint().0), None);
+    for result in results {
+        match result {
+            Ok(value) => values.push(value),
+            Err(more) => errors.get_or_insert_with(Diagnostics::new).extend(more),
+        }
+    }
+    errors.map_or(Ok(values), Err)
+}

@@ -1,0 +1,108 @@
+//! The values of resources that a walk does not compute: those of a state, and over them those just applied.
+
+use std::collections::BTreeMap;
+
+use parking_lot::RwLock;
+use rustc_hash::{FxHashMap, FxHashSet};
+use tempeh_config::addr::{InstanceAddr, InstanceKey, ResourceAddr};
+use tempeh_config::module::Repetition;
+use tempeh_provider::ResourceSchema;
+use tempeh_state::{Attributes, Object, State};
+use tempeh_syntax::Step;
+use tempeh_value::{Marks, Value, json};
+
+use super::{InstanceScope, Phase, assemble};
+use crate::graph::{NodeId, ResourceNode};
+
+pub(crate) struct Stored<'a> {
+    pub state: &'a State,
+    /// Instances that the state still has, and that are no longer to be seen.
+    pub doomed: FxHashSet<&'a InstanceAddr>,
+    applied: RwLock<FxHashMap<ResourceAddr, BTreeMap<InstanceKey, Value>>>,
+    /// By node, module instance and key; no key stands for the whole resource. A reference waits for all that it can
+    /// see, so an entry never goes stale.
+    cache: RwLock<FxHashMap<(NodeId, usize, InstanceKey), Value>>,
+}
+
+impl<'a> Stored<'a> {
+    pub(super) fn new(state: &'a State) -> Self {
+        Self { state, doomed: FxHashSet::default(), applied: RwLock::default(), cache: RwLock::default() }
+    }
+
+    pub(crate) fn set(&self, addr: &InstanceAddr, value: Value) {
+        self.applied.write().entry(addr.resource.clone()).or_default().insert(addr.key.clone(), value);
+    }
+
+    /// A resource's value, or that of the one instance that `rest` starts with; and how many steps that took.
+    pub(super) fn resolve(
+        &self,
+        scope: &InstanceScope<'_>,
+        id: NodeId,
+        node: &ResourceNode<'_>,
+        rest: &[Step],
+    ) -> (Value, usize) {
+        let (Some(config), Some(binding)) = (node.config, &node.binding) else { return (Value::DYNAMIC, 0) };
+        let addr = || ResourceAddr { module: scope.module_addr().clone(), name: config.name.clone() };
+        let key = rest.first().map(|step| InstanceKey::of_step(&step.kind)).unwrap_or_default();
+        if let (Repetition::Count(_), InstanceKey::Int(_)) | (Repetition::ForEach(_), InstanceKey::Str(_)) =
+            (&config.repetition, &key)
+        {
+            let instance =
+                self.cached((id, scope.ordinal, key.clone()), || self.instance(&addr().instance(key), &binding.schema));
+            // Without it, the others may not be ready: show the whole, but do not keep that.
+            return instance
+                .map_or_else(|| (self.whole(scope, &addr(), &config.repetition, &binding.schema), 0), |it| (it, 1));
+        }
+        let whole = || Some(self.whole(scope, &addr(), &config.repetition, &binding.schema));
+        (self.cached((id, scope.ordinal, InstanceKey::None), whole).unwrap_or(Value::DYNAMIC), 0)
+    }
+
+    fn cached(&self, key: (NodeId, usize, InstanceKey), compute: impl FnOnce() -> Option<Value>) -> Option<Value> {
+        if let Some(value) = self.cache.read().get(&key) {
+            return Some(value.clone());
+        }
+        compute().inspect(|value| drop(self.cache.write().insert(key, value.clone())))
+    }
+
+    fn instance(&self, addr: &InstanceAddr, schema: &ResourceSchema) -> Option<Value> {
+        let applied = self.applied.read().get(&addr.resource).and_then(|instances| instances.get(&addr.key)).cloned();
+        applied.or_else(|| {
+            let object = self.state.instance(addr).filter(|_| !self.doomed.contains(addr))?.current.as_ref()?;
+            Some(stored_value(object, schema))
+        })
+    }
+
+    fn whole(
+        &self,
+        scope: &InstanceScope<'_>,
+        addr: &ResourceAddr,
+        repetition: &Repetition,
+        schema: &ResourceSchema,
+    ) -> Value {
+        let stored = self.state.resources.get(addr);
+        if stored.is_none() && scope.walk.phase == Phase::Inspect {
+            return Value::DYNAMIC;
+        }
+        let mut instances = self.applied.read().get(addr).cloned().unwrap_or_default();
+        for (key, instance) in stored.iter().flat_map(|resource| &resource.instances) {
+            if let Some(object) =
+                instance.current.as_ref().filter(|_| !self.doomed.contains(&addr.instance(key.clone())))
+            {
+                instances.entry(key.clone()).or_insert_with(|| stored_value(object, schema));
+            }
+        }
+        assemble(repetition, instances.into_iter(), schema.block.ty())
+    }
+}
+
+/// An object's marked value. One that only its provider could bring up to the schema is unknown.
+pub(crate) fn stored_value(object: &Object, schema: &ResourceSchema) -> Value {
+    let ty = schema.block.ty();
+    let value = match &object.attributes {
+        Attributes::Typed { value, .. } => Some(value.clone()),
+        Attributes::Json(text) => json::decode_ignoring_extra(text.get().as_bytes(), ty).ok(),
+        Attributes::Flat(_) => None,
+    };
+    let value = value.unwrap_or_else(|| Value::unknown(ty.clone()));
+    schema.block.mark_sensitive(&value.mark_each(&object.sensitive_paths, Marks::SENSITIVE))
+}

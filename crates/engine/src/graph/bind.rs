@@ -1,0 +1,155 @@
+//! Finds each resource's provider configuration. One that nothing uses never gets a node, and so is never started.
+
+use std::sync::Arc;
+
+use tempeh_config::ModuleId;
+use tempeh_config::addr::{InstanceKey, Mode, Name, ProviderConfigAddr, ProviderName, ProviderSource};
+use tempeh_config::module::{Module, Provider, ProviderRef};
+use tempeh_lang::Decoder;
+use tempeh_provider::ResourceSchema;
+use tempeh_syntax::{Body, Diagnostic, Diagnostics, Span, did_you_mean};
+
+use super::{Binding, Builder, Edge, Kind, NodeId, ProviderKey, ProviderNode, ResourceNode, Why};
+
+pub(super) fn providers(builder: &mut Builder<'_, '_>) {
+    for id in (0..builder.graph.len()).map(NodeId) {
+        if let Err(diagnostics) = builder.bind(id) {
+            builder.give_up(diagnostics);
+        }
+    }
+}
+
+impl<'a> Builder<'a, '_> {
+    fn bind(&mut self, id: NodeId) -> Result<(), Diagnostics> {
+        let Some(node) = self.graph[id].resource() else { return Ok(()) };
+        let (module, span) = (self.graph[id].module, node.span());
+        let (addr, key) = match (node.config, node.imports.first(), node.stored.first()) {
+            (Some(config), ..) => self.resolve_use(module, &config.provider_name(), config.provider.as_ref()),
+            (None, Some(import), _) => {
+                let implied = || ProviderName { local: import.block.name.implied_provider().into(), alias: None };
+                let name = import.provider.as_ref().map_or_else(implied, |used| used.name.clone());
+                self.resolve_use(module, &name, import.provider.as_ref())
+            }
+            (None, None, Some((_, stored))) if node.mode() == Mode::Managed => {
+                (stored.provider.clone(), ProviderKey::None)
+            }
+            _ => return Ok(()),
+        };
+        let Some(provider) = self.provider_node(&addr)? else { return Err(self.missing_provider(id, &addr).into()) };
+        let Kind::Provider(provider_node) = &mut self.graph[provider].kind else { return Ok(()) };
+        provider_node.has_resources = true;
+        let (addr, schemas) = (Arc::clone(&provider_node.addr), Arc::clone(&provider_node.schema));
+        self.graph[id].edges.push(Edge { to: provider, why: Why::Provider, span, key: InstanceKey::None });
+        let Some(node) = self.graph[id].resource_mut() else { return Ok(()) };
+        match resource_schema(&schemas, &addr.source, node) {
+            Ok(schema) => node.binding = Some(Binding { node: provider, addr, key, schema }),
+            Err(diagnostic) => self.report(id, diagnostic),
+        }
+        Ok(())
+    }
+
+    fn resolve_use(
+        &self,
+        module: ModuleId,
+        name: &ProviderName,
+        used: Option<&'a ProviderRef>,
+    ) -> (ProviderConfigAddr, ProviderKey<'a>) {
+        let (addr, passed_key) = self.resolve(module, name);
+        (addr, used.and_then(|used| used.key.as_ref()).map_or(passed_key, ProviderKey::OfResource))
+    }
+
+    /// Follows a name up through `providers` arguments and inheritance, to the module that should configure it.
+    pub(super) fn resolve(&self, mut id: ModuleId, name: &ProviderName) -> (ProviderConfigAddr, ProviderKey<'a>) {
+        let config = self.graph.config;
+        let source = config[id].module.provider_source(&name.local);
+        let (mut alias, mut key) = (name.alias.clone(), ProviderKey::None);
+        while let Some((parent, call)) = config.call(id) {
+            let module = &config[id].module;
+            let passed = call.providers.iter().find(|(name, _)| names(module, name, &source, alias.as_ref()));
+            match passed.map(|(_, passed)| &passed.in_parent) {
+                Some(passed) => {
+                    alias.clone_from(&passed.name.alias);
+                    key = passed.key.as_ref().map_or(key, |expr| ProviderKey::OfCall(id, expr));
+                }
+                None if alias.is_some() || find_block(module, &source, None).is_some() => break,
+                None => {}
+            }
+            id = parent;
+        }
+        (ProviderConfigAddr { module: config[id].path.clone(), source, alias }, key)
+    }
+
+    /// The node of a provider configuration, added on first use. Only the root's default ones exist undeclared.
+    pub(super) fn provider_node(&mut self, addr: &ProviderConfigAddr) -> Result<Option<NodeId>, Diagnostics> {
+        if let Some(&id) = self.provider_nodes.get(addr) {
+            return Ok(Some(id));
+        }
+        let config = self.graph.config;
+        let Some(module) = config.find(&addr.module) else { return Ok(None) };
+        let block = find_block(&config[module].module, &addr.source, addr.alias.as_ref());
+        if block.is_none() && !(addr.module.is_root() && (addr.alias.is_none() || expects_alias(config.root(), addr))) {
+            return Ok(None);
+        }
+        let schema = self.providers.schema(&addr.source)?;
+        let empty = Body::empty(block.map_or(Span::DETACHED, |block| block.span));
+        let (decoder, problems) = Decoder::new(block.map_or(&empty, |block| &block.body), schema.provider());
+        let (missing, problems) = match block {
+            Some(block) if !block.body.is_empty() => (Diagnostics::new(), problems),
+            _ => (problems, Diagnostics::new()),
+        };
+        let node = ProviderNode { addr: Arc::new(addr.clone()), block, schema, decoder, missing, has_resources: false };
+        let id = self.graph.add(module, Kind::Provider(Box::new(node)));
+        self.report(id, problems);
+        self.provider_nodes.insert(addr.clone(), id);
+        Ok(Some(id))
+    }
+
+    fn missing_provider(&self, id: NodeId, addr: &ProviderConfigAddr) -> Diagnostic {
+        let (name, span) = (self.graph.name(id), self.graph[id].resource().and_then(ResourceNode::span));
+        let detail = match span {
+            Some(_) => format!("{name} uses {addr}, which is neither declared nor passed to its module."),
+            None => format!(
+                "{name} is in the state, and destroying it takes the configuration that made it: {addr}. \
+                 Put that provider block back, apply, and then remove it."
+            ),
+        };
+        Diagnostic::error("Provider configuration not present", detail).at(span)
+    }
+}
+
+fn names(module: &Module, name: &ProviderName, source: &ProviderSource, alias: Option<&Name>) -> bool {
+    name.alias.as_ref() == alias && module.provider_source(&name.local) == *source
+}
+
+fn find_block<'a>(module: &'a Module, source: &ProviderSource, alias: Option<&Name>) -> Option<&'a Provider> {
+    module.providers.values().find(|block| names(module, &block.name, source, alias))
+}
+
+/// A module that is meant to be called can still be validated by itself.
+fn expects_alias(module: &Module, addr: &ProviderConfigAddr) -> bool {
+    let mut required = module.required_providers.values().filter(|required| required.source == addr.source);
+    required.any(|required| addr.alias.as_ref().is_some_and(|alias| required.aliases.contains(alias)))
+}
+
+fn resource_schema(
+    schemas: &tempeh_provider::ProviderSchema,
+    source: &ProviderSource,
+    node: &ResourceNode<'_>,
+) -> Result<Arc<ResourceSchema>, Diagnostic> {
+    let (mode, ty) = (node.mode(), &node.addr.name.ty);
+    schemas.resource(mode, ty).cloned().ok_or_else(|| {
+        let other_mode =
+            [Mode::Managed, Mode::Data, Mode::Ephemeral].into_iter().find(|&it| schemas.resource(it, ty).is_some());
+        let hint = other_mode.map_or_else(
+            || did_you_mean(ty, schemas.resource_names(mode)),
+            |other| format!(" Declare it with the block type {:?}.", other.keyword()),
+        );
+        let what = match mode {
+            Mode::Managed => "resource type",
+            Mode::Data => "data source",
+            Mode::Ephemeral => "ephemeral resource",
+        };
+        let detail = format!("{} has no {what} {ty:?}, which {} needs.{hint}", source.short(), node.addr);
+        Diagnostic::error(format!("Invalid {what}"), detail).at(node.config.map(|it| it.type_span).or(node.span()))
+    })
+}

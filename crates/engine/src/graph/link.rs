@@ -1,0 +1,339 @@
+//! Turns references, `depends_on` and module membership into edges, and reports references that lead nowhere.
+
+use tempeh_config::ModuleId;
+use tempeh_config::addr::{InstanceKey, Name, ProviderName, Reference, Referent};
+use tempeh_config::module::{Condition, KeyedPath, Module, Repetition};
+use tempeh_lang::{Decoder, ProviderFunction, visit_provider_functions, visit_variables};
+use tempeh_syntax::{Diagnostic, Diagnostics, Expr, Span, Step, StepKind, Traversal, did_you_mean};
+
+use super::{Builder, Edge, Graph, Kind, NodeId, ProviderKey, ResourceNode, Why, static_checks};
+
+pub(super) fn references(builder: &mut Builder<'_, '_>) {
+    // A provider's function can add a node for it, which is then linked in its turn.
+    let mut next = 0;
+    while next < builder.graph.len() {
+        let (id, module) = (NodeId(next), builder.graph[NodeId(next)].module);
+        next += 1;
+        let mut linker = Linker::new(&builder.graph, id);
+        linker.link();
+        let Linker { mut edges, functions, diagnostics, .. } = linker;
+        builder.report(id, diagnostics);
+        edges.extend(functions.iter().filter_map(|(module, function)| builder.function_edge(id, *module, function)));
+        builder.graph[id].edges.append(&mut edges);
+        builder.enclose(id, module);
+    }
+}
+
+impl Builder<'_, '_> {
+    /// Puts a node between its module's entry and exit, and a module between those of its caller.
+    fn enclose(&mut self, id: NodeId, module: ModuleId) {
+        let graph = &mut self.graph;
+        let edge = |to, why| Edge { to, why, span: None, key: InstanceKey::None };
+        let is_boundary = matches!(graph[id].kind, Kind::Entry | Kind::Exit);
+        let Some(outer) = (if is_boundary { graph.config[module].parent } else { Some(module) }) else { return };
+        let (entry, exit) = (graph.module(outer).entry, graph.module(outer).exit);
+        let start = if matches!(graph[id].kind, Kind::Exit) { graph.module(module).entry } else { entry };
+        graph[id].edges.push(edge(start, Why::Inside));
+        graph[exit].edges.push(edge(id, Why::Holds));
+    }
+
+    fn function_edge(&mut self, id: NodeId, module: ModuleId, function: &ProviderFunction) -> Option<Edge> {
+        let unknown = |detail| Diagnostic::error("Unknown provider function", detail).at(function.span).into();
+        let name = ProviderName { local: function.provider.clone(), alias: function.alias.clone() };
+        let found = if self.graph.config[module].module.required_providers.contains_key(&name.local) {
+            let node = self.provider_node(&self.resolve(module, &name).0);
+            node.and_then(|node| node.ok_or_else(|| unknown(format!("There is no provider configuration {name}."))))
+        } else {
+            Err(unknown(format!("To call its functions, list {} in this module's required_providers.", name.local)))
+        };
+        match found {
+            Ok(to) => {
+                self.graph.modules[module.index()].function_providers.insert(name, to);
+                Some(Edge { to, why: Why::Provider, span: Some(function.span), key: InstanceKey::None })
+            }
+            Err(diagnostics) => {
+                self.report(id, diagnostics);
+                None
+            }
+        }
+    }
+}
+
+/// What an expression can see, beyond the objects of its module.
+#[derive(Clone, Copy)]
+struct Context<'a> {
+    module: ModuleId,
+    repetition: &'a Repetition,
+    has_self: bool,
+}
+
+impl Context<'_> {
+    fn of(module: ModuleId) -> Self {
+        Self { module, repetition: &Repetition::Single, has_self: false }
+    }
+}
+
+struct Linker<'g, 'a> {
+    graph: &'g Graph<'a>,
+    id: NodeId,
+    edges: Vec<Edge>,
+    functions: Vec<(ModuleId, ProviderFunction)>,
+    diagnostics: Diagnostics,
+}
+
+impl<'g, 'a> Linker<'g, 'a> {
+    fn new(graph: &'g Graph<'a>, id: NodeId) -> Self {
+        Self { graph, id, edges: Vec::new(), functions: Vec::new(), diagnostics: Diagnostics::new() }
+    }
+
+    fn link(&mut self) {
+        let node = &self.graph[self.id];
+        let (here, config) = (Context::of(node.module), self.graph.config);
+        let call = || {
+            config
+                .call(node.module)
+                .map(|(parent, call)| (Context { repetition: &call.repetition, ..Context::of(parent) }, call))
+        };
+        match &node.kind {
+            Kind::Entry => {
+                let Some((in_call, call)) = call() else { return };
+                call.check_arguments(&config[node.module].module, &mut self.diagnostics);
+                self.exprs(Context::of(in_call.module), call.repetition.expr());
+                self.exprs(in_call, call.providers.values().filter_map(|passed| passed.in_parent.key.as_ref()));
+                self.depends_on(in_call, &call.depends_on);
+            }
+            Kind::Exit => {}
+            Kind::Variable(variable) => {
+                if let Some((in_call, call)) = call() {
+                    self.exprs(in_call, call.arguments.get(&variable.name).map(|argument| &argument.expr));
+                }
+                self.conditions(here, &variable.validations);
+                let id = self.id;
+                self.edges.retain(|edge| edge.to != id);
+            }
+            Kind::Local(local) => self.exprs(here, [&local.expr]),
+            Kind::Output(output) => {
+                self.exprs(here, [&output.expr]);
+                self.conditions(here, &output.preconditions);
+                self.depends_on(here, &output.depends_on);
+            }
+            Kind::Check(check) => {
+                self.conditions(here, &check.asserts);
+                let data = check
+                    .data
+                    .clone()
+                    .and_then(|data| self.graph.module(node.module).named.get(&Referent::Resource(data)));
+                self.edges.extend(data.map(|&to| Edge { to, why: Why::Holds, span: None, key: InstanceKey::None }));
+            }
+            Kind::Provider(provider) => {
+                let for_each = provider.block.and_then(|block| block.for_each.clone());
+                self.exprs(here, &for_each);
+                let repetition = for_each.map(Repetition::ForEach).unwrap_or_default();
+                self.body(Context { repetition: &repetition, ..here }, &provider.decoder);
+            }
+            Kind::Resource(resource) => self.resource(here, resource),
+        }
+    }
+
+    fn resource(&mut self, outside: Context<'_>, node: &ResourceNode<'_>) {
+        for import in &node.imports {
+            let root = Context::of(ModuleId::ROOT);
+            self.exprs(root, &import.for_each);
+            let repetition = import.for_each.clone().map(Repetition::ForEach).unwrap_or_default();
+            self.exprs(Context { repetition: &repetition, ..root }, import.to.key_exprs().chain([&import.id]));
+        }
+        let Some(config) = node.config else { return };
+        let inside = Context { repetition: &config.repetition, ..outside };
+        let afterwards = Context { has_self: true, ..inside };
+        self.exprs(outside, config.repetition.expr());
+        self.depends_on(inside, &config.depends_on);
+        if let Some(ProviderKey::OfResource(key)) = node.binding.as_ref().map(|binding| binding.key) {
+            self.exprs(inside, [key]);
+        }
+        if let Some(body) = &node.body {
+            self.body(inside, &body.decoder);
+            body.meta.iter().for_each(|meta| self.body(outside, meta));
+        }
+        self.conditions(inside, &config.lifecycle.preconditions);
+        self.conditions(afterwards, &config.lifecycle.postconditions);
+        config.lifecycle.replace_triggered_by.iter().for_each(|trigger| self.trigger(inside, trigger));
+        for provisioner in &node.provisioners {
+            provisioner.connection.iter().chain([&provisioner.decoder]).for_each(|body| self.body(afterwards, body));
+        }
+    }
+
+    fn trigger(&mut self, context: Context<'_>, trigger: &KeyedPath) {
+        self.exprs(context, trigger.key_exprs());
+        let mut steps = trigger.shape().into_iter();
+        let Some(StepKind::Attr(root)) = steps.next() else { return };
+        let steps = steps.map(|kind| Step { kind, span: trigger.span }).collect();
+        let first = self.edges.len();
+        self.traversal(context, &Traversal { root, steps, span: trigger.span }, Why::Reference);
+        if trigger.key_exprs().next().is_some() {
+            self.edges[first..].iter_mut().for_each(|edge| edge.key = InstanceKey::None);
+        }
+    }
+
+    fn body(&mut self, context: Context<'_>, decoder: &Decoder) {
+        decoder.traversals().for_each(|traversal| self.traversal(context, traversal, Why::Reference));
+        self.functions.extend(decoder.provider_functions().map(|function| (context.module, function.clone())));
+    }
+
+    fn conditions(&mut self, context: Context<'_>, conditions: &[Condition]) {
+        self.exprs(context, conditions.iter().flat_map(|condition| [&condition.test, &condition.message]));
+    }
+
+    fn exprs<'e>(&mut self, context: Context<'_>, exprs: impl IntoIterator<Item = &'e Expr>) {
+        for expr in exprs {
+            visit_variables(expr, |traversal| self.traversal(context, traversal, Why::Reference));
+            visit_provider_functions(expr, |function| self.functions.push((context.module, function)));
+        }
+    }
+
+    fn depends_on(&mut self, context: Context<'_>, traversals: &[Traversal]) {
+        for traversal in traversals {
+            self.traversal(context, traversal, Why::DependsOn);
+        }
+    }
+
+    fn traversal(&mut self, context: Context<'_>, traversal: &Traversal, why: Why) {
+        let linked = Reference::parse(traversal).and_then(|reference| {
+            let rest = &traversal.steps[reference.steps..];
+            let target = self.target(context, &reference, rest, why)?;
+            self.edges.extend(target.map(|(to, key)| Edge { to, why, span: Some(traversal.span), key }));
+            Ok(())
+        });
+        self.diagnostics.ok(linked);
+    }
+
+    /// The node that a reference waits for, if any, and the one instance of it that it names.
+    fn target(
+        &mut self,
+        context: Context<'_>,
+        reference: &Reference,
+        rest: &[Step],
+        why: Why,
+    ) -> Result<Option<(NodeId, InstanceKey)>, Diagnostic> {
+        let Reference { referent, span, .. } = reference;
+        let unavailable = |place: &str| {
+            Err(Diagnostic::error(format!("Invalid reference to {referent}"), format!("It exists only {place}."))
+                .at(*span))
+        };
+        match (referent, context.repetition) {
+            (Referent::CountIndex, Repetition::Count(_))
+            | (Referent::EachKey | Referent::EachValue, Repetition::ForEach(_))
+            | (Referent::Path(_) | Referent::Workspace | Referent::Applying, _) => Ok(None),
+            (Referent::CountIndex, _) => unavailable("inside a block that has count"),
+            (Referent::EachKey | Referent::EachValue, _) => unavailable("inside a block that has for_each"),
+            (Referent::Itself, _) if !context.has_self => {
+                unavailable("in provisioners, connections and postconditions")
+            }
+            (Referent::Itself, _) => {
+                self.check_attributes(self.id, rest);
+                Ok(None)
+            }
+            (Referent::Module(name), _) => {
+                Ok(Some((self.module_target(context, name, reference, rest)?, InstanceKey::None)))
+            }
+            (Referent::Variable(_) | Referent::Local(_) | Referent::Resource(_), _) => {
+                let found = self.graph.module(context.module).named.get(referent);
+                let &to = found.ok_or_else(|| undeclared(&self.graph.config[context.module].module, reference))?;
+                let key = self.check_resource(to, *span, rest, why)?;
+                // A provisioner or postcondition may name its own resource, which means no more than `self`.
+                Ok((to != self.id || !context.has_self).then_some((to, key)))
+            }
+        }
+    }
+
+    fn check_resource(&mut self, to: NodeId, span: Span, rest: &[Step], why: Why) -> Result<InstanceKey, Diagnostic> {
+        let Some(config) = self.graph[to].resource().and_then(|node| node.config) else { return Ok(InstanceKey::None) };
+        let invalid = |summary: &str, detail: String| Err(Diagnostic::error(summary, detail).at(span));
+        let (name, key) = (&config.name, rest.first().map(|step| InstanceKey::of_step(&step.kind)).unwrap_or_default());
+        let attributes = &rest[usize::from(!key.is_none())..];
+        let is_own_check = |check: &Name| matches!(self.graph[self.id].kind, Kind::Check(own) if own.name == *check);
+        match &config.repetition {
+            _ if config.check.as_ref().is_some_and(|check| !is_own_check(check)) && to != self.id => {
+                return invalid(
+                    "Reference to scoped resource",
+                    format!("{name} is visible only inside its check block."),
+                );
+            }
+            _ if why == Why::DependsOn && !attributes.is_empty() => {
+                return invalid("Invalid depends_on reference", format!("Name the whole of {name}, not an attribute."));
+            }
+            Repetition::Single | Repetition::Enabled(_) if !key.is_none() => {
+                return invalid("Unexpected resource instance key", format!("{name} has neither count nor for_each."));
+            }
+            Repetition::Count(_) if key.is_none() && !attributes.is_empty() => {
+                return invalid(
+                    "Missing resource instance key",
+                    format!("{name} has count: write {name}[INDEX] or {name}[*]."),
+                );
+            }
+            // `.name` after a resource with `for_each` is a key.
+            Repetition::ForEach(_) if key.is_none() && !attributes.is_empty() => {
+                return invalid("Missing resource instance key", format!("{name} has for_each: write {name}[KEY]."));
+            }
+            _ => self.check_attributes(to, attributes),
+        }
+        let suits = matches!(
+            (&config.repetition, &key),
+            (Repetition::Count(_), InstanceKey::Int(_)) | (Repetition::ForEach(_), InstanceKey::Str(_))
+        );
+        Ok(if suits { key } else { InstanceKey::None })
+    }
+
+    fn check_attributes(&mut self, resource: NodeId, steps: &[Step]) {
+        let binding = self.graph[resource].resource().and_then(|node| node.binding.as_ref());
+        self.diagnostics
+            .extend(binding.and_then(|binding| static_checks::attribute_path(&binding.schema.block, steps)));
+    }
+
+    /// One output, if the reference names one; otherwise the whole module.
+    fn module_target(
+        &mut self,
+        context: Context<'_>,
+        name: &Name,
+        reference: &Reference,
+        rest: &[Step],
+    ) -> Result<NodeId, Diagnostic> {
+        let caller = &self.graph.config[context.module];
+        let &child = caller.children.get(name).ok_or_else(|| undeclared(&caller.module, reference))?;
+        let nodes = self.graph.module(child);
+        let after_key = rest.iter().take(2).find_map(|step| match &step.kind {
+            StepKind::Attr(output) => Some((output, step.span)),
+            _ => None,
+        });
+        let Some((output, span)) = after_key else { return Ok(nodes.exit) };
+        let is_key = rest[0].span == span && matches!(caller.module.calls[name].repetition, Repetition::ForEach(_));
+        let Some(id) = nodes.output(output).filter(|_| !is_key) else {
+            return Ok(if is_key { nodes.exit } else { nodes.entry });
+        };
+        if let Kind::Output(tempeh_config::module::Output { deprecated: Some(advice), .. }) = self.graph[id].kind {
+            let detail = format!("The output {output:?} of module.{name} is deprecated: {advice}");
+            self.diagnostics
+                .push(Diagnostic::warning("Value derived from a deprecated source", detail).at(reference.span));
+        }
+        Ok(id)
+    }
+}
+
+#[cold]
+fn undeclared(module: &Module, Reference { referent, span, .. }: &Reference) -> Diagnostic {
+    let (what, hint) = match referent {
+        Referent::Variable(name) => ("input variable", did_you_mean(name, module.variables.keys())),
+        Referent::Local(name) => ("local value", did_you_mean(name, module.locals.keys())),
+        Referent::Module(name) => ("module", did_you_mean(name, module.calls.keys())),
+        Referent::Resource(name) if name.ty == "vars" || name.ty == "locals" => {
+            ("resource", format!(" Did you mean {}.{}?", name.ty.trim_end_matches('s'), name.name))
+        }
+        Referent::Resource(name) => {
+            let other_mode = module.resources.keys().find(|it| (&it.ty, &it.name) == (&name.ty, &name.name));
+            let similar = || did_you_mean(&name.to_string(), module.resources.keys().map(ToString::to_string));
+            ("resource", other_mode.map_or_else(similar, |other| format!(" Did you mean {other}?")))
+        }
+        _ => ("value", String::new()),
+    };
+    let detail = format!("This module does not declare {referent}.{hint}");
+    Diagnostic::error(format!("Reference to undeclared {what}"), detail).at(*span)
+}

@@ -1,0 +1,204 @@
+//! The static graph: one node for each declaration, however many instances it has.
+
+mod bind;
+mod cycles;
+mod declare;
+mod dependencies;
+mod link;
+mod node;
+mod prepare;
+mod select;
+mod static_checks;
+
+use std::ops::{Index, IndexMut};
+use std::sync::OnceLock;
+
+pub(crate) use node::*;
+use rustc_hash::FxHashMap;
+pub(crate) use select::Selector;
+use tempeh_config::addr::{BlockAddr, ModulePath, Referent};
+use tempeh_config::{Config, ModuleId};
+use tempeh_state::State;
+use tempeh_syntax::{Diagnostics, SourceMap};
+
+use crate::Providers;
+use crate::dag::Dag;
+
+pub(crate) struct Graph<'a> {
+    pub config: &'a Config,
+    nodes: Vec<Node<'a>>,
+    /// By `ModuleId`.
+    modules: Vec<ModuleNodes>,
+    /// The nodes' edges again, in the form that algorithms take.
+    pub dag: Dag,
+    /// Each node after those that it depends on.
+    pub order: Vec<usize>,
+    dependencies: OnceLock<dependencies::Closure>,
+    purpose: Purpose,
+}
+
+/// The nodes of one module.
+pub(crate) struct ModuleNodes {
+    pub entry: NodeId,
+    pub exit: NodeId,
+    /// Variables, locals and resources.
+    pub named: FxHashMap<Referent, NodeId>,
+    /// The configurations whose functions the module calls.
+    pub function_providers: FxHashMap<tempeh_config::addr::ProviderName, NodeId>,
+    /// In the order of the module's outputs.
+    pub outputs: Vec<(tempeh_syntax::Name, NodeId)>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    /// With `generate`, an import block may name a resource that is not declared.
+    Plan { generate: bool },
+    /// Refreshing and destroying import nothing.
+    Refresh,
+    /// Import blocks have done their work by then.
+    Apply,
+    /// Cycles are drawn, not refused.
+    Drawing,
+}
+
+/// What the passes share while they build a graph.
+struct Builder<'a, 'b> {
+    graph: Graph<'a>,
+    state: &'a State,
+    providers: &'b Providers,
+    sources: &'b SourceMap,
+    selector: &'b Selector,
+    provider_nodes: FxHashMap<tempeh_config::addr::ProviderConfigAddr, NodeId>,
+    diagnostics: &'b mut Diagnostics,
+    /// Set by an error that leaves nothing worth walking.
+    is_hopeless: bool,
+}
+
+type Pass = fn(&mut Builder<'_, '_>);
+
+const PASSES: [(&str, Pass); 9] = [
+    ("declare configured objects", declare::configured),
+    ("add what only the state has", declare::stored),
+    ("add imports", declare::imports),
+    ("bind providers", bind::providers),
+    ("match bodies with schemas", prepare::resources),
+    ("link references", link::references),
+    ("find cycles", cycles::find),
+    ("select targets", select::nodes),
+    ("force create-before-destroy", dependencies::force_create_before_destroy),
+];
+
+impl<'a> Graph<'a> {
+    /// A node with a mistake of its own is marked as broken, and the graph is still returned: walking the rest of it
+    /// finds the other mistakes in the same run.
+    pub(crate) fn build(
+        engine: &crate::Engine<'a>,
+        state: &'a State,
+        selector: &Selector,
+        purpose: Purpose,
+        diagnostics: &mut Diagnostics,
+    ) -> Option<Self> {
+        let (config, providers, sources) = (engine.config, engine.providers, engine.sources);
+        let (nodes, modules, order) = Default::default();
+        let graph = Self { config, nodes, modules, dag: Dag::default(), order, dependencies: OnceLock::new(), purpose };
+        let provider_nodes = FxHashMap::default();
+        let mut builder =
+            Builder { graph, state, providers, sources, selector, provider_nodes, diagnostics, is_hopeless: false };
+        for (name, pass) in PASSES {
+            pass(&mut builder);
+            tracing::trace!("the graph after the pass \"{name}\":\n{}", builder.graph);
+            if builder.is_hopeless {
+                return None;
+            }
+        }
+        Some(builder.graph)
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.nodes.len()
+    }
+
+    pub(crate) fn nodes(&self) -> impl Iterator<Item = (NodeId, &Node<'a>)> + Clone {
+        self.nodes.iter().enumerate().map(|(index, node)| (NodeId(index), node))
+    }
+
+    pub(crate) fn module(&self, id: ModuleId) -> &ModuleNodes {
+        &self.modules[id.index()]
+    }
+
+    pub(crate) fn path(&self, id: NodeId) -> &'a ModulePath {
+        &self.config[self[id].module].path
+    }
+
+    /// The node of a declared resource.
+    pub(crate) fn find(&self, block: &BlockAddr) -> Option<NodeId> {
+        let module = self.config.find(&block.module)?;
+        self.module(module).named.get(&Referent::Resource(block.name.clone())).copied()
+    }
+
+    /// The node's address, as the user would write it.
+    pub(crate) fn name(&self, id: NodeId) -> String {
+        let (path, prefix) = (self.path(id), self.path(id).prefix());
+        match &self[id].kind {
+            Kind::Entry | Kind::Exit if path.is_root() => "root".into(),
+            Kind::Entry => format!("{path} (expand)"),
+            Kind::Exit => format!("{path} (close)"),
+            Kind::Variable(variable) => format!("{prefix}var.{}", variable.name),
+            Kind::Local(local) => format!("{prefix}local.{}", local.name),
+            Kind::Output(output) => format!("{prefix}output.{}", output.name),
+            Kind::Check(check) => format!("{prefix}check.{}", check.name),
+            Kind::Provider(provider) => provider.addr.to_string(),
+            Kind::Resource(resource) => resource.addr.to_string(),
+        }
+    }
+
+    fn add(&mut self, module: ModuleId, kind: Kind<'a>) -> NodeId {
+        self.nodes.push(Node { module, kind, edges: Vec::new(), is_broken: false, selected: Selected::Wholly });
+        NodeId(self.nodes.len() - 1)
+    }
+}
+
+impl<'a> Index<NodeId> for Graph<'a> {
+    type Output = Node<'a>;
+
+    fn index(&self, id: NodeId) -> &Node<'a> {
+        &self.nodes[id.0]
+    }
+}
+
+impl IndexMut<NodeId> for Graph<'_> {
+    fn index_mut(&mut self, id: NodeId) -> &mut Self::Output {
+        &mut self.nodes[id.0]
+    }
+}
+
+impl std::fmt::Display for Graph<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        for (id, node) in self.nodes().filter(|(_, node)| node.selected != Selected::No) {
+            writeln!(f, "{}", self.name(id))?;
+            node.edges.iter().try_for_each(|edge| writeln!(f, "  {} {}", edge.why, self.name(edge.to)))?;
+        }
+        Ok(())
+    }
+}
+
+impl ModuleNodes {
+    pub(crate) fn output(&self, name: &str) -> Option<NodeId> {
+        let position = self.outputs.binary_search_by(|(output, _)| output.as_str().cmp(name)).ok()?;
+        Some(self.outputs[position].1)
+    }
+}
+
+impl Builder<'_, '_> {
+    /// Reports a problem with one node. An error breaks it.
+    fn report(&mut self, id: NodeId, diagnostics: impl Into<Diagnostics>) {
+        let diagnostics = diagnostics.into();
+        self.graph[id].is_broken |= diagnostics.has_errors();
+        self.diagnostics.extend(diagnostics);
+    }
+
+    fn give_up(&mut self, diagnostics: impl Into<Diagnostics>) {
+        self.is_hopeless = true;
+        self.diagnostics.extend(diagnostics.into());
+    }
+}

@@ -1,0 +1,138 @@
+//! `-target` and `-exclude`.
+
+use rustc_hash::FxHashSet;
+use tempeh_config::ModuleId;
+use tempeh_config::addr::{BlockAddr, InstanceAddr, InstanceKey, ModuleInstance, ModulePath, ModuleStep, Target};
+use tempeh_plan::Selection;
+
+use super::{Builder, Graph, Kind, Node, Selected};
+
+/// A selection, indexed so that no test depends on how many addresses it has.
+#[derive(Default)]
+pub(crate) struct Selector {
+    /// Whether the addresses are those to leave out.
+    excludes: bool,
+    targets: FxHashSet<Target>,
+    blocks: FxHashSet<BlockAddr>,
+    modules: FxHashSet<ModulePath>,
+}
+
+impl Selector {
+    pub(crate) fn new(selection: &Selection) -> Self {
+        let mut selector = Self { excludes: matches!(selection, Selection::Except(_)), ..Self::default() };
+        let (Selection::Only(targets) | Selection::Except(targets)) = selection else { return selector };
+        for target in targets {
+            match target {
+                Target::Module(module) => selector.modules.insert(module.path()),
+                Target::Resource(resource) => selector.blocks.insert(resource.block()),
+                Target::Instance(instance) => selector.blocks.insert(instance.resource.block()),
+            };
+            selector.targets.insert(target.clone());
+        }
+        selector
+    }
+
+    pub(crate) fn is_everything(&self) -> bool {
+        self.targets.is_empty()
+    }
+
+    pub(crate) fn excludes(&self) -> bool {
+        self.excludes
+    }
+
+    pub(crate) fn accepts(&self, addr: &InstanceAddr) -> bool {
+        self.is_everything() || self.names(addr) != self.excludes
+    }
+
+    /// Whether one of the addresses contains the instance.
+    pub(crate) fn names(&self, addr: &InstanceAddr) -> bool {
+        self.targets.contains(&Target::Instance(addr.clone()))
+            || self.targets.contains(&Target::Resource(addr.resource.clone()))
+            || self.names_module(&addr.resource.module)
+    }
+
+    fn names_module(&self, module: &ModuleInstance) -> bool {
+        module.steps().iter().enumerate().any(|(depth, step)| {
+            [step.key.clone(), InstanceKey::None].into_iter().any(|key| {
+                let last = ModuleStep { name: step.name.clone(), key };
+                self.targets.contains(&Target::Module(module.steps()[..depth].iter().cloned().chain([last]).collect()))
+            })
+        })
+    }
+
+    /// Whether one of the addresses can contain an instance of the block.
+    fn touches(&self, block: &BlockAddr) -> bool {
+        let names = block.module.names();
+        self.blocks.contains(block)
+            || (1..=names.len())
+                .any(|depth| self.modules.contains(&names[..depth].iter().cloned().collect::<ModulePath>()))
+    }
+
+    /// Whether the block's own address, without keys, lies within one of the addresses.
+    fn covers(&self, block: &BlockAddr) -> bool {
+        let module = block.module.names().iter().map(|name| ModuleStep { name: name.clone(), key: InstanceKey::None });
+        let resource = tempeh_config::addr::ResourceAddr { module: module.collect(), name: block.name.clone() };
+        self.names(&resource.instance(InstanceKey::None))
+    }
+}
+
+pub(super) fn nodes(builder: &mut Builder<'_, '_>) {
+    let (graph, selector) = (&mut builder.graph, builder.selector);
+    if selector.is_everything() {
+        return;
+    }
+    let touched: Vec<bool> =
+        graph.nodes().map(|(_, node)| node.resource().is_some_and(|it| selector.touches(&it.addr))).collect();
+    let wanted = if selector.excludes { not_excluded(graph, selector, &touched) } else { touched.clone() };
+    let kept = graph.dag.reach(chosen(&wanted).chain([graph.module(ModuleId::ROOT).entry.0]));
+    let kept = graph.dag.reach(chosen(&kept).chain(outputs_that_follow(graph, &kept)));
+    for ((node, kept), touched) in graph.nodes.iter_mut().zip(kept).zip(touched) {
+        node.selected = match (kept, touched) {
+            (false, _) => Selected::No,
+            (true, true) => Selected::ByInstance,
+            (true, false) => Selected::Wholly,
+        };
+    }
+}
+
+fn chosen(flags: &[bool]) -> impl Iterator<Item = usize> {
+    flags.iter().enumerate().filter_map(|(index, &flag)| flag.then_some(index))
+}
+
+/// The resources that are not excluded, and depend on no resource of which any instance is.
+fn not_excluded(graph: &Graph<'_>, selector: &Selector, touched: &[bool]) -> Vec<bool> {
+    let dependents = graph.dag.reversed();
+    let downstream = dependents.reach(chosen(touched).flat_map(|node| dependents.waits_for(node)).copied());
+    let remains = |node: &Node<'_>| node.resource().is_some_and(|resource| !selector.covers(&resource.addr));
+    graph.nodes().map(|(id, node)| remains(node) && !downstream[id.0]).collect()
+}
+
+/// The root outputs that depend on some resources, all of which are kept.
+fn outputs_that_follow(graph: &Graph<'_>, kept: &[bool]) -> Vec<usize> {
+    let dependents = graph.dag.reversed();
+    let resources =
+        |is_kept| graph.nodes().filter(move |(id, node)| node.resource().is_some() && kept[id.0] == is_kept);
+    let [after_kept, after_dropped] =
+        [true, false].map(|is_kept| dependents.reach(resources(is_kept).map(|it| it.0.0)));
+    let follows =
+        |id: &usize| after_kept[*id] && !after_dropped[*id] && matches!(graph.nodes[*id].kind, Kind::Output(_));
+    graph.module(ModuleId::ROOT).outputs.iter().map(|(_, id)| id.0).filter(follows).collect()
+}
+
+impl Graph<'_> {
+    /// Marks the nodes that must be evaluated for these to be, when resources take their values from a state.
+    pub(crate) fn needed_by(&self, roots: impl IntoIterator<Item = super::NodeId>) -> Vec<bool> {
+        let mut needed = vec![false; self.len()];
+        let mut stack: Vec<_> = roots.into_iter().collect();
+        while let Some(id) = stack.pop() {
+            if self[id].stored_resource().is_some() || std::mem::replace(&mut needed[id.0], true) {
+                continue;
+            }
+            // Of all that a module holds, its value takes only the outputs.
+            let is_used =
+                |edge: &&super::Edge| edge.why != super::Why::Holds || matches!(self[edge.to].kind, Kind::Output(_));
+            stack.extend(self[id].edges.iter().filter(is_used).map(|edge| edge.to));
+        }
+        needed
+    }
+}

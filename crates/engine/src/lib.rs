@@ -1,0 +1,29 @@
+//! Validates, plans and applies: graph passes, the walker, and the life of each resource instance.
+//!
+//! This crate knows neither the terminal, nor the plugin protocol, nor where a state is kept. It reports through
+//! diagnostics and typed events, and changes a state only through records that it also hands to a journal. Results
+//! never depend on the order in which steps happened to run.
+
+mod apply;
+mod client;
+mod dag;
+mod drawing;
+mod engine;
+mod eval;
+mod graph;
+mod inspect;
+mod moves;
+mod object;
+mod plan;
+mod providers;
+mod stop;
+mod validate;
+mod walker;
+
+pub use drawing::Drawing;
+pub use engine::Engine;
+pub use eval::MAX_INSTANCES;
+pub use plan::PlanOptions;
+pub use providers::Providers;
+pub use stop::Stop;
+pub use walker::STACK_SIZE;

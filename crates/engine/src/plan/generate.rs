@@ -1,0 +1,112 @@
+//! Writing the resource block that matches an imported object.
+
+use std::fmt::Write;
+
+use tempeh_lang::{Decoder, literal};
+use tempeh_plan::{Action, Change};
+use tempeh_syntax::{Diagnostic, Source, parse_native};
+use tempeh_value::schema::{Attribute, Block, Nesting};
+use tempeh_value::{Value, json};
+
+use super::instance::propose_change;
+use crate::client::{Client, Loaded};
+use crate::eval::{InstanceScope, Outcome};
+
+/// Generates a block, and plans the object against it. If the provider refuses the block, it is kept all the same, for
+/// the user to mend.
+pub(super) async fn plan(client: &Client<'_>, scope: &InstanceScope<'_>, imported: &Loaded) -> Outcome<Change> {
+    let mut body = String::new();
+    write_body(&mut body, client.block(), &imported.value);
+    let planned = async {
+        let (parsed, problems) = parse_native(&Source::detached(body.as_str()));
+        let (decoder, more) = Decoder::new(&problems.into_result(parsed)?, &client.binding.schema.block);
+        let config = more.into_result(decoder)?.eval(scope)?;
+        client.validate(&config).await?;
+        propose_change(client, Some(imported), &config, false).await
+    };
+    let change = planned.await.unwrap_or_else(|errors| {
+        client.walk.report(
+            errors
+                .into_iter()
+                .map(|error| Diagnostic::at(error, client.node.span()))
+                .collect::<tempeh_syntax::Diagnostics>(),
+        );
+        client.change(Action::NoOp, &imported.value, &imported.value)
+    });
+    let name = &client.node.addr.name;
+    let provider = client.node.imports.first().and_then(|import| import.provider.as_ref());
+    let provider = provider.map(|used| format!("provider = {}\n", used.name)).unwrap_or_default();
+    let text = format!("resource {:?} {:?} {{\n{provider}{body}}}", name.ty.as_str(), name.name.as_str());
+    let text = tempeh_syntax::format(&Source::detached(text.as_str())).unwrap_or(text);
+    Ok(Change { generated_config: Some(text.into()), ..change })
+}
+
+fn write_body(out: &mut String, schema: &Block, object: &Value) {
+    write_attributes(out, schema, object, true);
+    for (name, nested) in schema.blocks() {
+        let Some(value) = object.attr(name).filter(|value| !value.is_null()) else { continue };
+        if value.is_sensitive() {
+            let _ = writeln!(out, "{name} {{}} # sensitive");
+            continue;
+        }
+        let blocks = if nested.nesting.is_single() { std::slice::from_ref(value) } else { value.children() };
+        for (position, block) in blocks.iter().enumerate() {
+            let label = value
+                .entries()
+                .filter(|_| nested.nesting == Nesting::Map)
+                .map(|it| format!(" {:?}", it.keys()[position].as_str()));
+            let _ = writeln!(out, "{name}{} {{", label.unwrap_or_default());
+            write_body(out, &nested.block, block);
+            out.push_str("}\n");
+        }
+    }
+}
+
+fn write_attributes(out: &mut String, schema: &Block, object: &Value, in_block: bool) {
+    // The old SDK calls every `id` optional, though none can be set.
+    let is_settable =
+        |name: &str, it: &Attribute| (it.optional || it.required) && !(in_block && name == "id" && it.computed);
+    for (name, attribute) in schema.attributes().filter(|(name, it)| !it.deprecated && is_settable(name, it)) {
+        let _ = write!(out, "{name} = ");
+        match (object.attr(name), &attribute.nested) {
+            (Some(value), _) if attribute.sensitive || value.is_sensitive() => out.push_str("null # sensitive"),
+            (Some(value), Some(nested)) if !value.is_null() => write_nested(out, &nested.block, nested.nesting, value),
+            (Some(value), _) if value.deep_marks().is_sensitive() => out.push_str("null # sensitive"),
+            (Some(value), _) => out.push_str(&expression(value)),
+            (None, _) => out.push_str("null"),
+        }
+        out.push('\n');
+    }
+}
+
+fn write_nested(out: &mut String, schema: &Block, nesting: Nesting, value: &Value) {
+    let write_object = |out: &mut String, object| {
+        out.push_str("{\n");
+        write_attributes(out, schema, object, false);
+        out.push('}');
+    };
+    if nesting.is_single() {
+        return write_object(out, value);
+    }
+    out.push_str(if nesting == Nesting::Map { "{\n" } else { "[\n" });
+    for (position, object) in value.children().iter().enumerate() {
+        if let Some(entries) = value.entries() {
+            let _ = write!(out, "{} = ", literal::expression(&Value::string(entries.keys()[position].clone())));
+        }
+        write_object(out, object);
+        out.push_str(if nesting == Nesting::Map { "\n" } else { ",\n" });
+    }
+    out.push(if nesting == Nesting::Map { '}' } else { ']' });
+}
+
+/// An empty string is how the old SDK stores an absent one, and JSON text is easier to edit as a value.
+fn expression(value: &Value) -> String {
+    match value.as_str() {
+        Some("") => "null".into(),
+        Some(text) if text.starts_with(['{', '[']) => match json::decode_implied(text.as_bytes()) {
+            Ok(decoded) => format!("jsonencode({})", literal::expression(&decoded)),
+            Err(_) => literal::expression(value),
+        },
+        _ => literal::expression(value),
+    }
+}

@@ -1,0 +1,213 @@
+//! Planning one declared instance.
+
+use std::sync::Arc;
+
+use tempeh_plan::{Action, Change, PlanMode, Reason};
+use tempeh_state::{Dependencies, Object, Record, Status};
+use tempeh_value::{Marks, Value};
+
+use super::jobs::Job;
+use super::resource::ObjectPlan;
+use super::{Planner, generate};
+use crate::client::{Client, Loaded};
+use crate::eval::{InstanceScope, Outcome};
+use crate::object::propose_unknown;
+
+/// A stored object after upgrading and refreshing.
+#[derive(Default)]
+pub(super) struct Refreshed {
+    /// Absent if there is none, or it is gone.
+    pub current: Option<Loaded>,
+    pub drift: Option<Box<Change>>,
+}
+
+impl Planner<'_> {
+    pub(super) async fn plan_managed(
+        &self,
+        client: &Client<'_>,
+        scope: &InstanceScope<'_>,
+        job: &Job<'_>,
+        import_id: Option<&String>,
+    ) -> Outcome<ObjectPlan> {
+        let import_id = import_id.filter(|_| job.stored.is_none());
+        let Refreshed { current: mut prior, drift } = match (job.stored, import_id) {
+            (Some((stored, _)), _) => self.refresh(client, stored).await?,
+            (None, Some(id)) => Refreshed { current: Some(Box::pin(client.import(id)).await?), drift: None },
+            (None, None) => Refreshed::default(),
+        };
+        client.preconditions(scope)?;
+        let mut change = match (self.request.options.mode, client.node.config, &prior) {
+            (PlanMode::RefreshOnly, ..) => None,
+            (_, None, Some(imported)) => Some(Box::pin(generate::plan(client, scope, imported)).await?),
+            _ => Some(self.choose_change(client, scope, prior.as_ref()).await?),
+        };
+        let used_before =
+            prior.as_mut().and_then(|prior| self.update_settings(client, &mut prior.object, change.as_ref()));
+        if let Some(change) = &mut change {
+            change.moved_from = self.moved_from(client);
+            change.import_id = import_id.map(|id| id.as_str().into());
+            change.used_before = used_before;
+            guard(client, change)?;
+        }
+        let value = change.as_ref().map(|change| &change.after).or(prior.as_ref().map(|prior| &prior.value)).cloned();
+        client.postconditions(scope, value.as_ref().unwrap_or(&Value::unknown(client.block().ty().clone())))?;
+        Ok(ObjectPlan { change, drift, record: record(client, job, prior), value })
+    }
+
+    pub(super) async fn refresh(&self, client: &Client<'_>, stored: &Object) -> Outcome<Refreshed> {
+        let (origin, other_type) = (self.moves.origin(&client.addr.instance), self.other_type(client));
+        let loaded = self.load(client, stored).await?;
+        let before = loaded.value.clone();
+        let current = if self.request.options.refresh { client.refresh(&loaded).await? } else { Some(loaded) };
+        let action = match &current {
+            _ if other_type.is_some() || client.addr.deposed.is_some() => None,
+            None => Some(Action::Delete),
+            Some(now) if now.value != before => Some(Action::Update),
+            Some(_) => origin.map(|_| Action::NoOp),
+        };
+        let drift = action.map(|action| {
+            let after = current.as_ref().map_or_else(|| client.null(), |now| now.value.clone());
+            Box::new(Change { moved_from: self.moved_from(client), ..client.change(action, &before, &after) })
+        });
+        Ok(Refreshed { current, drift })
+    }
+
+    pub(super) async fn load(&self, client: &Client<'_>, stored: &Object) -> Outcome<Loaded> {
+        client.load(stored, self.other_type(client)).await
+    }
+
+    /// The provider and type that an object had, if it has moved from another.
+    fn other_type(&self, client: &Client<'_>) -> Option<(&tempeh_config::addr::ProviderSource, &str)> {
+        let origin = self.moves.origin(&client.addr.instance)?;
+        let ty = &origin.addr.resource.name.ty;
+        (*ty != client.node.addr.name.ty).then_some((&origin.provider, ty))
+    }
+
+    pub(super) fn moved_from(&self, client: &Client<'_>) -> Option<Box<tempeh_config::addr::InstanceAddr>> {
+        self.moves.origin(&client.addr.instance).map(|origin| Box::new(origin.addr.clone()))
+    }
+
+    async fn choose_change(
+        &self,
+        client: &Client<'_>,
+        scope: &InstanceScope<'_>,
+        prior: Option<&Loaded>,
+    ) -> Outcome<Change> {
+        let is_triggered = self.is_triggered(client, scope)?;
+        let config = client.config(scope)?;
+        client.validate(&config.unmark_deep().0).await?;
+        let forced = match prior {
+            _ if is_triggered => Some(Reason::ReplaceByTriggers),
+            Some(prior) if prior.object.status == Status::Tainted => Some(Reason::ReplaceBecauseTainted),
+            Some(_) if self.request.replace.contains(&client.addr.instance) => Some(Reason::ReplaceByRequest),
+            _ => None,
+        };
+        let mut change = propose_change(client, prior, &config, forced.is_some()).await?;
+        change.reason = forced.or((!change.replace_paths.is_empty()).then_some(Reason::ReplaceBecauseCannotUpdate));
+        Ok(change)
+    }
+
+    /// Brings up to date what is stored about the object's place in the configuration. Returns its old dependencies, if
+    /// they were added to: until it has been applied, it may be using either.
+    fn update_settings(
+        &self,
+        client: &Client<'_>,
+        object: &mut Object,
+        change: Option<&Change>,
+    ) -> Option<Dependencies> {
+        object.create_before_destroy = client.node.create_before_destroy;
+        let configured = self.walk.graph.dependencies(client.id);
+        if change.is_some_and(|change| change.action == Action::NoOp) || object.dependencies == *configured {
+            object.dependencies = Arc::clone(configured);
+            return None;
+        }
+        let merged: std::collections::BTreeSet<_> =
+            configured.iter().chain(object.dependencies.iter()).cloned().collect();
+        self.request.options.refresh.then(|| std::mem::replace(&mut object.dependencies, merged.into_iter().collect()))
+    }
+
+    pub(super) async fn plan_data(&self, client: &Client<'_>, scope: &InstanceScope<'_>) -> Outcome<ObjectPlan> {
+        client.preconditions(scope)?;
+        let config = client.config(scope)?;
+        let (plain, marks) = config.unmark_with_paths();
+        let unread = || propose_unknown(client.block(), &plain).mark_paths(&marks);
+        let is_in_check = client.node.config.is_some_and(|config| config.check.is_some());
+        let deferral = if config.is_wholly_known() {
+            self.walk.waits_for_changes(client.id, scope).then_some(Reason::ReadBecauseDependencyPending)
+        } else {
+            Some(Reason::ReadBecauseConfigUnknown)
+        };
+        let value = match deferral {
+            Some(_) => unread(),
+            None if is_in_check => client.read_data(&config).await.unwrap_or_else(|errors| {
+                self.walk.fail_check_data(client.id, scope, errors);
+                unread()
+            }),
+            None => client.read_data(&config).await?,
+        };
+        let record = match deferral {
+            Some(_) => Record::Removed(client.addr.clone()),
+            None => Record::Stored(client.stored(client.loaded(value.unknown_as_null(), Vec::new()).object)),
+        };
+        let reason = deferral.or(is_in_check.then_some(Reason::ReadBecauseCheckNested));
+        let reason = reason.filter(|_| self.request.options.mode != PlanMode::RefreshOnly);
+        let change = reason.map(|_| Change { reason, ..client.change(Action::Read, &client.null(), &value) });
+        let value = client.block().mark_sensitive(&value);
+        client.postconditions(scope, &value)?;
+        Ok(ObjectPlan { change, drift: None, record: Some(Box::new(record)), value: Some(value) })
+    }
+}
+
+/// Asks the provider what a valid configuration would do to an object, and names the action.
+pub(super) async fn propose_change(
+    client: &Client<'_>,
+    prior: Option<&Loaded>,
+    config: &Value,
+    must_replace: bool,
+) -> Outcome<Change> {
+    let null = client.null();
+    let usable = prior.filter(|prior| prior.object.status == Status::Ready);
+    let (base, private) = usable.map_or((&null, &[][..]), |prior| (&prior.value, &prior.object.private));
+    let mut proposal = client.plan(base, config, private).await?;
+    let replace_paths = std::mem::take(&mut proposal.replace_paths);
+    let replace = if client.node.create_before_destroy { Action::CreateThenDelete } else { Action::DeleteThenCreate };
+    let action = match (prior, usable) {
+        (None, _) => Action::Create,
+        (Some(_), None) => replace,
+        _ if must_replace || !replace_paths.is_empty() => {
+            // The new object owes nothing to the old, not even what `ignore_changes` would keep.
+            proposal = Box::pin(client.plan(&null, config, &proposal.private)).await?;
+            replace
+        }
+        _ if proposal.is_unchanged && same_sensitivity(base, &proposal.value) => Action::NoOp,
+        _ => Action::Update,
+    };
+    let before = prior.map_or(&null, |prior| &prior.value);
+    Ok(Change { replace_paths, private: proposal.private, ..client.change(action, before, &proposal.value) })
+}
+
+fn same_sensitivity(a: &Value, b: &Value) -> bool {
+    (a.deep_marks() | b.deep_marks()) == Marks::NONE || a.marked_paths() == b.marked_paths()
+}
+
+/// Refuses a change that `prevent_destroy` forbids.
+pub(super) fn guard(client: &Client<'_>, change: &Change) -> Outcome {
+    let is_protected = client.node.config.is_some_and(|config| config.lifecycle.prevent_destroy);
+    if is_protected && change.action.destroys() && change.addr.deposed.is_none() {
+        let detail = format!(
+            "This plan would destroy {}, which has lifecycle.prevent_destroy. Remove that setting, or leave the \
+             resource out with -exclude.",
+            change.addr
+        );
+        return Err(client.error("Instance cannot be destroyed", detail));
+    }
+    Ok(())
+}
+
+/// What the plan's prior state must be told about an object.
+pub(super) fn record(client: &Client<'_>, job: &Job<'_>, current: Option<Loaded>) -> Option<Box<Record>> {
+    match current {
+        Some(current) => Some(Box::new(Record::Stored(client.stored(current.object)))),
+        None => job.stored.map(|_| Box::new(Record::Removed(client.addr.clone()))),
+    }
+}
