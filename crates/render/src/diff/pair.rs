@@ -1,0 +1,202 @@
+//! One place in a value, before and after.
+
+use std::cmp::Ordering;
+use std::iter;
+
+use tempeh_value::schema::Block;
+use tempeh_value::{Entries, Path, Step, Value};
+
+use super::{Diff, Edit, Shape};
+
+#[derive(Clone)]
+pub(crate) struct Pair<'a> {
+    pub(super) before: Side<'a>,
+    pub(super) after: Side<'a>,
+    /// An unknown object is taking the place of `before`, so these attributes of it are unknown.
+    pub(super) unknown_attributes: Option<&'a Block>,
+    pub(super) replace_paths: Vec<&'a [Step]>,
+    pub(super) relevance: Relevance<'a>,
+}
+
+#[derive(Clone, Copy, Default)]
+#[expect(clippy::struct_excessive_bools, reason = "the four are independent")]
+pub(super) struct Side<'a> {
+    /// Known, and not null.
+    pub(super) value: Option<&'a Value>,
+    /// A collection has an element here, even if a null one.
+    pub(super) listed: bool,
+    pub(super) unknown: bool,
+    pub(super) sensitive: bool,
+    /// The marks inside no longer count, because something around them has been dealt with as sensitive.
+    revealed: bool,
+}
+
+/// Which differences matter.
+#[derive(Clone)]
+pub(crate) enum Relevance<'a> {
+    All,
+    Along(Vec<&'a [Step]>),
+}
+
+impl<'a> Relevance<'a> {
+    pub(crate) fn along(paths: Vec<&'a [Step]>) -> Self {
+        if paths.iter().any(|path| path.is_empty()) { Self::All } else { Self::Along(paths) }
+    }
+}
+
+impl<'a> Side<'a> {
+    fn of(value: &'a Value) -> Self {
+        let unknown = value.is_unknown();
+        let known = Some(value).filter(|value| !unknown && !value.is_null());
+        Self { value: known, listed: false, unknown, sensitive: value.is_sensitive(), revealed: false }
+    }
+
+    pub(super) fn exists(self) -> bool {
+        self.value.is_some() || self.listed
+    }
+
+    pub(super) fn elements(self) -> &'a [Value] {
+        self.value.and_then(Value::elements).unwrap_or_default()
+    }
+
+    fn entries(self) -> Option<Entries<'a>> {
+        self.value?.entries()
+    }
+
+    fn child(self, value: Option<&'a Value>) -> Self {
+        let Some(value) = value else { return Self::default() };
+        let (side, revealed) = (Self::of(value), self.revealed || self.sensitive);
+        Self { listed: true, sensitive: side.sensitive && !revealed, revealed, ..side }
+    }
+
+    /// `position` is where the name is likely to be.
+    fn attribute(self, name: &str, position: usize) -> Self {
+        let value = self.entries().and_then(|entries| match entries.keys().get(position) {
+            Some(key) if key == name => entries.values().get(position),
+            _ => entries.get(name),
+        });
+        self.child(value)
+    }
+
+    pub(super) fn reveal(&mut self) {
+        (self.sensitive, self.revealed) = (false, true);
+    }
+}
+
+impl<'a> Pair<'a> {
+    pub(crate) fn new(before: &'a Value, after: &'a Value) -> Self {
+        let (before, after) = (Side::of(before), Side::of(after));
+        Self { before, after, unknown_attributes: None, replace_paths: Vec::new(), relevance: Relevance::All }
+    }
+
+    pub(crate) fn replaced_by(self, paths: &'a [Path]) -> Self {
+        Self { replace_paths: paths.iter().map(Path::steps).collect(), ..self }
+    }
+
+    pub(crate) fn limited_to(self, relevance: Relevance<'a>) -> Self {
+        Self { relevance, ..self }
+    }
+
+    pub(crate) fn sensitive_if(mut self, sensitive: bool) -> Self {
+        self.before.sensitive |= sensitive;
+        self.after.sensitive |= sensitive;
+        self
+    }
+
+    pub(super) fn forces_replacement(&self) -> bool {
+        self.replace_paths.iter().any(|path| path.is_empty())
+    }
+
+    pub(super) fn diff(&self, edit: Edit, shape: Shape<'a>) -> Diff<'a> {
+        Diff { edit, forces_replacement: self.forces_replacement(), shape }
+    }
+
+    pub(super) fn is_null(&self) -> bool {
+        self.before.value.is_none() && self.after.value.is_none()
+    }
+
+    /// The edit of a container, before its children are counted.
+    pub(super) fn outer_edit(&self) -> Edit {
+        match (self.before.value, self.after.value) {
+            (None, Some(_)) => Edit::Add,
+            (Some(_), None) => Edit::Remove,
+            _ => Edit::Keep,
+        }
+    }
+
+    /// Unchanged, unless a change here matters.
+    pub(super) fn if_relevant(mut self) -> Self {
+        if matches!(&self.relevance, Relevance::Along(paths) if paths.is_empty()) {
+            self.after = self.before;
+            self.unknown_attributes = None;
+        }
+        self
+    }
+
+    pub(super) fn only_before(&self) -> Self {
+        Self { after: Side::default(), unknown_attributes: None, ..self.clone() }
+    }
+
+    pub(super) fn only_after(&self) -> Self {
+        Self { before: Side::default(), ..self.clone() }
+    }
+
+    /// An attribute that a type or schema names. A null one counts as absent.
+    pub(super) fn attribute(&self, name: &str, position: usize) -> Self {
+        let (mut before, mut after) = (self.before.attribute(name, position), self.after.attribute(name, position));
+        (before.listed, after.listed) = (false, false);
+        after.unknown |= self.unknown_attributes.is_some_and(|block| block.attribute(name).is_some());
+        self.child(before, after, |step| step.name() == Some(name)).if_relevant()
+    }
+
+    /// The keys of both sides, in order.
+    pub(super) fn entries(&self) -> impl Iterator<Item = (&'a str, Self)> {
+        let entries = |side: Side<'a>| side.entries().into_iter().flatten().peekable();
+        let (mut before, mut after) = (entries(self.before), entries(self.after));
+        iter::from_fn(move || {
+            let order = match (before.peek(), after.peek()) {
+                (Some(old), Some(new)) => old.0.cmp(new.0),
+                (Some(_), None) => Ordering::Less,
+                (None, _) => Ordering::Greater,
+            };
+            let (old, new) = (before.next_if(|_| order.is_le()), after.next_if(|_| order.is_ge()));
+            let key = old.or(new)?.0.as_str();
+            let (old, new) = (self.before.child(old.map(|it| it.1)), self.after.child(new.map(|it| it.1)));
+            Some((key, self.child(old, new, |step| step.name() == Some(key)).if_relevant()))
+        })
+    }
+
+    /// The elements at two positions. One that is out of range counts as absent.
+    pub(super) fn element(&self, before: Option<usize>, after: Option<usize>) -> Self {
+        let get = |side: Side<'a>, index: Option<usize>| side.child(index.and_then(|index| side.elements().get(index)));
+        let (old, new) = (get(self.before, before), get(self.after, after));
+        let index = if old.listed { before } else { after };
+        self.child(old, new, |step| index_of(step) == index)
+    }
+
+    /// The elements of both sides, position by position.
+    pub(super) fn elements_in_step(&self) -> impl Iterator<Item = Self> {
+        let length = self.before.elements().len().max(self.after.elements().len());
+        (0..length).map(|index| self.element(Some(index), Some(index)).if_relevant())
+    }
+
+    fn child(&self, before: Side<'a>, after: Side<'a>, leads_here: impl Fn(&Step) -> bool) -> Self {
+        let descend = |paths: &[&'a [Step]]| -> Vec<&'a [Step]> {
+            let steps = paths.iter().filter_map(|path| path.split_first());
+            steps.filter(|(step, _)| leads_here(step)).map(|(_, rest)| rest).collect()
+        };
+        let relevance = match &self.relevance {
+            Relevance::All => Relevance::All,
+            Relevance::Along(paths) => Relevance::along(descend(paths)),
+        };
+        let replace_paths = if self.replace_paths.is_empty() { Vec::new() } else { descend(&self.replace_paths) };
+        Self { before, after, unknown_attributes: None, replace_paths, relevance }
+    }
+}
+
+fn index_of(step: &Step) -> Option<usize> {
+    match step {
+        Step::Index(key) if key.as_str().is_none() => key.as_number()?.as_usize(),
+        _ => step.name()?.parse().ok(),
+    }
+}

@@ -1,0 +1,126 @@
+//! The `configuration` of a JSON plan.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use tempeh_config::addr::Mode;
+use tempeh_config::module::{Call, Output, Repetition, Resource, Variable};
+use tempeh_config::{Config, ModuleId};
+use tempeh_provider::ResourceSchema;
+use tempeh_syntax::Diagnostic;
+
+use super::Json;
+use super::expressions::Summary;
+use super::provider_keys::{ProviderEntry, ProviderKeys};
+use crate::{Schemas, resource_schema};
+
+/// A configuration whose schemas have all been found.
+pub(crate) struct Configuration<'c> {
+    config: &'c Config,
+    schemas: Schemas<'c>,
+    keys: ProviderKeys<'c>,
+    resources: FxHashMap<ModuleId, Vec<(&'c Resource, Arc<ResourceSchema>)>>,
+}
+
+impl<'c> Configuration<'c> {
+    pub(crate) fn new(config: &'c Config, schemas: Schemas<'c>) -> Result<Self, Diagnostic> {
+        let mut resources = FxHashMap::default();
+        for id in config.ids() {
+            let module = &config[id].module;
+            let with_schema = |resource: &'c Resource| {
+                let source = module.provider_source(&resource.provider_name().local);
+                Ok((resource, resource_schema(schemas, &source, &resource.name)?))
+            };
+            let mut found = module.resources.values().map(with_schema).collect::<Result<Vec<_>, Diagnostic>>()?;
+            found.sort_by_cached_key(|(it, _)| (it.name.mode != Mode::Managed, it.name.to_string()));
+            resources.insert(id, found);
+        }
+        Ok(Self { config, schemas, keys: ProviderKeys::new(config), resources })
+    }
+
+    pub(crate) fn write(&self, json: &mut Json) {
+        json.table("provider_config", self.keys.originals(), |json, entry| self.provider(json, entry));
+        json.field("root_module").object(|json| self.module(json, ModuleId::ROOT));
+    }
+
+    fn provider(&self, json: &mut Json, entry: &ProviderEntry<'_>) {
+        json.field("name").string(&entry.name);
+        json.field("full_name").display(&entry.source);
+        json.optional("alias", entry.block.and_then(|block| block.name.alias.as_deref()));
+        json.optional("version_constraint", &*entry.constraint);
+        json.optional("module_address", &*self.config[entry.module].path.to_string());
+        if let Some((block, schema)) = entry.block.and_then(|block| Some((block, (self.schemas)(&entry.source)?))) {
+            json.expressions(&block.body, schema.provider());
+        }
+    }
+
+    fn module(&self, json: &mut Json, id: ModuleId) {
+        let node = &self.config[id];
+        json.table("outputs", &node.module.outputs, output);
+        json.objects("resources", &self.resources[&id], |json, (it, schema)| self.resource(json, id, it, schema));
+        let calls = node.module.calls.iter().filter_map(|(name, call)| Some((name, (call, *node.children.get(name)?))));
+        json.table("module_calls", calls, |json, (call, child)| self.call(json, call, child));
+        json.table("variables", &node.module.variables, variable);
+    }
+
+    fn resource(&self, json: &mut Json, module: ModuleId, resource: &Resource, schema: &ResourceSchema) {
+        json.field("address").display(&resource.name);
+        json.field("mode").string(resource.name.mode.as_str());
+        json.field("type").string(&resource.name.ty);
+        json.field("name").string(&resource.name.name);
+        json.field("provider_config_key").string(&self.keys.resolve(module, &resource.provider_name()));
+        json.objects("provisioners", &resource.provisioners, |json, provisioner| {
+            json.field("type").string(&provisioner.kind);
+            let mut arguments: Vec<_> = provisioner.body.attributes.iter().map(|it| (&it.name, &it.expr)).collect();
+            arguments.sort_by_key(|(name, _)| *name);
+            json.table("expressions", arguments, |json, expr| Summary::of(expr).write(json));
+        });
+        json.expressions(&resource.body, &schema.block);
+        json.field("schema_version").number(schema.version);
+        repetition(json, &resource.repetition);
+        json.depends_on(&resource.depends_on);
+    }
+
+    fn call(&self, json: &mut Json, call: &Call, child: ModuleId) {
+        json.optional("source", &*self.config[child].source);
+        json.table("expressions", &call.arguments, |json, argument| Summary::of(&argument.expr).write(json));
+        repetition(json, &call.repetition);
+        json.field("module").object(|json| self.module(json, child));
+        json.optional("version_constraint", self.config[child].version.as_deref());
+        json.depends_on(&call.depends_on);
+    }
+}
+
+fn repetition(json: &mut Json, repetition: &Repetition) {
+    let (field, summary) = match repetition {
+        Repetition::Count(expr) => ("count_expression", Summary::of(expr)),
+        Repetition::ForEach(expr) => ("for_each_expression", Summary::of(expr)),
+        Repetition::Single | Repetition::Enabled(_) => return,
+    };
+    if !summary.is_empty() {
+        json.field(field).object(|json| summary.write(json));
+    }
+}
+
+fn output(json: &mut Json, output: &Output) {
+    json.flag("sensitive", output.sensitive);
+    json.flag("ephemeral", output.ephemeral);
+    json.optional("deprecated", output.deprecated.as_deref());
+    json.field("expression").object(|json| Summary::of(&output.expr).write(json));
+    json.depends_on(&output.depends_on);
+    json.optional("description", output.description.as_deref());
+}
+
+fn variable(json: &mut Json, variable: &Variable) {
+    if let Some(constraint) = variable.constraint.as_ref().filter(|constraint| !constraint.ty.is_dynamic()) {
+        json.field("type").ty(&constraint.ty);
+    }
+    if let Some(default) = &variable.default {
+        json.field("default").value(default);
+    }
+    json.optional("description", variable.description.as_deref());
+    json.flag("required", variable.default.is_none());
+    json.flag("sensitive", variable.sensitive);
+    json.flag("ephemeral", variable.ephemeral);
+    json.optional("deprecated", variable.deprecated.as_deref());
+}

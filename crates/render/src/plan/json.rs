@@ -1,0 +1,142 @@
+//! A plan as `show -json` gives it.
+
+use std::collections::BTreeMap;
+use std::io::Write;
+
+use tempeh_config::Config;
+use tempeh_plan::{Action, Change, OutputChange, Plan};
+
+use super::{is_reported, reported_drift};
+use crate::json::{Configuration, Json};
+use crate::module_tree::ModuleTree;
+use crate::state::DecodedState;
+use crate::{COMPATIBILITY_VERSION, RenderError, Schemas};
+
+pub fn json(out: &mut dyn Write, plan: &Plan, config: &Config, schemas: Schemas<'_>) -> Result<(), RenderError> {
+    let prior_state = DecodedState::new(&plan.prior_state, schemas)?;
+    let configuration = Configuration::new(config, schemas)?;
+    let changes: Vec<_> = plan.changes.iter().filter(|change| is_reported(change)).collect();
+    let drift: Vec<_> = reported_drift(plan).filter(|change| is_reported(change)).collect();
+    let document = Json::line(|json| {
+        json.field("format_version").string("1.2");
+        json.field("terraform_version").string(COMPATIBILITY_VERSION);
+        variables(json, plan, config);
+        json.field("planned_values").object(|json| planned_values(json, plan));
+        json.objects("resource_drift", &drift, |json, change| resource_change(json, change));
+        json.objects("resource_changes", &changes, |json, change| resource_change(json, change));
+        json.table("output_changes", plan.outputs.iter().map(|output| (&output.name, output)), output_change);
+        if !plan.prior_state.is_empty() {
+            json.field("prior_state").object(|json| prior_state.write_json(json));
+        }
+        json.field("configuration").object(|json| configuration.write(json));
+        relevant_attributes(json, plan);
+        json.checks(&plan.checks);
+        json.field("timestamp").display(format_args!("{:.0}", plan.timestamp));
+        json.field("errored").bool(plan.errored);
+    });
+    Ok(out.write_all(document.as_bytes())?)
+}
+
+fn variables(json: &mut Json, plan: &Plan, config: &Config) {
+    let declared = config.root().variables.iter();
+    let defaults = declared.filter_map(|(name, variable)| Some((name, variable.default.as_ref()?)));
+    let values: BTreeMap<_, _> = defaults.chain(&plan.variables).collect();
+    json.table("variables", values, |json, value| json.field("value").value(value));
+}
+
+fn planned_values(json: &mut Json, plan: &Plan) {
+    let outputs = plan.outputs.iter().filter(|output| output.action != Action::Delete);
+    json.table("outputs", outputs.map(|output| (&output.name, output)), |json, output| {
+        json.field("sensitive").bool(output.sensitive);
+        if output.after.is_wholly_known() {
+            json.field("type").ty(output.after.ty());
+            json.field("value").value(&output.after);
+        }
+    });
+    let remaining =
+        plan.changes.iter().filter(|change| change.action != Action::Delete && change.addr.deposed.is_none());
+    let mut remaining: Vec<_> = remaining.map(|change| (change.addr.instance.to_string(), change)).collect();
+    remaining.sort_by(|left, right| left.0.cmp(&right.0));
+    let tree = ModuleTree::new(remaining.iter().map(|entry| (&entry.1.addr.instance.resource.module, entry)));
+    tree.write(json, &|json, (address, change)| {
+        json.field("address").string(address);
+        json.instance_fields(&change.addr.instance, &change.provider.source);
+        json.field("schema_version").number(change.schema.version);
+        json.attribute_fields(&change.after);
+    });
+}
+
+fn resource_change(json: &mut Json, change: &Change) {
+    let instance = &change.addr.instance;
+    json.field("address").display(instance);
+    if let Some(from) = &change.moved_from {
+        json.field("previous_address").display(from);
+    }
+    if !instance.resource.module.is_root() {
+        json.field("module_address").display(&instance.resource.module);
+    }
+    json.instance_fields(instance, &change.provider.source);
+    json.optional("deposed", change.addr.deposed.as_ref().map(|key| key.0.as_str()));
+    json.field("change").object(|json| {
+        json.field("actions").raw(actions(change.action));
+        json.field("before").value(&change.before);
+        json.field("after").value(&change.after);
+        json.field("after_unknown");
+        if change.after.is_wholly_known() {
+            json.raw("{}");
+        } else {
+            json.unknown_mask(&change.after);
+        }
+        json.field("before_sensitive").sensitive_mask(&change.before);
+        json.field("after_sensitive").sensitive_mask(&change.after);
+        if !change.replace_paths.is_empty() {
+            json.field("replace_paths").list(&change.replace_paths, Json::path);
+        }
+        if let Some(id) = &change.import_id {
+            json.field("importing").object(|json| json.optional("id", &**id));
+        }
+        json.optional("generated_config", change.generated_config.as_deref());
+    });
+    if let Some(reason) = change.reason.and_then(|reason| serde_json::to_string(&reason).ok()) {
+        json.field("action_reason").raw(&reason);
+    }
+}
+
+fn output_change(json: &mut Json, output: &OutputChange) {
+    json.field("actions").raw(actions(output.action));
+    json.field("before").value(&output.before);
+    if output.after.is_known() {
+        json.field("after").value(&output.after);
+    }
+    json.field("after_unknown");
+    if output.after.is_wholly_known() {
+        json.bool(false);
+    } else {
+        json.unknown_mask(&output.after);
+    }
+    json.field("before_sensitive").bool(output.sensitive);
+    json.field("after_sensitive").bool(output.sensitive);
+}
+
+fn relevant_attributes(json: &mut Json, plan: &Plan) {
+    let mut attributes: Vec<_> =
+        plan.relevant_attributes.iter().map(|it| (it.resource.to_string(), &it.path)).collect();
+    attributes.sort_by(|left, right| left.0.cmp(&right.0));
+    json.objects("relevant_attributes", &attributes, |json, (resource, path)| {
+        json.field("resource").string(resource);
+        json.field("attribute").path(path);
+    });
+}
+
+fn actions(action: Action) -> &'static str {
+    match action {
+        Action::NoOp => r#"["no-op"]"#,
+        Action::Create => r#"["create"]"#,
+        Action::Read => r#"["read"]"#,
+        Action::Update => r#"["update"]"#,
+        Action::DeleteThenCreate => r#"["delete","create"]"#,
+        Action::CreateThenDelete => r#"["create","delete"]"#,
+        Action::Delete => r#"["delete"]"#,
+        Action::Forget => r#"["forget"]"#,
+    }
+}

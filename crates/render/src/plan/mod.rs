@@ -1,0 +1,34 @@
+//! A plan as text and as JSON.
+
+mod header;
+mod json;
+mod text;
+
+pub use json::json;
+use tempeh_config::addr::Mode;
+use tempeh_plan::{Action, Change, Counts, Plan, PlanMode};
+pub use text::text;
+
+/// That a data source's old result is dropped is nobody's concern.
+fn is_reported(change: &Change) -> bool {
+    change.action != Action::Delete || change.addr.instance.mode() == Mode::Managed
+}
+
+/// The changes that a reader is told of.
+pub(crate) fn notable_changes(plan: &Plan) -> impl Iterator<Item = &Change> {
+    let is_stored = |change: &Change| change.addr.instance.mode() != Mode::Ephemeral;
+    plan.changes.iter().filter(move |change| change.does_anything() && is_reported(change) && is_stored(change))
+}
+
+/// A move alone counts as drift only where the plan has no changes to report it with.
+pub(crate) fn reported_drift(plan: &Plan) -> impl Iterator<Item = &Change> {
+    plan.drift.iter().filter(|drift| plan.mode == PlanMode::RefreshOnly || drift.action != Action::NoOp)
+}
+
+/// What follows `Plan: `.
+pub(crate) fn summary(counts: Counts) -> String {
+    let Counts { import, add, change, destroy, forget } = counts;
+    let import = if import > 0 { format!("{import} to import, ") } else { String::new() };
+    let forget = if forget > 0 { format!(", {forget} to forget") } else { String::new() };
+    format!("{import}{add} to add, {change} to change, {destroy} to destroy{forget}.")
+}

@@ -1,0 +1,176 @@
+//! The sections of a plan as text.
+
+use std::io::{self, Write};
+
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+use tempeh_plan::{Action, Change, Plan, PlanMode};
+use tempeh_value::Type;
+
+use super::header::{self, Tense};
+use super::{notable_changes, reported_drift, summary};
+use crate::diff::{self, Edit, Manner, Pair, Printer, Relevance};
+use crate::{CHUNK, Ink, Style};
+
+/// Everything from the note on drift to the changes to outputs.
+pub fn text(out: &mut dyn Write, plan: &Plan, style: Style) -> io::Result<()> {
+    let changes: Vec<_> = notable_changes(plan).collect();
+    let outputs = output_changes(plan, style);
+    let is_empty = changes.is_empty() && outputs.is_empty();
+    let is_refresh = plan.mode == PlanMode::RefreshOnly;
+    let only_imports = || changes.iter().all(|change| change.action == Action::NoOp && change.moved_from.is_none());
+    if is_refresh || !(outputs.is_empty() && only_imports()) {
+        let has_drift = drift(out, plan, style)?;
+        if has_drift && is_empty && !plan.errored {
+            return Ok(());
+        } else if has_drift {
+            writeln!(out, "{}", style.rule())?;
+        }
+    }
+    if is_empty {
+        return out.write_all(nothing_to_do(plan, style).as_bytes());
+    }
+    if !changes.is_empty() {
+        let name = style.product.name();
+        out.write_all(legend(&changes, style).as_bytes())?;
+        if plan.errored {
+            writeln!(out, "\n{name} planned the following actions, but then encountered a problem:")?;
+        } else {
+            writeln!(out, "\n{name} will perform the following actions:")?;
+        }
+        resources(out, &changes, Tense::Planned, &|_| Relevance::All, style)?;
+        writeln!(out, "\n{} {}", style.paint(Ink::Bold, "Plan:"), summary(plan.counts()))?;
+    }
+    if !outputs.is_empty() {
+        write!(out, "\nChanges to Outputs:\n{outputs}")?;
+        if changes.iter().all(|change| change.action == Action::NoOp) {
+            let note = "Applying this plan saves these outputs in the state, and changes no infrastructure.";
+            writeln!(out, "\n{}", style.wrap(note))?;
+        }
+    }
+    Ok(())
+}
+
+fn nothing_to_do(plan: &Plan, style: Style) -> String {
+    let ((ink, verdict), detail) = match plan.mode {
+        _ if plan.errored => ((Ink::BoldRed, "Planning failed."), " The errors below say why."),
+        PlanMode::Normal => ((Ink::BoldGreen, "No changes."), " Your infrastructure matches the configuration."),
+        PlanMode::Destroy => ((Ink::BoldGreen, "No changes."), " No objects need to be destroyed."),
+        PlanMode::RefreshOnly => {
+            ((Ink::BoldGreen, "No changes."), " Your infrastructure still matches the configuration.")
+        }
+    };
+    format!("\n{}{}\n", style.paint(ink, verdict), style.paint(Ink::Bold, detail))
+}
+
+fn legend(changes: &[&Change], style: Style) -> String {
+    const MEANINGS: [(Action, &str); 7] = [
+        (Action::Create, "create"),
+        (Action::Update, "update in-place (current -> planned)"),
+        (Action::Delete, "destroy"),
+        (Action::DeleteThenCreate, "destroy and then create replacement"),
+        (Action::CreateThenDelete, "create replacement and then destroy"),
+        (Action::Read, "read (data resources)"),
+        (Action::Forget, "forget"),
+    ];
+    let mut lines = String::new();
+    for (action, meaning) in MEANINGS {
+        if changes.iter().any(|change| change.action == action) {
+            header::symbol(&mut lines, action, style);
+            lines.extend([" ", meaning, "\n"]);
+        }
+    }
+    if lines.is_empty() {
+        lines
+    } else {
+        format!("\nResource actions are indicated with the following symbols:\n{lines}")
+    }
+}
+
+/// Tells whether there was any to show. A normal plan shows only what its changes may have been computed from.
+fn drift(out: &mut dyn Write, plan: &Plan, style: Style) -> io::Result<bool> {
+    if plan.drift.is_empty() {
+        return Ok(false);
+    }
+    let is_refresh = plan.mode == PlanMode::RefreshOnly;
+    let mut paths: FxHashMap<_, Vec<_>> = FxHashMap::default();
+    for attribute in &plan.relevant_attributes {
+        paths.entry(&attribute.resource).or_default().push(attribute.path.steps());
+    }
+    let relevance = |change: &Change| match paths.get(&change.addr.instance) {
+        _ if is_refresh => Relevance::All,
+        paths => Relevance::along(paths.cloned().unwrap_or_default()),
+    };
+    let matters = |change: &&Change| {
+        let pair = || Pair::new(&change.before, &change.after).limited_to(relevance(change));
+        paths.contains_key(&change.addr.instance) && diff::block(pair(), &change.schema.block).edit != Edit::Keep
+    };
+    let shown: Vec<_> =
+        reported_drift(plan).filter(|change| change.does_anything() && (is_refresh || matters(change))).collect();
+    if shown.is_empty() {
+        return Ok(false);
+    }
+    let title = format!(" Objects have changed outside of {}", style.product.name());
+    writeln!(out, "\n{}{}", style.paint(Ink::BoldCyan, "Note:"), style.paint(Ink::Bold, &title))?;
+    resources(out, &shown, Tense::Drifted, &relevance, style)?;
+    let advice = if is_refresh {
+        "Applying this refresh-only plan records these changes in the state, and changes no infrastructure."
+    } else {
+        "The plan below may undo these changes or follow from them. To keep one, put it in the configuration or \
+         in ignore_changes."
+    };
+    writeln!(out, "\n{}", style.wrap(advice))?;
+    Ok(true)
+}
+
+fn resources<'a>(
+    out: &mut dyn Write,
+    changes: &[&'a Change],
+    tense: Tense,
+    relevance: &(dyn Fn(&Change) -> Relevance<'a> + Sync),
+    style: Style,
+) -> io::Result<()> {
+    let render = |chunk: &[&'a Change]| {
+        let mut text = String::with_capacity(chunk.len() * 256);
+        for change in chunk {
+            resource(&mut text, change, tense, relevance(change), style);
+        }
+        text
+    };
+    if changes.len() <= CHUNK {
+        return out.write_all(render(changes).as_bytes());
+    }
+    // In batches, so that a huge plan is never in memory whole.
+    for batch in changes.chunks(CHUNK * 32) {
+        let texts: Vec<_> = batch.par_chunks(CHUNK).map(render).collect();
+        texts.iter().try_for_each(|text| out.write_all(text.as_bytes()))?;
+    }
+    Ok(())
+}
+
+fn resource<'a>(out: &mut String, change: &'a Change, tense: Tense, relevance: Relevance<'a>, style: Style) {
+    out.push('\n');
+    header::write(out, change, tense, style);
+    let pair = Pair::new(&change.before, &change.after).replaced_by(&change.replace_paths).limited_to(relevance);
+    let forgets = change.action == Action::Forget;
+    let manner = Manner::new(change.import_id.is_some(), forgets);
+    Printer { out, style, symbols: !forgets }.value(&diff::block(pair, &change.schema.block), manner);
+    out.push('\n');
+}
+
+fn output_changes(plan: &Plan, style: Style) -> String {
+    let mut out = String::new();
+    let mut printer = Printer { out: &mut out, style, symbols: true };
+    let width = plan.outputs.iter().map(|output| Printer::name(&output.name).len()).max().unwrap_or(0);
+    let untyped = Type::Dynamic;
+    for output in plan.outputs.iter().filter(|output| output.action != Action::NoOp) {
+        let diff = diff::typed(Pair::new(&output.before, &output.after).sensitive_if(output.sensitive), &untyped);
+        if diff.edit != Edit::Keep {
+            printer.margin(diff.edit, Manner::default());
+            printer.key(&Printer::name(&output.name), width);
+            printer.value(&diff, Manner::default());
+            printer.put("\n");
+        }
+    }
+    out
+}

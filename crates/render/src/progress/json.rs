@@ -1,0 +1,110 @@
+//! Progress as events for programs.
+
+use std::fmt::Display;
+use std::time::Duration;
+
+use tempeh_config::addr::InstanceAddr;
+use tempeh_plan::{Action, Event};
+use tempeh_state::ObjectAddr;
+
+use super::words::{Activity, Id, Words, duration, seconds, suffix};
+use crate::json::Json;
+use crate::stream::{action_name, info, write_resource};
+
+#[derive(Default)]
+struct Hook<'a> {
+    action: Option<Action>,
+    id: Option<Id>,
+    elapsed: Option<Duration>,
+    provisioner: Option<&'a str>,
+    output: Option<&'a str>,
+}
+
+impl Hook<'_> {
+    fn line(&self, kind: &str, addr: &InstanceAddr, message: impl Display) -> String {
+        info(format_args!("{addr}: {message}{}", suffix(self.id.as_ref())), kind, |json| {
+            json.field("hook").object(|json| self.write(json, addr));
+        })
+    }
+
+    fn write(&self, json: &mut Json, addr: &InstanceAddr) {
+        write_resource(json.field("resource"), addr);
+        json.optional("action", self.action.map(action_name));
+        if let Some(id) = &self.id {
+            json.field("id_key").string(id.key);
+            json.field("id_value").string(&id.value);
+        }
+        if let Some(elapsed) = self.elapsed {
+            json.field("elapsed_seconds").number(seconds(elapsed));
+        }
+        json.optional("provisioner", self.provisioner);
+        if let Some(output) = self.output {
+            json.field("output").string(output);
+        }
+    }
+}
+
+/// The stream calls reading a data source refreshing it.
+fn words(action: Action) -> Words {
+    match action {
+        Action::Read => Words { starting: "Refreshing", ongoing: "refreshing", noun: "Refresh" },
+        _ => Activity::Change(action).words(),
+    }
+}
+
+pub(super) fn event(event: Event<'_>) -> Option<String> {
+    let identified = |id| Hook { id, ..Hook::default() };
+    let timed = |action, elapsed| Hook { action: Some(action), elapsed: Some(elapsed), ..Hook::default() };
+    let provisioning = |provisioner| Hook { provisioner: Some(provisioner), ..Hook::default() };
+    Some(match event {
+        Event::Refreshing { addr, value } => {
+            identified(Id::of(value)).line("refresh_start", &addr.instance, "Refreshing state...")
+        }
+        Event::Refreshed { addr, value } => {
+            identified(Id::of(value)).line("refresh_complete", &addr.instance, "Refresh complete")
+        }
+        Event::Started { addr, action, before } => {
+            let hook = Hook { action: Some(action), ..identified(Id::or_name(before)) };
+            hook.line("apply_start", &addr.instance, format_args!("{}...", words(action).starting))
+        }
+        Event::Finished { addr, action, after, elapsed } => {
+            let message = format_args!("{} complete after {}", words(action).noun, duration(elapsed));
+            Hook { id: Id::of(after), ..timed(action, elapsed) }.line("apply_complete", &addr.instance, message)
+        }
+        Event::Failed { addr, action, elapsed } => {
+            let message = format_args!("{} errored after {}", words(action).noun, duration(elapsed));
+            timed(action, elapsed).line("apply_errored", &addr.instance, message)
+        }
+        Event::ProvisionerStarted { addr, provisioner } => {
+            let message = format_args!("Provisioning with '{provisioner}'...");
+            provisioning(provisioner).line("provision_start", &addr.instance, message)
+        }
+        Event::ProvisionerOutput { addr, provisioner, line } => {
+            let output = Some(line.trim_end()).filter(|line| !line.is_empty())?;
+            let hook = Hook { output: Some(output), ..provisioning(provisioner) };
+            hook.line("provision_progress", &addr.instance, format_args!("({provisioner}): {output}"))
+        }
+        Event::ProvisionerEnded { addr, provisioner, succeeded } => {
+            let (kind, end) =
+                if succeeded { ("provision_complete", "complete") } else { ("provision_errored", "errored") };
+            provisioning(provisioner).line(kind, &addr.instance, format_args!("({provisioner}) Provisioning {end}"))
+        }
+        Event::Ephemeral { addr, stage, elapsed } => {
+            let words = Activity::Ephemeral(stage).words();
+            match elapsed {
+                None => Hook::default().line("ephemeral_action_started", addr, format_args!("{}...", words.starting)),
+                Some(_) => {
+                    Hook::default().line("ephemeral_action_complete", addr, format_args!("{} complete", words.noun))
+                }
+            }
+        }
+        Event::PreparingImport { .. } | Event::Imported { .. } | Event::Forgotten { .. } => return None,
+    })
+}
+
+pub(super) fn reminder(addr: &ObjectAddr, activity: Activity, elapsed: Duration) -> Option<String> {
+    let Activity::Change(action) = activity else { return None };
+    let hook = Hook { action: Some(action), elapsed: Some(elapsed), ..Hook::default() };
+    let message = format_args!("Still {}... [{} elapsed]", words(action).ongoing, duration(elapsed));
+    Some(hook.line("apply_progress", &addr.instance, message))
+}

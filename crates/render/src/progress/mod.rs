@@ -1,0 +1,173 @@
+//! Tells what the engine is doing while it does it, and counts what it finished.
+
+mod json;
+mod text;
+mod words;
+
+use std::io::Write;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use rustc_hash::FxHashMap;
+use tempeh_plan::{Action, Counts, Event, EventSink};
+use tempeh_state::ObjectAddr;
+use words::{Activity, Id};
+
+use crate::{Ink, Style, stream};
+
+/// How often a long operation is said to be still going.
+const REMINDER_INTERVAL: Duration = Duration::from_secs(10);
+/// How much may wait for the next tick.
+const BUFFER_LIMIT: usize = 64 * 1024;
+
+#[derive(Clone, Copy, Debug)]
+pub enum Format {
+    Text(Style),
+    /// Only the summary.
+    Concise(Style),
+    Json,
+}
+
+/// Buffers its lines, so its owner calls [`tick`](Self::tick) often, and [`flush`](Self::flush) before printing.
+pub struct Progress {
+    format: Format,
+    inner: Mutex<Inner>,
+}
+
+struct Inner {
+    out: Box<dyn Write + Send>,
+    buffer: String,
+    running: FxHashMap<ObjectAddr, Running>,
+    counts: Counts,
+}
+
+struct Running {
+    activity: Activity,
+    id: Option<Id>,
+    started: Instant,
+    next_reminder: Duration,
+}
+
+impl Progress {
+    pub fn new(out: Box<dyn Write + Send>, format: Format) -> Self {
+        let inner = Inner { out, buffer: String::new(), running: FxHashMap::default(), counts: Counts::default() };
+        Self { format, inner: Mutex::new(inner) }
+    }
+
+    pub fn tick(&self) {
+        self.tick_at(Instant::now());
+    }
+
+    /// Mentions the operations that have run for another ten seconds by `now`, and flushes.
+    pub fn tick_at(&self, now: Instant) {
+        let inner = &mut *self.lock();
+        let is_due = |running: &Running| now.saturating_duration_since(running.started) >= running.next_reminder;
+        let mut due: Vec<_> = inner.running.iter_mut().filter(|(_, running)| is_due(running)).collect();
+        due.sort_by_key(|(addr, _)| *addr);
+        for (addr, running) in due {
+            let elapsed = now.saturating_duration_since(running.started);
+            while running.next_reminder <= elapsed {
+                running.next_reminder += REMINDER_INTERVAL;
+            }
+            match self.format {
+                Format::Text(style) => text::reminder(&mut inner.buffer, addr, running, elapsed, style),
+                Format::Json => inner.buffer.extend(json::reminder(addr, running.activity, elapsed)),
+                Format::Concise(_) => {}
+            }
+        }
+        inner.flush();
+    }
+
+    pub fn flush(&self) {
+        self.lock().flush();
+    }
+
+    /// What has really been done so far.
+    pub fn counts(&self) -> Counts {
+        self.lock().counts
+    }
+
+    /// Prints `Apply complete!` or `Destroy complete!`.
+    pub fn summary(&self, destroy: bool) {
+        let mut inner = self.lock();
+        let line = completion(inner.counts, destroy);
+        let text = match self.format {
+            Format::Text(style) | Format::Concise(style) => format!("\n{}\n", style.paint(Ink::BoldGreen, &line)),
+            Format::Json => stream::change_summary(&line, if destroy { "destroy" } else { "apply" }, inner.counts),
+        };
+        inner.buffer.push_str(&text);
+        inner.flush();
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Inner> {
+        self.inner.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl EventSink for Progress {
+    fn event(&self, event: Event<'_>) {
+        let mut inner = self.lock();
+        inner.track(event);
+        match self.format {
+            Format::Text(style) => text::event(&mut inner.buffer, event, style),
+            Format::Json => inner.buffer.extend(json::event(event)),
+            Format::Concise(_) => {}
+        }
+        if inner.buffer.len() > BUFFER_LIMIT {
+            inner.flush();
+        }
+    }
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        self.flush();
+    }
+}
+
+impl Inner {
+    fn track(&mut self, event: Event<'_>) {
+        match event {
+            Event::Started { addr, action, before } => {
+                self.start(addr.clone(), Activity::Change(action), Id::or_name(before));
+            }
+            Event::Ephemeral { addr, stage, elapsed: None } => {
+                self.start(addr.clone().into(), Activity::Ephemeral(stage), None);
+            }
+            Event::Finished { addr, action, .. } => {
+                self.running.remove(addr);
+                self.counts.add += usize::from(action == Action::Create);
+                self.counts.change += usize::from(action == Action::Update);
+                let is_managed = addr.instance.mode() == tempeh_config::addr::Mode::Managed;
+                self.counts.destroy += usize::from(action == Action::Delete && is_managed);
+            }
+            Event::Failed { addr, .. } => drop(self.running.remove(addr)),
+            Event::Ephemeral { addr, .. } => drop(self.running.remove(&ObjectAddr::from(addr.clone()))),
+            Event::Imported { .. } => self.counts.import += 1,
+            Event::Forgotten { .. } => self.counts.forget += 1,
+            _ => {}
+        }
+    }
+
+    fn start(&mut self, addr: ObjectAddr, activity: Activity, id: Option<Id>) {
+        self.running.insert(addr, Running { activity, id, started: Instant::now(), next_reminder: REMINDER_INTERVAL });
+    }
+
+    fn flush(&mut self) {
+        if !self.buffer.is_empty() {
+            // An apply must go on, and save its state, even if nobody is reading any more.
+            let _ = self.out.write_all(self.buffer.as_bytes()).and_then(|()| self.out.flush());
+            self.buffer.clear();
+        }
+    }
+}
+
+fn completion(counts: Counts, is_destroy: bool) -> String {
+    let Counts { import, add, change, destroy, forget } = counts;
+    if is_destroy {
+        return format!("Destroy complete! Resources: {destroy} destroyed.");
+    }
+    let import = if import > 0 { format!("{import} imported, ") } else { String::new() };
+    let forget = if forget > 0 { format!(", {forget} forgotten") } else { String::new() };
+    format!("Apply complete! Resources: {import}{add} added, {change} changed, {destroy} destroyed{forget}.")
+}

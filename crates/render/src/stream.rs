@@ -1,0 +1,166 @@
+//! The events that `-json` prints, one a line, apart from those of [`Progress`](crate::Progress).
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+
+use jiff::Timestamp;
+use tempeh_config::addr::{InstanceAddr, Name};
+use tempeh_plan::{Action, Change, Counts, Plan, Reason};
+use tempeh_state::Output;
+use tempeh_syntax::{Diagnostic, SourceMap};
+
+use crate::json::Json;
+use crate::plan::{notable_changes, reported_drift, summary};
+use crate::{COMPATIBILITY_VERSION, Product};
+
+pub fn version(product: Product) -> String {
+    info(format_args!("{} {COMPATIBILITY_VERSION}", product.name()), "version", |json| {
+        json.field(if product == Product::Terraform { "terraform" } else { "tofu" }).string(COMPATIBILITY_VERSION);
+        json.field("ui").string("1.2");
+    })
+}
+
+pub fn log(message: &str) -> String {
+    info(message, "log", |_| {})
+}
+
+/// Any other event. `level` is `info`, `warn` or `error`; an empty `kind` is left out.
+pub fn event(level: &str, message: &str, kind: &str, fields: &[(&str, serde_json::Value)]) -> String {
+    line(level, message, kind, |json| {
+        for (name, value) in fields {
+            json.key(name).foreign(&value.to_string());
+        }
+    })
+}
+
+pub fn diagnostics(diagnostics: &[Diagnostic], sources: &SourceMap) -> String {
+    let event = |diagnostic: &Diagnostic| {
+        let (level, label) = if diagnostic.is_error() { ("error", "Error") } else { ("warn", "Warning") };
+        line(level, format_args!("{label}: {}", diagnostic.summary), "diagnostic", |json| {
+            crate::diagnostics::write_json(json.field("diagnostic"), diagnostic, sources);
+        })
+    };
+    crate::diagnostics::ordered(diagnostics, sources).into_iter().map(event).collect()
+}
+
+/// The drift, the planned changes, their summary and the changes to outputs.
+pub fn plan(plan: &Plan) -> String {
+    let mut out = String::new();
+    for drift in reported_drift(plan) {
+        let message = format_args!("{}: Drift detected ({})", drift.addr.instance, change_name(drift));
+        out += &info(message, "resource_drift", |json| write_change(json, drift));
+    }
+    out += &planned_changes(plan);
+    out += &change_summary(&format!("Plan: {}", summary(plan.counts())), "plan", plan.counts());
+    if !plan.outputs.is_empty() {
+        out += &info(format_args!("Outputs: {}", plan.outputs.len()), "outputs", |json| {
+            json.table("outputs", plan.outputs.iter().map(|output| (&output.name, output)), |json, output| {
+                json.field("sensitive").bool(output.sensitive);
+                json.field("action").string(action_name(output.action));
+            });
+        });
+    }
+    out
+}
+
+pub fn planned_changes(plan: &Plan) -> String {
+    let event = |change: &Change| {
+        let message = format_args!("{}: Plan to {}", change.addr.instance, change_name(change));
+        info(message, "planned_change", |json| write_change(json, change))
+    };
+    notable_changes(plan).map(event).collect()
+}
+
+/// The values of sensitive outputs are left out.
+pub fn outputs(outputs: &BTreeMap<Name, Output>) -> String {
+    info(format_args!("Outputs: {}", outputs.len()), "outputs", |json| {
+        json.field("outputs").object(|json| {
+            for (name, output) in outputs {
+                json.key(name).object(|json| crate::outputs::fields(json, output, !output.sensitive));
+            }
+        });
+    })
+}
+
+pub(crate) fn change_summary(message: &str, operation: &str, counts: Counts) -> String {
+    info(message, "change_summary", |json| {
+        json.field("changes").object(|json| {
+            json.field("add").number(counts.add);
+            json.field("change").number(counts.change);
+            json.field("import").number(counts.import);
+            json.field("remove").number(counts.destroy);
+            json.field("forget").number(counts.forget);
+            json.field("operation").string(operation);
+        });
+    })
+}
+
+pub(crate) fn info(message: impl Display, kind: &str, fields: impl FnOnce(&mut Json)) -> String {
+    line("info", message, kind, fields)
+}
+
+fn line(level: &str, message: impl Display, kind: &str, fields: impl FnOnce(&mut Json)) -> String {
+    Json::line(|json| {
+        json.field("@level").string(level);
+        json.field("@message").display(message);
+        json.field("@module").string("tofu.ui");
+        json.field("@timestamp").display(format_args!("{:.6}", Timestamp::now()));
+        fields(json);
+        json.optional("type", kind);
+    })
+}
+
+fn write_change(json: &mut Json, change: &Change) {
+    json.field("change").object(|json| {
+        write_resource(json.field("resource"), &change.addr.instance);
+        if let Some(from) = &change.moved_from {
+            write_resource(json.field("previous_resource"), from);
+        }
+        json.field("action").string(change_name(change));
+        match change.reason {
+            None => {}
+            Some(Reason::ReplaceBecauseTainted) => json.field("reason").string("tainted"),
+            Some(Reason::ReplaceByRequest) => json.field("reason").string("requested"),
+            Some(Reason::ReplaceByTriggers) => json.field("reason").string("replace_triggered_by"),
+            Some(Reason::ReplaceBecauseCannotUpdate) => json.field("reason").string("cannot_update"),
+            Some(other) => json.field("reason").raw(&serde_json::json!(other).to_string()),
+        }
+        if let Some(id) = &change.import_id {
+            json.field("importing").object(|json| json.optional("id", &**id));
+        }
+        json.optional("generated_config", change.generated_config.as_deref());
+    });
+}
+
+pub(crate) fn write_resource(json: &mut Json, addr: &InstanceAddr) {
+    let name = &addr.resource.name;
+    json.object(|json| {
+        json.field("addr").display(addr);
+        json.field("module").display(&addr.resource.module);
+        json.field("resource").display(format_args!("{name}{}", addr.key));
+        json.field("implied_provider").string(name.implied_provider());
+        json.field("resource_type").string(&name.ty);
+        json.field("resource_name").string(&name.name);
+        json.field("resource_key").instance_key(&addr.key);
+    });
+}
+
+fn change_name(change: &Change) -> &'static str {
+    match change.action {
+        Action::NoOp if change.moved_from.is_some() => "move",
+        Action::NoOp if change.import_id.is_some() => "import",
+        action => action_name(action),
+    }
+}
+
+pub(crate) fn action_name(action: Action) -> &'static str {
+    match action {
+        Action::NoOp => "noop",
+        Action::Create => "create",
+        Action::Read => "read",
+        Action::Update => "update",
+        Action::DeleteThenCreate | Action::CreateThenDelete => "replace",
+        Action::Delete => "delete",
+        Action::Forget => "remove",
+    }
+}
