@@ -5,7 +5,9 @@
 mod change;
 mod event;
 mod model;
+mod saved;
 
 pub use change::{Action, Change, OutputChange, Reason};
 pub use event::{EphemeralStage, Event, EventSink};
 pub use model::{Counts, Plan, PlanMode, RelevantAttribute, Selection};
+pub use saved::{PlanFileError, ProviderSelection, SavedBackend, SavedPlan, Schemas};
