@@ -49,8 +49,17 @@ impl Session {
     ///
     /// With the lock, recovered work is saved at once, where the peers see it too. Without it, nothing is written.
     pub async fn open(store: Arc<dyn StateStore>, lock: Option<&LockOptions>) -> Result<(Self, Loaded), Error> {
+        Self::open_until(store, lock, std::future::pending()).await
+    }
+
+    /// As [`Self::open`], but stops waiting for another's lock when `give_up` completes.
+    pub async fn open_until(
+        store: Arc<dyn StateStore>,
+        lock: Option<&LockOptions>,
+        give_up: impl Future<Output = ()>,
+    ) -> Result<(Self, Loaded), Error> {
         if let Some(options) = lock {
-            acquire(&*store, options).await?;
+            acquire(&*store, options, give_up).await?;
         }
         let (locked, journal) = (lock.is_some(), JournalState::Absent);
         let mut session = Self { store, locked, stored: None, revision: None, interrupted: Vec::new(), journal };
@@ -66,6 +75,10 @@ impl Session {
     /// The lineage and serial, or `None` when there is no state yet. Recovered work counts as a new serial.
     pub fn revision(&self) -> Option<&Revision> {
         self.revision.as_ref()
+    }
+
+    pub fn location(&self) -> String {
+        self.store.location()
     }
 
     pub fn interrupted(&self) -> &[Interrupted] {
@@ -237,7 +250,8 @@ fn may_hold_resources(snapshot: &[u8]) -> bool {
     StateFile::decode(snapshot).map_or(true, |file| file.is_some_and(|file| file.state.instances().next().is_some()))
 }
 
-async fn acquire(store: &dyn StateStore, options: &LockOptions) -> Result<(), Error> {
+async fn acquire(store: &dyn StateStore, options: &LockOptions, give_up: impl Future<Output = ()>) -> Result<(), Error> {
+    let mut give_up = std::pin::pin!(give_up);
     let start = Instant::now();
     let mut pause = FIRST_RETRY;
     loop {
@@ -246,7 +260,9 @@ async fn acquire(store: &dyn StateStore, options: &LockOptions) -> Result<(), Er
         if left.is_zero() || !matches!(outcome, Err(Error::Locked { .. })) {
             return outcome;
         }
-        tokio::time::sleep(pause.min(left)).await;
+        if tokio::time::timeout(pause.min(left), &mut give_up).await.is_ok() {
+            return outcome;
+        }
         pause = LONGEST_RETRY.min(pause * 2);
     }
 }

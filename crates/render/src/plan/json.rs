@@ -140,3 +140,9 @@ fn actions(action: Action) -> &'static str {
         Action::Forget => r#"["forget"]"#,
     }
 }
+
+/// The `configuration` of a JSON plan by itself, as `show -config` gives it.
+pub fn configuration_json(out: &mut dyn Write, config: &Config, schemas: Schemas<'_>) -> Result<(), RenderError> {
+    let configuration = Configuration::new(config, schemas)?;
+    Ok(out.write_all(Json::line(|json| configuration.write(json)).as_bytes())?)
+}

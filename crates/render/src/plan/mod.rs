@@ -4,7 +4,7 @@ mod header;
 mod json;
 mod text;
 
-pub use json::json;
+pub use json::{configuration_json, json};
 use tempeh_config::addr::Mode;
 use tempeh_plan::{Action, Change, Counts, Plan, PlanMode};
 pub use text::text;

@@ -1,0 +1,63 @@
+//! The flags that several commands share.
+
+use super::{Flag, Kind};
+
+/// Every command takes these, anywhere on its line.
+pub(super) const DISPLAY: &[Flag] = &[
+    Flag::switch("no-color", "Print no colours."),
+    Flag::switch("concise", "Leave out the progress lines."),
+    Flag::switch("compact-warnings", "Show only the summaries of warnings, unless there are errors too."),
+    Flag::switch("consolidate-warnings", "With =false, show each of several like warnings in full."),
+    Flag::switch("consolidate-errors", "Show only the first of several like errors in full."),
+    Flag::new(
+        "deprecation",
+        Kind::Choice(&["module:all", "module:local", "module:none"]),
+        "Which modules' deprecated variables and outputs to warn of.",
+    ),
+];
+
+pub(crate) const VARIABLES: &[Flag] = &[
+    Flag::text("var", "NAME=VALUE", "Set a variable of the root module. Repeatable."),
+    Flag::text("var-file", "FILE", "Set variables from a file. Repeatable."),
+];
+
+pub(crate) const LOCKING: &[Flag] = &[
+    Flag::switch("lock", "With =false, do not lock the state. Unsafe if others may use it meanwhile."),
+    Flag::new("lock-timeout", Kind::Duration, "How long to wait for the state's lock."),
+];
+
+pub(crate) const STATE: &[Flag] = &[Flag::text("state", "FILE", "Use this state file with the local backend.")];
+
+pub(crate) const STATE_OUT: &[Flag] = &[
+    Flag::text("state-out", "FILE", "Write the state here with the local backend."),
+    Flag::text("backup", "FILE", "Keep the previous state here, or with - nowhere."),
+];
+
+pub(crate) const REMOTE_VERSION: &[Flag] =
+    &[Flag::switch("ignore-remote-version", "No effect: it concerns only the cloud and remote backends.")];
+
+pub(crate) const INPUT: &[Flag] = &[Flag::switch("input", "With =false, fail instead of asking a question.")];
+
+pub(crate) const JSON: &[Flag] = &[Flag::switch("json", "Print JSON.")];
+
+pub(crate) const SHOW_SENSITIVE: &[Flag] = &[Flag::switch("show-sensitive", "Show sensitive values.")];
+
+pub(crate) const PARALLELISM: &[Flag] =
+    &[Flag::new("parallelism", Kind::Count, "How many objects providers work on at once. The default is 10.")];
+
+pub(crate) const TEST_DIRECTORY: &[Flag] =
+    &[Flag::text("test-directory", "FOLDER", "Where test files are. They are not read yet, which a warning says.")];
+
+pub(crate) const SELECTION: &[Flag] = &[
+    Flag::text("target", "ADDRESS", "Cover only this and what it depends on. Repeatable."),
+    Flag::text("target-file", "FILE", "As -target, for each line of a file."),
+    Flag::text("exclude", "ADDRESS", "Leave out this and what depends on it. Repeatable."),
+    Flag::text("exclude-file", "FILE", "As -exclude, for each line of a file."),
+];
+
+pub(crate) const PLANNING: &[Flag] = &[
+    Flag::switch("destroy", "Destroy everything."),
+    Flag::switch("refresh-only", "Only bring the state up to date with the real objects."),
+    Flag::switch("refresh", "With =false, trust the state instead of reading the real objects."),
+    Flag::text("replace", "ADDRESS", "Replace this instance even if it has not changed. Repeatable."),
+];

@@ -1,0 +1,125 @@
+//! What a command takes.
+
+use std::num::NonZeroUsize;
+
+use tempeh_syntax::{Diagnostic, suggest};
+
+use super::{duration, flags, parse_bool, usage};
+use crate::Outcome;
+use crate::context::Context;
+
+pub(crate) struct Command {
+    /// One word, or a group's and its own.
+    pub(crate) name: &'static str,
+    pub(crate) aliases: &'static [&'static str],
+    pub(crate) summary: &'static str,
+    /// As help shows them. `[A]` may be left out, and `A...` repeated.
+    pub(crate) operands: &'static str,
+    pub(crate) flags: &'static [&'static [Flag]],
+    pub(crate) output: Output,
+    pub(crate) run: fn(&'static Context) -> Outcome,
+}
+
+/// What a command's standard output is for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Output {
+    /// Programs read it, so warnings go to standard error.
+    Data,
+    Report,
+    /// A report, or with `-json` a stream of events.
+    Events,
+}
+
+pub(crate) struct Flag {
+    pub(crate) name: &'static str,
+    pub(crate) kind: Kind,
+    pub(crate) help: &'static str,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Kind {
+    Switch,
+    /// Any text, with the word that stands for it in help.
+    Text(&'static str),
+    Choice(&'static [&'static str]),
+    Count,
+    Duration,
+    /// The peers have it and we do not.
+    Unsupported,
+}
+
+impl Command {
+    /// The operands of a command that takes whatever follows it.
+    pub(crate) const UNPARSED: &str = "[...]";
+
+    pub(crate) const fn new(name: &'static str, summary: &'static str, run: fn(&'static Context) -> Outcome) -> Self {
+        Self { name, aliases: &[], summary, operands: "", flags: &[], output: Output::Report, run }
+    }
+
+    pub(crate) const fn aliases(self, aliases: &'static [&'static str]) -> Self {
+        Self { aliases, ..self }
+    }
+
+    pub(crate) const fn operands(self, operands: &'static str) -> Self {
+        Self { operands, ..self }
+    }
+
+    pub(crate) const fn flags(self, flags: &'static [&'static [Flag]]) -> Self {
+        Self { flags, ..self }
+    }
+
+    pub(crate) const fn output(self, output: Output) -> Self {
+        Self { output, ..self }
+    }
+
+    pub(super) fn all_flags(&self) -> impl Iterator<Item = &'static Flag> {
+        self.flags.iter().copied().flatten().chain(flags::DISPLAY)
+    }
+
+    pub(super) fn flag(&self, name: &str) -> Result<&'static Flag, Diagnostic> {
+        self.all_flags().find(|flag| flag.name == name).ok_or_else(|| {
+            let similar = suggest(name, self.all_flags().map(|flag| flag.name));
+            let hint = similar.map(|similar| format!(" Did you mean -{similar}?")).unwrap_or_default();
+            usage(format!("{} has no option -{name}.{hint} See -help.", self.name))
+        })
+    }
+
+    pub(super) fn check_operands(&self, given: &[String]) -> Result<(), Diagnostic> {
+        let Self { name, operands, .. } = self;
+        let least = operands.split_whitespace().filter(|operand| !operand.starts_with('[')).count();
+        let most = if operands.contains("...") { usize::MAX } else { operands.split_whitespace().count() };
+        let takes = if operands.is_empty() { "no arguments" } else { operands };
+        match given.get(most) {
+            Some(extra) if extra.starts_with('-') => Err(usage(format!("Put {extra} before {:?}.", given[0]))),
+            Some(extra) => Err(usage(format!("{name} takes {takes}, so {extra:?} is one too many."))),
+            None if given.len() < least => Err(usage(format!("{name} takes {takes}."))),
+            None => Ok(()),
+        }
+    }
+}
+
+impl Flag {
+    pub(crate) const fn new(name: &'static str, kind: Kind, help: &'static str) -> Self {
+        Self { name, kind, help }
+    }
+
+    pub(crate) const fn switch(name: &'static str, help: &'static str) -> Self {
+        Self::new(name, Kind::Switch, help)
+    }
+
+    pub(crate) const fn text(name: &'static str, placeholder: &'static str, help: &'static str) -> Self {
+        Self::new(name, Kind::Text(placeholder), help)
+    }
+
+    pub(super) fn check(&self, value: &str) -> Result<(), Diagnostic> {
+        let wanted = match self.kind {
+            Kind::Switch if parse_bool(value).is_none() => "true or false".into(),
+            Kind::Choice(choices) if !choices.contains(&value) => choices.join(" or "),
+            Kind::Count if value.parse::<NonZeroUsize>().is_err() => "a whole number above zero".into(),
+            Kind::Duration if duration::parse(value).is_none() => "a duration, such as 30s or 1h15m".into(),
+            Kind::Unsupported => return Err(usage(format!("-{} is not supported.", self.name))),
+            _ => return Ok(()),
+        };
+        Err(usage(format!("-{} takes {wanted}, not {value:?}.", self.name)))
+    }
+}

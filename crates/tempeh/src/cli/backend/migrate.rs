@@ -1,0 +1,57 @@
+//! Copying every workspace's state from one backend to another.
+
+use std::path::Path;
+
+use tempeh_backend::{DEFAULT_WORKSPACE, LocalPaths};
+use tempeh_state::{State, StateFile};
+
+use super::Settings;
+use crate::Outcome;
+use crate::context::Context;
+use crate::stored::Stored;
+
+pub(super) enum Source {
+    /// The files that a configuration without a backend uses. They are emptied once copied: left as they are, a later
+    /// `init -reconfigure` would offer to copy them over newer states.
+    Implicit,
+    Recorded(Settings),
+}
+
+pub(super) fn migrate(context: &'static Context, source: &Source, destination: &Settings) -> Outcome<()> {
+    let from = match source {
+        Source::Implicit => Settings::implicit().open(LocalPaths::default())?,
+        Source::Recorded(settings) => settings.open(LocalPaths::default())?,
+    };
+    let to = destination.open(LocalPaths::default())?;
+    for workspace in context.block_on(from.workspaces())? {
+        let (from_store, to_store) = (from.store(&workspace)?, to.store(&workspace)?);
+        let (here, there) = (from_store.location(), to_store.location());
+        let mut old = Stored::open(context, from_store, Some("migration source state"))?;
+        let Some(revision) = old.session.revision().cloned().filter(|_| !old.state.is_empty()) else { continue };
+        if is_same_place(&here, &there) {
+            continue;
+        }
+        let mut new = Stored::open(context, to_store, Some("migration destination state"))?;
+        let overwrites = if new.state.is_empty() { "" } else { "\nThat OVERWRITES the state which is there now." };
+        let explanation =
+            format!("The state of the workspace {workspace:?} would go from {here} to {there}.{overwrites}");
+        let question = "Do you want to copy the existing state to the new backend?";
+        if !context.args.has("force-copy") && !context.confirm(question, &explanation, "-force-copy")? {
+            continue;
+        }
+        if workspace != DEFAULT_WORKSPACE && !context.block_on(to.workspaces())?.contains(&workspace) {
+            context.block_on(to.create_workspace(&workspace))?;
+        }
+        context.block_on(new.session.replace(&StateFile::new(revision, State::clone(&old.state))))?;
+        if matches!(source, Source::Implicit) {
+            context.block_on(old.session.save(&State::default()))?;
+        }
+        context.ui.say(format!("Copied the state from {here} to {there}."));
+    }
+    Ok(())
+}
+
+pub(crate) fn is_same_place(here: &str, there: &str) -> bool {
+    let file = |location: &str| Path::new(location).canonicalize().ok();
+    here == there || file(here).is_some_and(|here| Some(here) == file(there))
+}

@@ -1,0 +1,46 @@
+//! Other configurations' states, for `terraform_remote_state`.
+
+use std::collections::BTreeMap;
+
+use tempeh_backend::{Backend, LocalPaths, Session};
+use tempeh_provider::{Diagnostic, RemoteStateReader};
+use tempeh_value::{EcoString, Value};
+
+use super::kinds;
+
+pub(crate) struct RemoteStates;
+
+#[async_trait::async_trait]
+impl RemoteStateReader for RemoteStates {
+    fn validate(&self, backend: &str, config: &Value) -> Result<(), Diagnostic> {
+        arguments(backend, config).map(drop)
+    }
+
+    async fn outputs(
+        &self,
+        backend: &str,
+        config: &Value,
+        workspace: &str,
+    ) -> Result<Option<BTreeMap<EcoString, Value>>, Diagnostic> {
+        let unreadable =
+            |error: tempeh_backend::Error| Diagnostic::error("Cannot read the remote state", error.to_string());
+        let store = open(backend, config)?.store(workspace).map_err(unreadable)?;
+        let (session, loaded) = Session::open(store, None).await.map_err(unreadable)?;
+        let outputs = loaded.state.outputs.into_iter().map(|(name, output)| (name, output.value));
+        Ok(session.revision().map(|_| outputs.collect()))
+    }
+}
+
+fn open(kind: &str, config: &Value) -> Result<Box<dyn Backend>, Diagnostic> {
+    kinds::open(kind, &arguments(kind, config)?, LocalPaths::default()).map_err(|error| about("config", &error))
+}
+
+fn arguments(kind: &str, config: &Value) -> Result<Value, Diagnostic> {
+    let schema = kinds::schema(kind).map_err(|error| about("backend", &error))?;
+    let invalid = |detail: String| Diagnostic::error("Invalid backend configuration", detail).at_attribute("config");
+    schema.coerce(config).map_err(|error| invalid(format!("It does not suit the {kind:?} backend: {error}.")))
+}
+
+fn about(attribute: &str, error: &tempeh_syntax::Diagnostic) -> Diagnostic {
+    Diagnostic::error(&error.summary, &error.detail).at_attribute(attribute)
+}

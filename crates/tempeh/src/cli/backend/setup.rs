@@ -1,0 +1,80 @@
+//! The backend's part of `init`.
+
+use std::path::Path;
+
+use tempeh_backend::LocalPaths;
+use tempeh_config::{Config, Inputs, parse_file, read_source};
+use tempeh_syntax::{Body, Diagnostic, is_identifier, parse_native};
+use tempeh_value::Value;
+
+use super::migrate::{Source, migrate};
+use super::record::{self, Record};
+use super::{Settings, kinds, refuse_encryption};
+use crate::args::usage;
+use crate::context::Context;
+use crate::{Outcome, fail};
+
+pub(super) const CHOICES: &str =
+    "Run init -migrate-state to copy the state over, or init -reconfigure to leave it where it is.";
+
+/// Brings the record in line with the configuration, moving states where that is called for.
+pub(crate) fn initialize(context: &'static Context, config: &Config, inputs: &Inputs) -> Outcome<Settings> {
+    let args = &context.args;
+    args.exclusive(&["reconfigure"], &["migrate-state"])?;
+    refuse_encryption(config)?;
+    let previous = if args.has("reconfigure") { None } else { Record::read(&context.data_dir)? };
+    let block = Settings::declared(context, config, inputs, &[])?;
+    let overrides = overrides(context, block.as_ref())?;
+    let full = Settings::declared(context, config, inputs, &overrides)?;
+    let wanted = full.zip(block.as_ref()).map(|(settings, block)| Record::new(settings, block));
+    let settings = wanted.as_ref().map_or_else(Settings::implicit, |record| record.settings.clone());
+    settings.open(LocalPaths::default())?;
+    match (previous, &block) {
+        (None, None) if !record::path(&context.data_dir).exists() => return Ok(settings),
+        (None, None) => {}
+        (None, Some(_)) => migrate(context, &Source::Implicit, &settings)?,
+        (Some(previous), Some(block)) if overrides.is_empty() && previous.is_of(block) => return Ok(previous.settings),
+        (Some(previous), _) if previous.settings == settings => {}
+        (Some(previous), _) if args.has("migrate-state") || args.has("force-copy") => {
+            migrate(context, &Source::Recorded(previous.settings), &settings)?;
+        }
+        (Some(_), _) => return fail("Backend configuration changed", CHOICES),
+    }
+    Record::write(wanted.as_ref(), &context.data_dir)?;
+    context.ui.say(format!("Successfully configured the backend {:?}!", settings.kind));
+    Ok(settings)
+}
+
+/// Each `-backend-config`, as a body.
+fn overrides(context: &Context, block: Option<&Settings>) -> Outcome<Vec<Body>> {
+    let mut given = context.args.values("backend-config").filter(|value| !value.is_empty());
+    let Some(block) = block else {
+        if given.next().is_some() {
+            let detail = "The configuration has no backend block, so -backend-config has no effect.";
+            context.ui.report(Diagnostic::warning("Missing backend configuration", detail));
+        }
+        return Ok(Vec::new());
+    };
+    let parse = |argument: &str| {
+        let (body, diagnostics) = match argument.split_once('=') {
+            Some((name, text)) => parse_native(&context.sources.add("-backend-config", assignment(block, name, text)?)),
+            None => parse_file(&*read_source(context.sources, Path::new(""), Path::new(argument))?),
+        };
+        diagnostics.into_result(body)
+    };
+    given.map(parse).collect()
+}
+
+/// `NAME=TEXT` as a line of a file. The text is a string, unless the argument's type needs structure.
+fn assignment(block: &Settings, name: &str, text: &str) -> Result<String, Diagnostic> {
+    let (name, kind) = (name.trim(), &block.kind);
+    let schema = kinds::schema(kind)?;
+    // Reported without a place, because the line may hold a credential.
+    let unknown = || usage(format!("-backend-config sets {name:?}, which the {kind:?} backend does not have."));
+    let attribute = schema.attribute(name).filter(|_| is_identifier(name)).ok_or_else(unknown)?;
+    if !attribute.ty.is_primitive() {
+        return Ok(format!("{name} = {text}\n"));
+    }
+    let quoted = tempeh_value::json::to_plain_string(&Value::string(text)).map_err(|error| usage(error.to_string()))?;
+    Ok(format!("{name} = {}\n", quoted.replace("${", "$${").replace("%{", "%%{")))
+}

@@ -1,0 +1,194 @@
+use std::process::ExitCode;
+
+use tempeh_config::addr::{InstanceAddr, Target};
+use tempeh_config::{Config, Inputs};
+use tempeh_engine::PlanOptions;
+use tempeh_plan::{Plan, PlanMode, SavedPlan, Selection};
+use tempeh_state::Revision;
+use tempeh_syntax::Diagnostic;
+
+use crate::args::{Command, Flag, Output, flags, usage};
+use crate::backend::{self, Settings};
+use crate::context::Context;
+use crate::plugins::{self, Plugins};
+use crate::run::{Purpose, Run};
+use crate::stored::Stored;
+use crate::{Outcome, fail, keep, modules, planning, variables};
+
+pub(super) const APPLY: Command = Command::new("apply", "Plan and make the changes, or carry out a saved plan.", apply)
+    .operands("[PLAN]")
+    .flags(FLAGS)
+    .output(Output::Events);
+
+pub(super) const DESTROY: Command =
+    Command::new("destroy", "Destroy everything, as apply -destroy does.", destroy).flags(FLAGS).output(Output::Events);
+
+const FLAGS: &[&[Flag]] = &[
+    &[Flag::switch("auto-approve", "Do not ask before making the changes.")],
+    flags::PLANNING,
+    flags::SELECTION,
+    flags::VARIABLES,
+    flags::PARALLELISM,
+    flags::LOCKING,
+    flags::INPUT,
+    flags::JSON,
+    flags::SHOW_SENSITIVE,
+    flags::STATE,
+    flags::STATE_OUT,
+];
+
+const OPERATION: &str = "OperationTypeApply";
+
+fn apply(context: &'static Context) -> Outcome {
+    let options = planning::options(context)?;
+    match context.args.operand(0) {
+        Some(path) => apply_saved(context, path, &options),
+        None => plan_and_apply(context, &options),
+    }
+}
+
+fn destroy(context: &'static Context) -> Outcome {
+    let options = planning::options(context)?;
+    if options.mode != PlanMode::Normal {
+        return Err(usage("destroy is a mode itself, so it takes neither -destroy nor -refresh-only.").into());
+    }
+    plan_and_apply(context, &PlanOptions { mode: PlanMode::Destroy, ..options })
+}
+
+fn plan_and_apply(context: &'static Context, options: &PlanOptions) -> Outcome {
+    let is_approved = context.args.has("auto-approve");
+    if context.args.has("json") && !is_approved {
+        return Err(usage("With -json nothing can be asked, so give -auto-approve or a saved plan.").into());
+    }
+    let mut run = Run::start(context, Purpose::Operate(OPERATION))?;
+    let plan = keep(run.plan(options)?);
+    context.ui.plan(plan)?;
+    if plan.errored {
+        return Ok(ExitCode::FAILURE);
+    }
+    if plan.has_changes() && !is_approved {
+        context.ui.show_diagnostics();
+        if !approve(context, plan.mode)? {
+            context.ui.say(if plan.mode == PlanMode::Destroy { "Destroy cancelled." } else { "Apply cancelled." });
+            return Ok(ExitCode::FAILURE);
+        }
+    }
+    carry_out(&mut run, plan, options.refresh)
+}
+
+fn approve(context: &'static Context, mode: PlanMode) -> Outcome<bool> {
+    let (question, explanation) = match mode {
+        PlanMode::Normal => ("Do you want to perform these actions", "They will be carried out as shown above."),
+        PlanMode::Destroy => ("Do you really want to destroy all resources", "There is no way to undo this."),
+        PlanMode::RefreshOnly => ("Do you want to record these changes", "Only the state will be changed."),
+    };
+    let place = match context.workspace() {
+        tempeh_backend::DEFAULT_WORKSPACE => String::new(),
+        name => format!(" in workspace {name:?}"),
+    };
+    context.confirm(&format!("{question}{place}?"), explanation, "-auto-approve")
+}
+
+fn carry_out(run: &mut Run, plan: &Plan, refreshed: bool) -> Outcome {
+    let state = run.apply(plan, refreshed)?;
+    let context = run.context;
+    context.ui.show_diagnostics();
+    context.ui.applied(context.args.command.name == DESTROY.name || context.args.has("destroy"));
+    context.ui.final_outputs(state);
+    Ok(ExitCode::SUCCESS)
+}
+
+fn apply_saved(context: &'static Context, path: &str, options: &PlanOptions) -> Outcome {
+    let mut plugins = Plugins::open(context)?;
+    plugins.prewarm();
+    let saved = keep(planning::read_saved(path)?);
+    check_applicable(context, saved, options)?;
+    let selections = plugins.selections();
+    if selections != saved.providers {
+        let detail =
+            "The lock file has changed since this plan was made, so other providers would apply it. Plan again.";
+        return fail("Inconsistent dependency lock file", detail);
+    }
+    let given = variables::given(context)?;
+    let mut inputs = variables::or_asked(context, given.clone());
+    let config = modules::load_saved(context, &mut inputs, saved)?;
+    check_variables(context, config, &given, &saved.plan)?;
+
+    let backend = Settings::from_json(&saved.backend.kind, &saved.backend.config)?;
+    backend::refuse_encryption(config)?;
+    context.catch_interrupts();
+    let mut stored = Stored::open(context, backend.store(context, backend::local_paths(context))?, Some(OPERATION))?;
+    check_fresh(saved.revision.as_ref(), stored.session.revision())?;
+    let providers = plugins.start(&plugins::with_state(config.requirements(), &mut stored.state))?;
+    let mut run = Run { context, config, inputs, providers, selections, backend, stored };
+    context.ui.about_to_apply(&saved.plan);
+    carry_out(&mut run, &saved.plan, saved.refreshed)
+}
+
+fn check_applicable(context: &Context, saved: &SavedPlan, options: &PlanOptions) -> Outcome<()> {
+    let SavedPlan { plan, workspace, .. } = saved;
+    if plan.errored {
+        return fail(
+            "Cannot apply incomplete plan",
+            "Planning failed part of the way. Fix the errors, and plan again.",
+        );
+    }
+    if workspace != context.workspace() {
+        let detail = format!("It was made for the workspace {workspace:?}, but {:?} is selected.", context.workspace());
+        return fail("Saved plan does not match the workspace", detail);
+    }
+    // Pipelines often give apply the options that they gave plan, which is harmless. Any others cannot be honoured.
+    let is_replaced =
+        |addr: &InstanceAddr| plan.changes.iter().any(|it| it.addr.instance == *addr && it.action.creates());
+    let is_same_set = |ours: &[Target], theirs: &[Target]| {
+        ours.iter().collect::<std::collections::BTreeSet<_>>() == theirs.iter().collect()
+    };
+    let is_same_selection = match (&options.selection, &plan.selection) {
+        (Selection::Everything, _) => true,
+        (Selection::Only(ours), Selection::Only(theirs)) | (Selection::Except(ours), Selection::Except(theirs)) => {
+            is_same_set(ours, theirs)
+        }
+        _ => false,
+    };
+    if !is_same_selection
+        || ![PlanMode::Normal, plan.mode].contains(&options.mode)
+        || !options.replace.iter().all(is_replaced)
+    {
+        let detail = "A saved plan is applied as it is, and this one was not made with these planning options.";
+        return Err(usage(detail).into());
+    }
+    Ok(())
+}
+
+/// The plan's values stand. Only ephemeral variables, which it does not hold, are taken from this command.
+fn check_variables(context: &Context, config: &Config, given: &Inputs, plan: &Plan) -> Outcome<()> {
+    context.ui.gather(|diagnostics| {
+        given.check_declared(config.root(), context.sources, diagnostics);
+        let set = config.root().variables.values().filter(|it| !it.ephemeral && given.get(&it.name).is_some());
+        for variable in set {
+            let (name, planned) = (&variable.name, plan.variables.get(&variable.name));
+            let Some(value) = diagnostics.ok(given.value(variable, context.sources)) else { continue };
+            if variable.settle(planned.cloned(), variable.span).is_ok_and(|planned| planned == value) {
+                continue;
+            }
+            diagnostics.push(if planned.is_some() {
+                let detail = format!("The plan was made with another value for the variable {name:?}.");
+                Diagnostic::error("Mismatch between input and plan variable value", detail)
+            } else {
+                let detail = format!("The plan was made with the default for the variable {name:?}, which stands.");
+                Diagnostic::warning("Variable ignored for a saved plan", detail)
+            });
+        }
+        Some(())
+    })
+}
+
+fn check_fresh(planned_from: Option<&Revision>, current: Option<&Revision>) -> Outcome<()> {
+    match (planned_from, current) {
+        _ if planned_from == current => Ok(()),
+        (Some(planned_from), current) if current.is_none_or(|current| current.lineage != planned_from.lineage) => {
+            fail("Saved plan does not match the given state", "It was made from a state of another lineage.")
+        }
+        _ => fail("Saved plan is stale", "The state has changed since this plan was made. Plan again."),
+    }
+}

@@ -1,0 +1,131 @@
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use rayon::prelude::*;
+use similar::TextDiff;
+use tempeh_config::clean_path;
+use tempeh_syntax::{Diagnostic, Diagnostics, decode_text, format};
+
+use crate::args::{Command, Flag, Output, usage};
+use crate::context::{Context, start_workers};
+use crate::{Outcome, cannot, files};
+
+pub(super) const COMMAND: Command =
+    Command::new("fmt", "Lay files out in the standard style. - is standard input.", run)
+        .operands("[PATH...]")
+        .flags(&[&[
+            Flag::switch("check", "Change nothing, and exit with 3 if a file would change."),
+            Flag::switch("diff", "Show the changes."),
+            Flag::switch("list", "With =false, do not name the files that differ."),
+            Flag::switch("write", "With =false, leave the files as they are."),
+            Flag::switch("recursive", "Enter subfolders too."),
+        ]])
+        .output(Output::Data);
+
+const ENDINGS: [&str; 5] = [".tf", ".tofu", ".tfvars", ".tftest.hcl", ".tofutest.hcl"];
+const FAILED: u8 = 2;
+const DIFFERS: u8 = 3;
+
+struct Formatted {
+    differs: bool,
+    report: String,
+}
+
+fn run(context: &'static Context) -> Outcome {
+    let mut diagnostics = Diagnostics::new();
+    let results = if context.args.operands == ["-"] {
+        vec![format_input(context)]
+    } else {
+        let paths = paths(context, &mut diagnostics);
+        start_workers();
+        paths.par_iter().map(|path| format_file(context, path)).collect()
+    };
+    let formatted: Vec<_> = results.into_iter().filter_map(|result| diagnostics.ok(result)).collect();
+    context.ui.print(formatted.iter().map(|file| file.report.as_str()).collect::<String>());
+    context.ui.show_now(&diagnostics);
+    Ok(if diagnostics.has_errors() {
+        FAILED.into()
+    } else if context.args.has("check") && formatted.iter().any(|file| file.differs) {
+        DIFFERS.into()
+    } else {
+        ExitCode::SUCCESS
+    })
+}
+
+fn paths(context: &Context, diagnostics: &mut Diagnostics) -> Vec<PathBuf> {
+    let mut found = Vec::new();
+    let default = context.args.operands.is_empty().then_some(".");
+    for path in context.args.operands.iter().map(String::as_str).chain(default).map(Path::new) {
+        match diagnostics.ok(path.metadata().map_err(cannot("read", path))) {
+            Some(target) if target.is_dir() => {
+                diagnostics.extend(add_folder(path, context.args.has("recursive"), &mut found).err());
+            }
+            Some(_) if is_formattable(path) => found.push(path.into()),
+            Some(_) => diagnostics.push(usage(format!("{} does not end in {}.", path.display(), ENDINGS.join(", ")))),
+            None => {}
+        }
+    }
+    found
+}
+
+fn add_folder(folder: &Path, is_recursive: bool, found: &mut Vec<PathBuf>) -> Result<(), Diagnostic> {
+    let mut entries =
+        fs::read_dir(folder).and_then(Iterator::collect::<Result<Vec<_>, _>>).map_err(cannot("read", folder))?;
+    entries.retain(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
+    entries.sort_by_cached_key(fs::DirEntry::file_name);
+    for entry in entries {
+        match entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+            true if is_recursive => add_folder(&entry.path(), is_recursive, found)?,
+            false if is_formattable(&entry.path()) => found.push(entry.path()),
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+fn is_formattable(path: &Path) -> bool {
+    ENDINGS.iter().any(|ending| path.as_os_str().as_encoded_bytes().ends_with(ending.as_bytes()))
+}
+
+fn format_file(context: &Context, path: &Path) -> Outcome<Formatted> {
+    let (args, name) = (&context.args, clean_path(path).display().to_string());
+    let (before, after) = both_texts(context, &name, fs::read(path).map_err(cannot("read", path))?)?;
+    let (differs, mut report) = (before != after, String::new());
+    if differs && args.allows("list") {
+        report = format!("{name}\n");
+    }
+    if differs && args.has("diff") {
+        report += &diff(&name, &before, &after);
+    }
+    if differs && args.allows("write") && !args.has("check") {
+        files::rewrite(path, after.as_bytes())?;
+    }
+    let wants_text = !args.allows("list") && !args.allows("write") && !args.has("diff") && !args.has("check");
+    Ok(Formatted { differs, report: if wants_text { after } else { report } })
+}
+
+fn format_input(context: &Context) -> Outcome<Formatted> {
+    const NAME: &str = "<stdin>";
+    let (before, after) = both_texts(context, NAME, crate::ui::read_input()?)?;
+    let differs = before != after;
+    let report = match (context.args.has("diff"), context.args.has("check")) {
+        (true, _) => diff(NAME, &before, &after),
+        (false, true) if differs => format!("{NAME}\n"),
+        (false, true) => String::new(),
+        (false, false) => after,
+    };
+    Ok(Formatted { differs, report })
+}
+
+fn both_texts(context: &Context, name: &str, bytes: Vec<u8>) -> Outcome<(String, String)> {
+    let before = String::from_utf8_lossy(&bytes).into_owned();
+    Ok((before, format(&context.sources.add(name, decode_text(context.sources, name, bytes)?))?))
+}
+
+fn diff(name: &str, before: &str, after: &str) -> String {
+    TextDiff::from_lines(before, after)
+        .unified_diff()
+        .header(&format!("old/{name}"), &format!("new/{name}"))
+        .to_string()
+}

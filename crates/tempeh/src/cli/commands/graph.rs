@@ -1,0 +1,54 @@
+use std::process::ExitCode;
+
+use tempeh_plan::PlanMode;
+
+use crate::args::{Command, Flag, Kind, Output, flags, usage};
+use crate::context::Context;
+use crate::plugins::{self, Plugins};
+use crate::run::{Purpose, Run, engine};
+use crate::{Outcome, modules, planning, variables};
+
+pub(super) const COMMAND: Command = Command::new("graph", "Print the dependency graph in the DOT language.", run)
+    .flags(&[
+        &[
+            Flag::new(
+                "type",
+                Kind::Choice(&["plan", "plan-refresh-only", "plan-destroy", "apply"]),
+                "Which operation's graph. The default is plan, or apply for a saved plan.",
+            ),
+            Flag::text("plan", "FILE", "Draw a saved plan."),
+            Flag::switch("draw-cycles", "Draw cycles instead of failing on them."),
+            Flag::text("module-depth", "N", "No effect, as with the peers."),
+        ],
+        flags::VARIABLES,
+    ])
+    .output(Output::Data);
+
+fn run(context: &'static Context) -> Outcome {
+    let (args, ui) = (&context.args, context.ui);
+    let (kind, cycles) = (args.value("type"), args.has("draw-cycles"));
+    let mode = match kind {
+        Some("plan-refresh-only") => PlanMode::RefreshOnly,
+        Some("plan-destroy") => PlanMode::Destroy,
+        _ => PlanMode::Normal,
+    };
+    let drawing = if let Some(path) = args.value("plan") {
+        let mut saved = planning::read_saved(path)?;
+        let mut inputs = variables::given(context)?;
+        let config = modules::load_saved(context, &mut inputs, &saved)?;
+        let requirements = plugins::with_state(config.requirements(), &mut saved.plan.prior_state);
+        let providers = Plugins::open(context)?.start(&requirements)?;
+        let engine = engine(context, config, &inputs, &providers);
+        ui.gather(|diagnostics| match kind {
+            None | Some("apply") => engine.draw_schedule(&saved.plan, cycles, diagnostics),
+            Some(_) => engine.draw(&saved.plan.prior_state, mode, cycles, diagnostics),
+        })?
+    } else if kind == Some("apply") {
+        return Err(usage("The steps of an apply come from a plan. Save one, and name it with -plan.").into());
+    } else {
+        let run = Run::start(context, Purpose::Look)?;
+        ui.gather(|diagnostics| run.engine().draw(&run.stored.state, mode, cycles, diagnostics))?
+    };
+    ui.print(drawing.to_dot());
+    Ok(ExitCode::SUCCESS)
+}

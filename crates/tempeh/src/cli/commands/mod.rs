@@ -1,0 +1,84 @@
+//! Every command.
+
+#![expect(clippy::unnecessary_wraps, reason = "every command has one signature")]
+
+mod apply;
+mod console;
+mod fmt;
+mod force_unlock;
+mod graph;
+mod import;
+mod init;
+mod metadata;
+mod output;
+mod plan;
+mod providers;
+mod refresh;
+mod show;
+mod state;
+mod taint;
+mod unsupported;
+mod validate;
+mod version;
+mod workspace;
+
+use std::collections::BTreeMap;
+
+use crate::args::Command;
+
+pub(crate) static ALL: &[Command] = &[
+    apply::APPLY,
+    apply::DESTROY,
+    console::COMMAND,
+    fmt::COMMAND,
+    force_unlock::COMMAND,
+    graph::COMMAND,
+    import::COMMAND,
+    init::GET,
+    init::INIT,
+    metadata::FUNCTIONS,
+    output::COMMAND,
+    plan::COMMAND,
+    providers::SCHEMA,
+    providers::TREE,
+    refresh::COMMAND,
+    show::COMMAND,
+    state::LIST,
+    state::MV,
+    state::PULL,
+    state::PUSH,
+    state::REPLACE_PROVIDER,
+    state::RM,
+    state::SHOW,
+    taint::TAINT,
+    taint::UNTAINT,
+    unsupported::LOGIN,
+    unsupported::LOGOUT,
+    unsupported::PROVIDERS_LOCK,
+    unsupported::PROVIDERS_MIRROR,
+    unsupported::TEST,
+    validate::COMMAND,
+    version::COMMAND,
+    workspace::DELETE,
+    workspace::LIST,
+    workspace::NEW,
+    workspace::SELECT,
+    workspace::SHOW,
+];
+
+/// First words that are no command by themselves.
+const GROUPS: [(&str, &str); 3] = [
+    ("metadata", "Describe the language."),
+    ("state", "Read and edit the state."),
+    ("workspace", "Keep several states for one configuration."),
+];
+
+/// The words that may follow `group`, or start a command if that is empty, each with its summary.
+pub(crate) fn subcommands(group: &str) -> impl Iterator<Item = (&'static str, &'static str)> + use<> {
+    let all = ALL.iter().map(|command| (command.name, command.summary)).chain(GROUPS);
+    let inside = all.filter_map(|(name, summary)| {
+        let (parent, word) = name.split_once(' ').unwrap_or(("", name));
+        (parent == group).then_some((word, summary))
+    });
+    inside.collect::<BTreeMap<_, _>>().into_iter()
+}

@@ -1,0 +1,78 @@
+use std::path::Path;
+use std::process::ExitCode;
+
+use tempeh_plan::{PlanFileError, SavedPlan};
+use tempeh_state::State;
+
+use crate::args::{Command, Flag, Output, flags, usage};
+use crate::context::Context;
+use crate::plugins::Plugins;
+use crate::stored::Stored;
+use crate::{Outcome, keep, modules, planning, variables};
+
+pub(super) const COMMAND: Command = Command::new("show", "Show the state, a saved plan or a state file.", run)
+    .operands("[FILE]")
+    .flags(&[
+        &[
+            Flag::switch("state", "Show the current state, as is the default."),
+            Flag::text("plan", "FILE", "Show a saved plan."),
+            Flag::switch("config", "Show the configuration. Needs -json."),
+            Flag::new("module", crate::args::Kind::Unsupported, ""),
+        ],
+        flags::JSON,
+        flags::SHOW_SENSITIVE,
+        flags::VARIABLES,
+    ])
+    .output(Output::Data);
+
+fn run(context: &'static Context) -> Outcome {
+    let args = &context.args;
+    let choices = [args.has("state"), args.has("config"), args.value("plan").is_some(), args.operand(0).is_some()];
+    if choices.into_iter().filter(|&chosen| chosen).count() > 1 {
+        return Err(usage("Give only one of -state, -plan, -config and a file.").into());
+    }
+    if let Some(path) = args.value("plan") {
+        show_plan(context, planning::read_saved(path)?)?;
+    } else if let Some(path) = args.operand(0) {
+        match SavedPlan::read(Path::new(path)) {
+            Err(PlanFileError::NotAPlan) => {
+                show_state(context, Some(&mut super::state::read_file(Path::new(path))?.state))?;
+            }
+            read => show_plan(context, read.map_err(|error| planning::unusable_plan(path, &error))?)?,
+        }
+    } else if args.has("config") {
+        show_config(context)?;
+    } else {
+        let Stored { session, mut state } = Stored::current(context, None)?;
+        show_state(context, session.revision().map(|_| &mut *state))?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn show_plan(context: &Context, saved: SavedPlan) -> Outcome<()> {
+    let saved = keep(saved);
+    if context.args.has("json") {
+        let config = modules::load_saved(context, &mut variables::given(context)?, saved)?;
+        context.ui.plan_json(saved, config)
+    } else {
+        context.ui.plan(&saved.plan)
+    }
+}
+
+fn show_state(context: &'static Context, state: Option<&mut State>) -> Outcome<()> {
+    let Some(state) = state else {
+        context.ui.say(if context.args.has("json") { r#"{"format_version":"1.0"}"# } else { "No state." });
+        return Ok(());
+    };
+    let schemas = Plugins::open(context)?.schemas_of(state)?;
+    context.ui.state(state, &schemas, context.args.has("json"))
+}
+
+fn show_config(context: &'static Context) -> Outcome<()> {
+    if !context.args.has("json") {
+        return Err(usage("-config needs -json.").into());
+    }
+    let config = modules::load(context, &variables::given(context)?, Path::new("."))?;
+    let schemas = Plugins::open(context)?.start(&config.requirements())?.schemas()?;
+    context.ui.config_json(config, &schemas)
+}

@@ -1,0 +1,67 @@
+use std::process::ExitCode;
+
+use tempeh_state::{Attributes, Object, State};
+use tempeh_value::Value;
+
+use super::{instances_in, not_in_state};
+use crate::args::{Command, Flag, Output, flags};
+use crate::context::Context;
+use crate::plugins::Plugins;
+use crate::stored::Stored;
+use crate::{Outcome, planning};
+
+pub(crate) const LIST: Command = Command::new("state list", "List the instances, or those at some addresses.", list)
+    .aliases(&["state ls"])
+    .operands("[ADDRESS...]")
+    .flags(&[&[Flag::text("id", "ID", "Only those whose id is this.")], flags::STATE, flags::VARIABLES])
+    .output(Output::Data);
+
+pub(crate) const SHOW: Command = Command::new("state show", "Show one instance.", show)
+    .operands("ADDRESS")
+    .flags(&[flags::SHOW_SENSITIVE, flags::STATE, flags::VARIABLES])
+    .output(Output::Data);
+
+fn list(context: &'static Context) -> Outcome {
+    let state = Stored::current(context, None)?.existing()?.state;
+    let mut addrs = Vec::new();
+    if context.args.operands.is_empty() {
+        addrs.extend(state.instances().map(|(addr, ..)| addr));
+    }
+    for text in &context.args.operands {
+        let found = instances_in(&state, &planning::target(text)?);
+        if found.is_empty() {
+            return Err(not_in_state(text).into());
+        }
+        addrs.extend(found);
+    }
+    if let Some(wanted) = context.args.value("id") {
+        addrs
+            .retain(|addr| state.instance(addr).and_then(|it| id(it.current.as_ref()?)).is_some_and(|id| id == wanted));
+    }
+    context.ui.print(addrs.iter().map(|addr| addr.to_string() + "\n").collect::<String>());
+    Ok(ExitCode::SUCCESS)
+}
+
+fn id(object: &Object) -> Option<String> {
+    #[derive(serde::Deserialize)]
+    struct Identified {
+        id: String,
+    }
+    match &object.attributes {
+        Attributes::Json(json) => serde_json::from_str::<Identified>(json.get()).ok().map(|it| it.id),
+        Attributes::Flat(attributes) => attributes.get("id").cloned(),
+        Attributes::Typed { value, .. } => value.attr("id").and_then(Value::as_str).map(str::to_owned),
+    }
+}
+
+fn show(context: &'static Context) -> Outcome {
+    let addr = planning::instance(&context.args.operands[0])?;
+    let state = Stored::current(context, None)?.existing()?.state;
+    let instance =
+        state.instance(&addr).filter(|instance| instance.current.is_some()).ok_or_else(|| not_in_state(&addr))?;
+    let mut alone = State::default();
+    alone.instance_entry(&addr, &state.resources[&addr.resource].provider).current.clone_from(&instance.current);
+    let schemas = Plugins::open(context)?.schemas_of(&mut alone)?;
+    context.ui.instance(&alone, &addr, &schemas)?;
+    Ok(ExitCode::SUCCESS)
+}

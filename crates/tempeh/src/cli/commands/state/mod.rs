@@ -1,0 +1,52 @@
+//! The `state` commands.
+
+mod list;
+mod mv;
+mod replace_provider;
+mod rm;
+mod transfer;
+
+use std::path::Path;
+
+use tempeh_config::addr::{InstanceAddr, Target};
+use tempeh_state::{State, StateFile};
+use tempeh_syntax::Diagnostic;
+
+pub(super) use self::list::{LIST, SHOW};
+pub(super) use self::mv::MV;
+pub(super) use self::replace_provider::REPLACE_PROVIDER;
+pub(super) use self::rm::RM;
+pub(super) use self::transfer::{PULL, PUSH};
+use crate::args::Flag;
+use crate::{cannot, ui};
+
+const DRY_RUN: &[Flag] = &[Flag::switch("dry-run", "Only say what would happen.")];
+const BACKUP: &[Flag] =
+    &[Flag::text("backup", "FILE", "Keep the previous state here, not in a file named for the time.")];
+
+/// Reads a state file, or standard input for `-`.
+pub(super) fn read_file(path: &Path) -> Result<StateFile, Diagnostic> {
+    let bytes = if path == "-" { ui::read_input()? } else { std::fs::read(path).map_err(cannot("read", path))? };
+    let unusable = |why: String| {
+        Diagnostic::error(format!("{} is not a state", path.display()), format!("It cannot be used: {why}."))
+    };
+    StateFile::decode(&bytes)
+        .map_err(|error| unusable(error.to_string()))?
+        .ok_or_else(|| unusable("it is empty".into()))
+}
+
+/// In address order.
+fn instances_in(state: &State, target: &Target) -> Vec<InstanceAddr> {
+    match target {
+        Target::Module(_) => state.instances().map(|(addr, ..)| addr).filter(|addr| target.contains(addr)).collect(),
+        Target::Resource(addr) => {
+            let keys = state.resources.get(addr).into_iter().flat_map(|resource| resource.instances.keys());
+            keys.map(|key| addr.instance(key.clone())).collect()
+        }
+        Target::Instance(addr) => state.instance(addr).map(|_| addr.clone()).into_iter().collect(),
+    }
+}
+
+fn not_in_state(what: &dyn std::fmt::Display) -> Diagnostic {
+    Diagnostic::error("No matching objects found", format!("The state has nothing at {what}. See state list."))
+}

@@ -1,0 +1,126 @@
+use std::collections::HashSet;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use tempeh_backend::LocalPaths;
+use tempeh_config::addr::{InstanceAddr, InstanceKey, ModuleInstance, ResourceAddr, Target};
+use tempeh_state::State;
+use tempeh_syntax::Diagnostic;
+
+use super::{BACKUP, DRY_RUN, instances_in, not_in_state};
+use crate::args::{Command, Flag, flags};
+use crate::backend::{is_same_place, local_paths};
+use crate::context::Context;
+use crate::stored::Stored;
+use crate::{Outcome, planning};
+
+pub(crate) const MV: Command = Command::new("state mv", "Give objects another address.", run)
+    .aliases(&["state move"])
+    .operands("SOURCE DESTINATION")
+    .flags(&[
+        DRY_RUN,
+        BACKUP,
+        flags::STATE,
+        &[
+            Flag::text("state-out", "FILE", "Move them into this state file."),
+            Flag::text("backup-out", "FILE", "Keep what that file held here."),
+        ],
+        flags::LOCKING,
+        flags::VARIABLES,
+        flags::REMOTE_VERSION,
+    ]);
+
+const OPERATION: &str = "state-mv";
+
+type Rename<'a> = Box<dyn Fn(&InstanceAddr) -> InstanceAddr + 'a>;
+
+fn run(context: &'static Context) -> Outcome {
+    let (args, ui) = (&context.args, context.ui);
+    let (from, to) = (planning::target(&args.operands[0])?, planning::target(&args.operands[1])?);
+    let paths = LocalPaths { state_out: None, ..local_paths(context) };
+    let mut source = Stored::for_surgery(context, paths, OPERATION)?.existing()?;
+    let other_file = args.value("state-out").filter(|path| !is_same_place(path, &source.session.location()));
+    let paths = |path: &str| LocalPaths { state: Some(path.into()), state_out: None, backup: args.path("backup-out") };
+    let mut other = other_file.map(|path| Stored::for_surgery(context, paths(path), OPERATION)).transpose()?;
+
+    let moves = moves(&source.state, &other.as_ref().unwrap_or(&source).state, &from, &to)?;
+    let lines = |verb: &str| {
+        moves.iter().map(|(from, to)| format!("{verb} \"{from}\" to \"{to}\"\n")).collect::<Vec<_>>().concat()
+    };
+    if args.has("dry-run") {
+        ui.print(lines("Would move"));
+        return Ok(ExitCode::SUCCESS);
+    }
+    let take = |(from, to): &(InstanceAddr, InstanceAddr)| {
+        let provider = source.state.resources.get(&from.resource)?.provider.clone();
+        Some((to.clone(), provider, source.state.remove_instance(from)?))
+    };
+    let taken: Vec<_> = moves.iter().filter_map(take).collect();
+    let destination = &mut other.as_mut().unwrap_or(&mut source).state;
+    for (to, provider, instance) in taken {
+        let provider = destination.resources.get(&to.resource).map_or(provider, |resource| resource.provider.clone());
+        *destination.instance_entry(&to, &provider) = instance;
+    }
+    forget_dependencies(destination, &from, &moves);
+    // The destination first: after a crash, two states that hold an object are better than none.
+    other.as_mut().map(Stored::save).transpose()?;
+    source.save()?;
+    ui.say(format!("{}Successfully moved {} object(s).", lines("Move"), moves.len()));
+    Ok(ExitCode::SUCCESS)
+}
+
+fn moves(
+    source: &State,
+    destination: &State,
+    from: &Target,
+    to: &Target,
+) -> Result<Vec<(InstanceAddr, InstanceAddr)>, Diagnostic> {
+    let refuse = |why: &str| Err(Diagnostic::error("Invalid state move", format!("{from} cannot become {to}: {why}.")));
+    let mut instances = instances_in(source, from);
+    if let Target::Module(module) = from {
+        // Here `module.a` is one instance, not all of the call's.
+        instances.retain(|addr| module.contains(&addr.resource.module));
+    }
+    let Some(first) = instances.first() else { return Err(not_in_state(from)) };
+    let is_single = matches!(from, Target::Instance(_)) || (instances.len() == 1 && first.key.is_none());
+    let (is_taken, rename): (bool, Rename<'_>) = match (from, to) {
+        (Target::Module(from), Target::Module(to)) => {
+            (destination.resources.keys().any(|addr| addr.module == *to), Box::new(|addr| in_module(addr, from, to)))
+        }
+        (Target::Module(_), _) | (_, Target::Module(_)) => return refuse("either both are modules or neither is"),
+        (_, Target::Instance(to)) if is_single => (false, Box::new(|_| to.clone())),
+        (_, Target::Resource(to)) if is_single => (false, Box::new(|_| to.instance(InstanceKey::None))),
+        (_, Target::Resource(to)) => {
+            (destination.resources.contains_key(to), Box::new(|addr| to.instance(addr.key.clone())))
+        }
+        (_, Target::Instance(_)) => return refuse("a resource with keyed instances can only become another resource"),
+    };
+    let moves: Vec<_> = instances.into_iter().map(|addr| (addr.clone(), rename(&addr))).collect();
+    let kind = |addr: &InstanceAddr| (addr.mode(), addr.resource.name.ty.clone());
+    if moves.iter().any(|(from, to)| kind(from) != kind(to)) {
+        return refuse("an object keeps its mode and its type");
+    }
+    if is_taken || moves.iter().any(|(_, to)| destination.instance(to).is_some()) {
+        return refuse("the state already has something there");
+    }
+    Ok(moves)
+}
+
+fn in_module(addr: &InstanceAddr, from: &ModuleInstance, to: &ModuleInstance) -> InstanceAddr {
+    let module = to.steps().iter().chain(&addr.resource.module.steps()[from.steps().len()..]).cloned().collect();
+    ResourceAddr { module, name: addr.resource.name.clone() }.instance(addr.key.clone())
+}
+
+/// Objects that used what has moved lose their list, as with the peers. The next apply works it out again.
+fn forget_dependencies(state: &mut State, from: &Target, moves: &[(InstanceAddr, InstanceAddr)]) {
+    let blocks: HashSet<_> = moves.iter().map(|(from, _)| from.resource.block().to_string()).collect();
+    let module = matches!(from, Target::Module(_)).then(|| from.module().path().prefix().to_string());
+    let has_moved =
+        |used: &str| blocks.contains(used) || module.as_ref().is_some_and(|prefix| used.starts_with(prefix));
+    let instances = state.resources.values_mut().flat_map(|resource| resource.instances.values_mut());
+    for object in instances.filter_map(|instance| instance.current.as_mut()) {
+        if object.dependencies.iter().any(|used| has_moved(used)) {
+            Arc::make_mut(object).dependencies = Arc::default();
+        }
+    }
+}

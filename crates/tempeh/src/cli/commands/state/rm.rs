@@ -1,0 +1,38 @@
+use std::collections::BTreeSet;
+use std::process::ExitCode;
+
+use super::{BACKUP, DRY_RUN, instances_in, not_in_state};
+use crate::args::{Command, flags};
+use crate::backend::local_paths;
+use crate::context::Context;
+use crate::stored::Stored;
+use crate::{Outcome, planning};
+
+pub(crate) const RM: Command = Command::new("state rm", "Forget objects without destroying them.", run)
+    .aliases(&["state remove"])
+    .operands("ADDRESS...")
+    .flags(&[DRY_RUN, BACKUP, flags::STATE, flags::LOCKING, flags::VARIABLES, flags::REMOTE_VERSION]);
+
+fn run(context: &'static Context) -> Outcome {
+    let (args, ui) = (&context.args, context.ui);
+    let targets: Vec<_> = args.operands.iter().map(|text| planning::target(text)).collect::<Result<_, _>>()?;
+    let mut stored = Stored::for_surgery(context, local_paths(context), "state-rm")?.existing()?;
+    let mut addrs: BTreeSet<_> = targets.iter().flat_map(|target| instances_in(&stored.state, target)).collect();
+    // This is also how a user says that an interrupted operation has been seen to.
+    let settled = stored.session.settle(|open| targets.iter().any(|target| target.contains(&open.addr.instance)));
+    addrs.extend(settled.into_iter().map(|interrupted| interrupted.addr.instance));
+    let lines = |verb: &str| addrs.iter().map(|addr| format!("{verb} {addr}\n")).collect::<Vec<_>>().concat();
+    if args.has("dry-run") {
+        ui.print(if addrs.is_empty() { "Would have removed nothing.\n".into() } else { lines("Would remove") });
+        return Ok(ExitCode::SUCCESS);
+    }
+    if addrs.is_empty() {
+        return Err(not_in_state(&args.operands.join(" or ")).into());
+    }
+    for addr in &addrs {
+        stored.state.remove_instance(addr);
+    }
+    stored.save()?;
+    ui.say(format!("{}Successfully removed {} resource instance(s).", lines("Removed"), addrs.len()));
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,51 @@
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use tempeh_state::Status;
+use tempeh_syntax::Diagnostic;
+
+use crate::args::{Command, Flag, flags};
+use crate::context::Context;
+use crate::stored::Stored;
+use crate::{Outcome, fail, planning};
+
+pub(super) const TAINT: Command =
+    Command::new("taint", "Have the next apply replace an instance.", |context| mark(context, Status::Tainted))
+        .operands("ADDRESS")
+        .flags(FLAGS);
+
+pub(super) const UNTAINT: Command =
+    Command::new("untaint", "Declare a tainted instance sound.", |context| mark(context, Status::Ready))
+        .operands("ADDRESS")
+        .flags(FLAGS);
+
+const FLAGS: &[&[Flag]] = &[
+    &[Flag::switch("allow-missing", "Succeed even if there is no such instance.")],
+    flags::VARIABLES,
+    flags::LOCKING,
+    flags::STATE,
+    flags::STATE_OUT,
+    flags::REMOTE_VERSION,
+];
+
+fn mark(context: &'static Context, status: Status) -> Outcome {
+    let addr = planning::managed_instance(&context.args.operands[0])?;
+    let mut stored = Stored::current(context, Some(context.args.command.name))?;
+    let instance = stored.state.resources.get_mut(&addr.resource).and_then(|it| it.instances.get_mut(&addr.key));
+    let Some(object) = instance.and_then(|instance| instance.current.as_mut()) else {
+        let (summary, detail) = ("No such resource instance", format!("The state has no current object at {addr}."));
+        if !context.args.has("allow-missing") {
+            return fail(summary, detail);
+        }
+        context.ui.report(Diagnostic::warning(summary, detail));
+        return Ok(ExitCode::SUCCESS);
+    };
+    if (object.status, status) == (Status::Ready, Status::Ready) {
+        return fail("Resource instance is not tainted", format!("There is nothing to undo for {addr}."));
+    }
+    Arc::make_mut(object).status = status;
+    stored.save()?;
+    let done = if status == Status::Tainted { "marked as tainted" } else { "successfully untainted" };
+    context.ui.say(format!("Resource instance {addr} has been {done}."));
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,139 @@
+use std::path::Path;
+use std::process::ExitCode;
+
+use tempeh_backend::{Backend, DEFAULT_WORKSPACE, Error, LocalPaths, is_workspace_name};
+use tempeh_config::addr::Mode;
+use tempeh_syntax::{Diagnostic, did_you_mean};
+
+use super::state::read_file;
+use crate::args::{Command, Flag, Output, flags};
+use crate::backend::Settings;
+use crate::context::{Context, variable};
+use crate::stored::Stored;
+use crate::{Outcome, fail};
+
+pub(super) const LIST: Command =
+    Command::new("workspace list", "List the workspaces.", list).flags(&[flags::VARIABLES]).output(Output::Data);
+
+pub(super) const SHOW: Command = Command::new("workspace show", "Name the selected workspace.", show)
+    .flags(&[flags::VARIABLES])
+    .output(Output::Data);
+
+pub(super) const NEW: Command = Command::new("workspace new", "Make a workspace and select it.", new)
+    .operands("NAME")
+    .flags(&[&[Flag::text("state", "FILE", "Start it with a copy of this state.")], flags::LOCKING, flags::VARIABLES]);
+
+pub(super) const SELECT: Command = Command::new("workspace select", "Select a workspace.", select)
+    .operands("NAME")
+    .flags(&[&[Flag::switch("or-create", "Make it if it does not exist.")], flags::VARIABLES]);
+
+pub(super) const DELETE: Command = Command::new("workspace delete", "Delete a workspace and its state.", delete)
+    .operands("NAME")
+    .flags(&[&[Flag::switch("force", "Do so even if it still manages objects.")], flags::LOCKING, flags::VARIABLES]);
+
+struct Workspaces {
+    backend: Box<dyn Backend>,
+    names: Vec<String>,
+}
+
+impl Workspaces {
+    fn open(context: &'static Context) -> Outcome<Self> {
+        let backend = Settings::current(context)?.open(LocalPaths::default())?;
+        Ok(Self { names: context.block_on(backend.workspaces())?, backend })
+    }
+
+    fn require(&self, name: &String) -> Outcome<()> {
+        if self.names.contains(name) {
+            return Ok(());
+        }
+        let detail = format!("Make it with workspace new.{}", did_you_mean(name, &self.names));
+        fail(format!("Workspace {name:?} doesn't exist."), detail)
+    }
+
+    fn create(&self, context: &'static Context, name: &str) -> Outcome {
+        let first_state = context.args.value("state").map(|path| read_file(Path::new(path))).transpose()?;
+        context.block_on(self.backend.create_workspace(name))?;
+        if let Some(file) = first_state {
+            let mut stored = Stored::open(context, self.backend.store(name)?, Some("workspace-new"))?;
+            context.block_on(stored.session.replace(&file))?;
+        }
+        context.select_workspace(name)?;
+        context.ui.announce(&format!("Created and switched to workspace {name:?}!"));
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+fn list(context: &'static Context) -> Outcome {
+    for name in Workspaces::open(context)?.names {
+        context.ui.say(format!("{} {name}", if name == context.workspace() { '*' } else { ' ' }));
+    }
+    context.ui.say("");
+    Ok(ExitCode::SUCCESS)
+}
+
+fn show(context: &'static Context) -> Outcome {
+    context.ui.say(context.workspace());
+    Ok(ExitCode::SUCCESS)
+}
+
+fn new(context: &'static Context) -> Outcome {
+    let name = selectable_name(context)?;
+    let workspaces = Workspaces::open(context)?;
+    if workspaces.names.contains(name) {
+        return fail(format!("Workspace {name:?} already exists"), "Switch to it with workspace select.");
+    }
+    workspaces.create(context, name)
+}
+
+fn select(context: &'static Context) -> Outcome {
+    let name = selectable_name(context)?;
+    let workspaces = Workspaces::open(context)?;
+    if context.args.has("or-create") && !workspaces.names.contains(name) {
+        return workspaces.create(context, name);
+    }
+    workspaces.require(name)?;
+    if name != context.workspace() {
+        context.select_workspace(name)?;
+        context.ui.announce(&format!("Switched to workspace {name:?}."));
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn selectable_name(context: &Context) -> Outcome<&String> {
+    let name = &context.args.operands[0];
+    if !is_workspace_name(name) {
+        return Err(Error::WorkspaceName(name.clone()).into());
+    }
+    match variable("TF_WORKSPACE") {
+        Some(fixed) if fixed != *name => {
+            fail("The workspace is overridden", format!("TF_WORKSPACE selects {fixed:?}. Unset it to use another."))
+        }
+        _ => Ok(name),
+    }
+}
+
+fn delete(context: &'static Context) -> Outcome {
+    let name = &context.args.operands[0];
+    let workspaces = Workspaces::open(context)?;
+    workspaces.require(name)?;
+    if name == context.workspace() && name != DEFAULT_WORKSPACE {
+        return fail(format!("Workspace {name:?} is selected"), "Select another before deleting it.");
+    }
+    let stored = Stored::open(context, workspaces.backend.store(name)?, Some("workspace-delete"))?;
+    let managed = stored.state.instances().map(|(addr, ..)| addr).filter(|addr| addr.mode() == Mode::Managed);
+    let in_doubt = stored.session.interrupted().iter().map(|interrupted| interrupted.addr.instance.clone());
+    let objects: Vec<_> = managed.chain(in_doubt).map(|addr| format!("\n  {addr}")).collect();
+    let (summary, objects) = (format!("Workspace {name:?} is not empty"), objects.concat());
+    if !objects.is_empty() && !context.args.has("force") {
+        return fail(summary, format!("Destroy these first, or use -force to lose track of them:{objects}"));
+    }
+    drop(stored);
+    context.block_on(workspaces.backend.delete_workspace(name))?;
+    if !objects.is_empty() {
+        context
+            .ui
+            .report(Diagnostic::warning(summary, format!("These may still exist, and nothing manages them:{objects}")));
+    }
+    context.ui.announce(&format!("Deleted workspace {name:?}!"));
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,34 @@
+//! Small files of the working directory.
+
+use std::fs;
+use std::io::{ErrorKind, Write as _};
+use std::path::Path;
+
+use tempeh_syntax::Diagnostic;
+
+use crate::cannot;
+
+pub(crate) fn read_if_present(path: &Path) -> Result<Option<Vec<u8>>, Diagnostic> {
+    match fs::read(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        result => result.map(Some).map_err(cannot("read", path)),
+    }
+}
+
+/// Replaces a file in one step, following links and keeping its permissions. A new file is private, and gets its
+/// folder made. Nothing is synced.
+pub(crate) fn rewrite(path: &Path, bytes: &[u8]) -> Result<(), Diagnostic> {
+    let write = || -> std::io::Result<()> {
+        let target = path.canonicalize().or_else(|_| std::path::absolute(path))?;
+        let folder = target.parent().unwrap_or(&target);
+        fs::create_dir_all(folder)?;
+        let mut file = tempfile::NamedTempFile::new_in(folder)?;
+        if let Ok(previous) = target.metadata() {
+            file.as_file().set_permissions(previous.permissions())?;
+        }
+        file.write_all(bytes)?;
+        file.persist(&target)?;
+        Ok(())
+    };
+    write().map_err(cannot("write", path))
+}

@@ -1,0 +1,83 @@
+//! The `tempeh` command.
+//!
+//! - A command is one entry of [`commands::ALL`], which drives parsing, help and completion.
+//! - Nothing is printed except through [`ui::Ui`].
+//! - Threads, files and providers are touched only when a command needs them, and what is large is never freed.
+
+mod args;
+mod backend;
+mod commands;
+mod context;
+mod deprecation;
+mod files;
+mod logging;
+mod modules;
+mod planning;
+mod plugins;
+mod run;
+mod stored;
+mod ui;
+mod variables;
+
+use std::process::ExitCode;
+
+use tempeh_syntax::{Diagnostic, Diagnostics};
+
+use self::args::Request;
+use self::context::Context;
+use self::ui::Ui;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// Test frameworks know this as the peers' exit code for a crash.
+const PANICKED: i32 = 11;
+
+type Outcome<T = ExitCode> = Result<T, Diagnostics>;
+
+fn main() -> ExitCode {
+    std::panic::set_hook(Box::new(|panic| {
+        ui::crash(panic);
+        exit_now(PANICKED)
+    }));
+    let thread = std::thread::Builder::new().stack_size(tempeh_engine::STACK_SIZE).spawn(run);
+    thread.ok().and_then(|thread| thread.join().ok()).unwrap_or(ExitCode::FAILURE)
+}
+
+fn run() -> ExitCode {
+    let (ui, outcome) = match args::request() {
+        Ok(Request::Run(args)) => {
+            let ui = keep(Ui::new(&args));
+            (ui, logging::start().and_then(|()| Context::new(ui, args)).and_then(|it| (it.args.command.run)(keep(it))))
+        }
+        Ok(Request::Print(text)) => {
+            let ui = keep(Ui::plain());
+            ui.print(text);
+            (ui, Ok(ExitCode::SUCCESS))
+        }
+        Err(mistake) => (keep(Ui::plain()), Err(mistake.into())),
+    };
+    ui.finish(outcome)
+}
+
+/// Gives a value the life of the process, which ends sooner for not taking it apart.
+fn keep<T>(value: T) -> &'static T {
+    Box::leak(Box::new(value))
+}
+
+fn fail<T>(summary: impl Into<String>, detail: impl Into<String>) -> Outcome<T> {
+    Err(Diagnostic::error(summary, detail).into())
+}
+
+/// The error for a failed file operation, as in `.map_err(cannot("read", path))`.
+fn cannot<E: std::fmt::Display>(verb: &str, path: impl AsRef<std::path::Path>) -> impl FnOnce(E) -> Diagnostic {
+    move |error| {
+        let path = path.as_ref().display();
+        Diagnostic::error(format!("Cannot {verb} {path}"), format!("The attempt failed because of this: {error}."))
+    }
+}
+
+#[expect(clippy::exit, reason = "after a panic or a second interrupt nothing more may run; the journal has the rest")]
+fn exit_now(code: i32) -> ! {
+    std::process::exit(code)
+}

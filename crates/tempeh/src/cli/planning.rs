@@ -1,0 +1,136 @@
+//! What `plan`, `apply`, `destroy` and `refresh` share.
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use tempeh_config::addr::{InstanceAddr, Mode, Target};
+use tempeh_config::read_source;
+use tempeh_engine::PlanOptions;
+use tempeh_plan::{Plan, PlanMode, SavedPlan, Selection};
+use tempeh_state::{Revision, State, StateFile};
+use tempeh_syntax::{Diagnostic, Diagnostics, Span};
+
+use crate::args::usage;
+use crate::context::Context;
+use crate::run::Run;
+use crate::{Outcome, deprecation, fail, files, keep};
+
+/// Where a state goes when its backend will not take it.
+const RESCUE_FILE: &str = "errored.tfstate";
+
+pub(crate) fn options(context: &Context) -> Outcome<PlanOptions> {
+    let args = &context.args;
+    args.exclusive(&["destroy"], &["refresh-only"])?;
+    args.exclusive(&["target", "target-file"], &["exclude", "exclude-file"])?;
+    let mode = if args.has("destroy") {
+        PlanMode::Destroy
+    } else if args.has("refresh-only") {
+        PlanMode::RefreshOnly
+    } else {
+        PlanMode::Normal
+    };
+    let selection = match (targets(context, "target", "target-file")?, targets(context, "exclude", "exclude-file")?) {
+        (only, _) if !only.is_empty() => Selection::Only(only),
+        (_, except) if !except.is_empty() => Selection::Except(except),
+        _ => Selection::Everything,
+    };
+    Ok(PlanOptions {
+        mode,
+        refresh: args.allows("refresh"),
+        selection,
+        replace: args.values("replace").map(managed_instance).collect::<Result<_, _>>()?,
+        generate_config: args.value("generate-config-out").is_some(),
+        relevant_attributes: args.value("out").is_some(),
+    })
+}
+
+fn targets(context: &Context, flag: &'static str, file_flag: &'static str) -> Outcome<Vec<Target>> {
+    let mut diagnostics = Diagnostics::new();
+    let mut targets: Vec<_> = context.args.values(flag).filter_map(|text| diagnostics.ok(target(text))).collect();
+    for path in context.args.values(file_flag) {
+        let file = read_source(context.sources, Path::new(""), Path::new(path))?;
+        let mut start = 0;
+        for line in file.text.split_inclusive('\n') {
+            let span = Span::new(file.id, start, start + line.trim_end().len());
+            start += line.len();
+            if !line.trim().is_empty() && !line.trim().starts_with('#') {
+                targets.extend(diagnostics.ok(target(line.trim()).map_err(|mistake| mistake.at(span))));
+            }
+        }
+    }
+    diagnostics.into_result(targets)
+}
+
+pub(crate) fn target(text: &str) -> Result<Target, Diagnostic> {
+    text.parse().map_err(|error| Diagnostic::error(format!("Invalid address {text}"), format!("{error}")))
+}
+
+pub(crate) fn instance(text: &str) -> Result<InstanceAddr, Diagnostic> {
+    target(text)?.into_instance().ok_or_else(|| usage(format!("{text} is a module, not a resource instance.")))
+}
+
+pub(crate) fn managed_instance(text: &str) -> Result<InstanceAddr, Diagnostic> {
+    let addr = instance(text)?;
+    if addr.mode() == Mode::Managed { Ok(addr) } else { Err(usage(format!("{text} is not a managed resource."))) }
+}
+
+pub(crate) fn read_saved(path: &str) -> Result<SavedPlan, Diagnostic> {
+    SavedPlan::read(Path::new(path)).map_err(|error| unusable_plan(path, &error))
+}
+
+pub(crate) fn unusable_plan(path: &str, error: &tempeh_plan::PlanFileError) -> Diagnostic {
+    Diagnostic::error(format!("Failed to load {path:?} as a plan file"), format!("It cannot be used: {error}."))
+}
+
+impl Run {
+    /// A plan, which is `errored` if there is something to show beside the errors. Those wait in the UI.
+    pub(crate) fn plan(&self, options: &PlanOptions) -> Outcome<Plan> {
+        if self.config.root().files.is_empty() && options.mode == PlanMode::Normal {
+            let detail = "This folder has no configuration files, so a plan would destroy everything. \
+                          If that is what you want, use -destroy.";
+            return fail("No configuration files", detail);
+        }
+        let mut diagnostics = Diagnostics::new();
+        let Some(mut plan) = self.engine().plan(&self.stored.state, options, &mut diagnostics) else {
+            return Err(diagnostics);
+        };
+        deprecation::filter(self.context, self.config, &mut diagnostics);
+        plan.errored |= diagnostics.has_errors();
+        diagnostics.into_iter().for_each(|diagnostic| self.context.ui.report(diagnostic));
+        Ok(plan)
+    }
+
+    /// Carries a plan out, and saves the state however that ends.
+    pub(crate) fn apply(&mut self, plan: &Plan, refreshed: bool) -> Outcome<&'static State> {
+        let context = self.context;
+        let in_doubt = refreshed && !self.stored.session.interrupted().is_empty();
+        let looked_at = plan.changes.iter().chain(&plan.drift).filter(|_| in_doubt);
+        let read: HashSet<_> = looked_at.map(|change| &change.addr).collect();
+        let journal =
+            context.block_on(self.stored.session.begin_apply(&plan.prior_state, |addr| read.contains(addr)))?;
+        let mut diagnostics = Diagnostics::new();
+        let state = keep(self.engine().apply(plan, &*journal, &mut diagnostics));
+        if let Err(error) = context.block_on(self.stored.session.save(state)) {
+            diagnostics.push(error.into());
+            diagnostics.push(rescue(state, self.stored.session.revision()));
+        }
+        deprecation::filter(context, self.config, &mut diagnostics);
+        context.ui.gather(|all| {
+            *all = diagnostics;
+            Some(state)
+        })
+    }
+}
+
+/// Keeps a second copy of what the journal holds, in case that is as unreachable as the state.
+fn rescue(state: &State, revision: Option<&Revision>) -> Diagnostic {
+    let file = StateFile::new(revision.map_or_else(Revision::first, Revision::next), state.clone());
+    let written = file.encode().map_err(crate::cannot("write", RESCUE_FILE));
+    written.and_then(|bytes| files::rewrite(Path::new(RESCUE_FILE), &bytes)).err().unwrap_or_else(|| {
+        let detail = format!(
+            "The next command recovers this apply's work from the journal. \
+             Should that be lost too, run: state push {RESCUE_FILE}"
+        );
+        Diagnostic::error(format!("The state was written to {RESCUE_FILE} instead"), detail)
+    })
+}

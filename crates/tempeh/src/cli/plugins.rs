@@ -1,0 +1,137 @@
+//! From what `init` installed to providers that the engine can run.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Deref;
+use std::path::Path;
+use std::sync::Arc;
+
+use tempeh_config::addr::ProviderSource;
+use tempeh_config::version::{Constraints, Version};
+use tempeh_engine::Providers;
+use tempeh_install::Requirements;
+use tempeh_plan::{ProviderSelection, Schemas};
+use tempeh_provider::{BuiltinFactory, PluginFactory, ProviderFactory};
+use tempeh_state::State;
+use tempeh_syntax::Diagnostic;
+
+use crate::backend::RemoteStates;
+use crate::context::Context;
+use crate::{Outcome, keep};
+
+pub(crate) type Selections = BTreeMap<ProviderSource, ProviderSelection>;
+
+pub(crate) struct Plugins {
+    context: &'static Context,
+    pub(crate) installed: tempeh_install::Providers<'static>,
+    /// Each with its version, unless the lock file has no say in it.
+    found: BTreeMap<ProviderSource, (Option<Version>, Arc<dyn ProviderFactory>)>,
+}
+
+/// Closes its providers when it is dropped.
+pub(crate) struct Running(&'static Providers);
+
+impl Plugins {
+    pub(crate) fn open(context: &'static Context) -> Outcome<Self> {
+        let cli_config = context.cli_config()?;
+        let reattached = PluginFactory::reattached().map_err(Diagnostic::from)?;
+        let installed = tempeh_install::Providers::open(cli_config, Path::new(""), &context.data_dir, context.sources)?;
+        let installed = installed.without(reattached.keys().cloned());
+        let builtin: Arc<dyn ProviderFactory> = Arc::new(BuiltinFactory::new(Some(Arc::new(RemoteStates))));
+        let mut found = BTreeMap::from([(ProviderSource::builtin(), (None, builtin))]);
+        for (source, factory) in reattached {
+            found.insert(source, (None, Arc::new(factory)));
+        }
+        Ok(Self { context, installed, found })
+    }
+
+    /// Launches the locked providers in the background. One that is faulty is reported only if it is required.
+    pub(crate) fn prewarm(&mut self) {
+        let _entered = self.context.runtime().enter();
+        for source in self.installed.lock_file().providers.keys().cloned().collect::<Vec<_>>() {
+            if let Ok(factory) = self.find(&source, &Constraints::default()) {
+                factory.prewarm();
+            }
+        }
+    }
+
+    pub(crate) fn selections(&self) -> Selections {
+        let locks = self.installed.lock_file().providers.iter();
+        let selection = |lock: &tempeh_install::Lock| ProviderSelection {
+            version: lock.version.to_string(),
+            hashes: lock.hashes.iter().cloned().collect(),
+        };
+        locks.map(|(source, lock)| (source.clone(), selection(lock))).collect()
+    }
+
+    pub(crate) fn start(mut self, requirements: &Requirements) -> Outcome<Running> {
+        let context = self.context;
+        let factories: Vec<_> = context.ui.gather(|diagnostics| {
+            diagnostics.extend(context.cli_config().ok()?.dev_overrides_warning());
+            let find = |(source, wanted)| Some((Clone::clone(source), diagnostics.ok(self.find(source, wanted))?));
+            Some(requirements.iter().filter_map(find).collect())
+        })?;
+        let providers = keep(Providers::new(context.runtime().handle().clone(), factories));
+        let _ = context.providers.set(providers);
+        Ok(Running(providers))
+    }
+
+    /// The schemas that it takes to show a state.
+    pub(crate) fn schemas_of(self, state: &mut State) -> Outcome<Schemas> {
+        let locked = self.installed.lock_file().providers.keys().map(|source| (source.clone(), Constraints::default()));
+        let mut requirements = with_state(locked.collect(), state);
+        let used: BTreeSet<_> = state.resources.values().map(|resource| &resource.provider.source).collect();
+        requirements.retain(|source, _| used.contains(source));
+        self.start(&requirements)?.schemas()
+    }
+
+    fn find(&mut self, source: &ProviderSource, wanted: &Constraints) -> Result<Arc<dyn ProviderFactory>, Diagnostic> {
+        if let Some((version, factory)) = self.found.get(source)
+            && version.as_ref().is_none_or(|version| wanted.is_empty() || wanted.allows(version))
+        {
+            return Ok(Arc::clone(factory));
+        }
+        let package = self.installed.find(source, wanted)?;
+        let cache = self.context.cli_config().ok().and_then(|config| config.environment.cache_dir());
+        let factory =
+            PluginFactory::new(source.clone(), package.executable, package.checksum.as_deref(), cache.as_deref());
+        let factory: Arc<dyn ProviderFactory> = Arc::new(factory);
+        self.found.insert(source.clone(), (package.version, Arc::clone(&factory)));
+        Ok(factory)
+    }
+}
+
+impl Running {
+    pub(crate) fn schemas(&self) -> Outcome<Schemas> {
+        self.sources().map(|source| Ok((source.clone(), self.schema(source)?))).collect()
+    }
+}
+
+impl Deref for Running {
+    type Target = Providers;
+
+    fn deref(&self) -> &Providers {
+        self.0
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        self.0.close();
+    }
+}
+
+/// Adds the providers of a state to those of a configuration.
+///
+/// A state that Terraform wrote names its registry. Unless the configuration does too, ours takes its place.
+pub(crate) fn with_state(mut requirements: Requirements, state: &mut State) -> Requirements {
+    for resource in state.resources.values_mut() {
+        let source = &mut resource.provider.source;
+        if !requirements.contains_key(source) {
+            if source.host() == ProviderSource::TERRAFORM_HOST {
+                *source = ProviderSource::new(ProviderSource::DEFAULT_HOST, source.namespace(), source.name());
+            }
+            requirements.entry(source.clone()).or_default();
+        }
+    }
+    requirements
+}

@@ -1,0 +1,192 @@
+//! All that is printed, and all that is typed.
+
+mod streams;
+mod terminal;
+mod views;
+
+use std::process::ExitCode;
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::Duration;
+
+use tempeh_plan::EventSink;
+use tempeh_render::{Format, Ink, Progress, Style, diagnostics, stream};
+use tempeh_syntax::{Diagnostic, Diagnostics, SourceMap};
+
+use self::streams::Stdout;
+pub(crate) use self::streams::{crash, read_input};
+pub(crate) use self::terminal::{Lines, product};
+use crate::Outcome;
+use crate::args::{Args, Output};
+
+const TICK: Duration = Duration::from_millis(50);
+
+pub(crate) struct Ui {
+    pub(crate) sources: SourceMap,
+    style: Style,
+    /// `Events` only with `-json`.
+    output: Output,
+    is_concise: bool,
+    layout: diagnostics::Options,
+    /// Diagnostics wait for a pause, since some tools drop all that precedes the last progress line.
+    waiting: Mutex<Diagnostics>,
+    progress: OnceLock<Arc<Progress>>,
+}
+
+impl Ui {
+    /// For what is said before there is a command.
+    pub(crate) fn plain() -> Self {
+        Self {
+            sources: SourceMap::new(),
+            style: Style { product: product(), width: terminal::width(), ..Style::default() },
+            output: Output::Report,
+            is_concise: false,
+            layout: diagnostics::Options::default(),
+            waiting: Mutex::default(),
+            progress: OnceLock::new(),
+        }
+    }
+
+    pub(crate) fn new(args: &Args) -> Self {
+        let plain = Self::plain();
+        let color = !args.has("no-color") && terminal::wants_color();
+        let output = match args.command.output {
+            Output::Events if !args.has("json") => Output::Report,
+            output => output,
+        };
+        let layout = diagnostics::Options {
+            consolidate_warnings: args.allows("consolidate-warnings"),
+            consolidate_errors: args.has("consolidate-errors"),
+            compact_warnings: args.has("compact-warnings"),
+        };
+        let style = Style { color, show_sensitive: args.has("show-sensitive"), ..plain.style };
+        let ui = Self { style, output, is_concise: args.has("concise"), layout, ..plain };
+        if ui.is_stream() {
+            ui.print(stream::version(style.product));
+        }
+        ui
+    }
+
+    /// Exactly these bytes.
+    pub(crate) fn print(&self, bytes: impl AsRef<[u8]>) {
+        self.flush_progress();
+        Stdout::send(bytes.as_ref());
+    }
+
+    /// A line, or in a stream an event.
+    pub(crate) fn say(&self, line: impl AsRef<str>) {
+        let line = line.as_ref();
+        self.print(if self.is_stream() { stream::event("info", line, "output", &[]) } else { format!("{line}\n") });
+    }
+
+    /// Advice, which programs are spared.
+    pub(crate) fn prose(&self, text: &str) {
+        if !self.is_stream() {
+            self.say(text);
+        }
+    }
+
+    /// The line that says that a command has succeeded.
+    pub(crate) fn announce(&self, line: &str) {
+        self.say(if self.is_stream() { line.to_owned() } else { self.style.paint(Ink::BoldGreen, line) });
+    }
+
+    /// Does not wait for standard output, which may be stuck.
+    pub(crate) fn alert(&self, line: &str) {
+        streams::send_error(&format!("\n{}\n", self.style.paint(Ink::Yellow, line)));
+    }
+
+    /// Shows the question. What is typed stays hidden, if it is secret, until the result is dropped.
+    pub(crate) fn prompt(&self, question: &str, explanation: &str, is_secret: bool) -> impl Sized {
+        let bold = |text| self.style.paint(Ink::Bold, text);
+        let indented = explanation.lines().map(|line| format!("  {}\n", tempeh_render::printable(line)));
+        let explanation = indented.chain((!explanation.is_empty()).then(|| "\n".into())).collect::<String>();
+        let typing = terminal::Typing::start(is_secret);
+        self.print(format!("\n{}\n{explanation}  {} ", bold(question), bold("Enter a value:")));
+        typing
+    }
+
+    pub(crate) fn events(&self) -> Arc<dyn EventSink> {
+        if self.output == Output::Data { Arc::new(()) } else { self.progress().clone() }
+    }
+
+    /// Queues a diagnostic. The command fails if it is an error that is still queued at the end.
+    pub(crate) fn report(&self, diagnostic: Diagnostic) {
+        self.waiting().push(diagnostic);
+    }
+
+    /// Runs a step that adds to a list of diagnostics. Its errors are the outcome; warnings alone are queued.
+    pub(crate) fn gather<T>(&self, step: impl FnOnce(&mut Diagnostics) -> Option<T>) -> Outcome<T> {
+        let mut diagnostics = Diagnostics::new();
+        let Some(result) = step(&mut diagnostics).filter(|_| !diagnostics.has_errors()) else {
+            return Err(diagnostics);
+        };
+        self.waiting().extend(diagnostics);
+        Ok(result)
+    }
+
+    /// Shows those that are queued, and says whether there were any.
+    pub(crate) fn show_diagnostics(&self) -> bool {
+        let diagnostics = std::mem::take(&mut *self.waiting());
+        self.show_now(&diagnostics);
+        !diagnostics.is_empty()
+    }
+
+    pub(crate) fn show_now(&self, diagnostics: &[Diagnostic]) {
+        // Validating, planning and applying may each notice the same thing.
+        let mut seen = std::collections::HashSet::new();
+        let diagnostics: Vec<_> = diagnostics.iter().filter(|&it| seen.insert(it)).cloned().collect();
+        if self.is_stream() {
+            return self.print(stream::diagnostics(&diagnostics, &self.sources));
+        }
+        let rendered = diagnostics::text(&diagnostics, &self.sources, self.style, self.layout);
+        if self.output == Output::Data {
+            streams::send_error(&rendered.stdout);
+        } else {
+            self.print(rendered.stdout);
+        }
+        streams::send_error(&rendered.stderr);
+    }
+
+    pub(crate) fn finish(&self, outcome: Outcome) -> ExitCode {
+        self.flush_progress();
+        let code = outcome.unwrap_or_else(|errors| {
+            self.waiting().extend(errors);
+            ExitCode::FAILURE
+        });
+        self.waiting().extend(Stdout::failure());
+        let has_failed = self.waiting().has_errors();
+        self.show_diagnostics();
+        if has_failed { ExitCode::FAILURE } else { code }
+    }
+
+    fn is_stream(&self) -> bool {
+        self.output == Output::Events
+    }
+
+    fn waiting(&self) -> MutexGuard<'_, Diagnostics> {
+        self.waiting.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn progress(&self) -> &Arc<Progress> {
+        self.progress.get_or_init(|| {
+            let text = if self.is_concise { Format::Concise(self.style) } else { Format::Text(self.style) };
+            let progress =
+                Arc::new(Progress::new(Box::new(Stdout), if self.is_stream() { Format::Json } else { text }));
+            // On a thread of its own, so that a full pipe cannot hold up providers' answers or an interrupt.
+            let ticking = Arc::clone(&progress);
+            std::thread::spawn(move || {
+                loop {
+                    std::thread::sleep(TICK);
+                    ticking.tick();
+                }
+            });
+            progress
+        })
+    }
+
+    fn flush_progress(&self) {
+        if let Some(progress) = self.progress.get() {
+            progress.flush();
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! What the terminal can do, and typing at it.
+
+use std::io::{self, IsTerminal as _};
+use std::path::Path;
+
+use rustix::termios::{self, LocalModes, OptionalActions, Termios};
+use rustyline::DefaultEditor;
+use rustyline::error::ReadlineError;
+use tempeh_render::Product;
+use tempeh_syntax::Diagnostic;
+
+use super::streams::Stdout;
+use crate::cannot;
+use crate::context::variable;
+
+/// What the peers assume without a terminal.
+const DEFAULT_WIDTH: usize = 78;
+
+/// The product whose name we were started under.
+pub(crate) fn product() -> Product {
+    let program = std::env::args_os().next().unwrap_or_default();
+    match Path::new(&program).file_name().and_then(|name| name.to_str()) {
+        Some(name) if name.starts_with("tofu") => Product::OpenTofu,
+        Some(name) if name.starts_with("terraform") => Product::Terraform,
+        _ => Product::Tempeh,
+    }
+}
+
+/// The peers colour even a pipe, and wrappers pass that on, so we do too when standing in for one.
+pub(super) fn wants_color() -> bool {
+    let is_forced = || product() != Product::Tempeh || variable("CLICOLOR_FORCE").is_some_and(|it| it != "0");
+    variable("NO_COLOR").is_none() && (io::stdout().is_terminal() || is_forced())
+}
+
+pub(super) fn width() -> usize {
+    termios::tcgetwinsize(io::stdout())
+        .ok()
+        .map(|size| size.ws_col.into())
+        .filter(|&it| it > 0)
+        .unwrap_or(DEFAULT_WIDTH)
+}
+
+/// The time in which an answer is typed. Holds the settings to go back to, if echo is off.
+pub(super) struct Typing(Option<Termios>);
+
+impl Typing {
+    pub(super) fn start(is_secret: bool) -> Self {
+        let previous = termios::tcgetattr(io::stdin()).ok().filter(|_| is_secret);
+        if let Some(mut silent) = previous.clone() {
+            silent.local_modes.remove(LocalModes::ECHO);
+            let _ = termios::tcsetattr(io::stdin(), OptionalActions::Now, &silent);
+        }
+        Self(previous)
+    }
+}
+
+impl Drop for Typing {
+    fn drop(&mut self) {
+        if let Some(previous) = &self.0 {
+            let _ = termios::tcsetattr(io::stdin(), OptionalActions::Now, previous);
+        }
+        Stdout::send(b"\n");
+    }
+}
+
+/// Lines of input, with editing and history on a terminal. The history is never stored, as it may hold secrets.
+pub(crate) struct Lines(Option<DefaultEditor>);
+
+impl Lines {
+    pub(crate) fn open() -> Result<Self, Diagnostic> {
+        io::stdin().is_terminal().then(DefaultEditor::new).transpose().map(Self).map_err(cannot("use", "the terminal"))
+    }
+
+    pub(crate) fn is_interactive(&self) -> bool {
+        self.0.is_some()
+    }
+
+    pub(crate) fn read(&mut self, prompt: &str) -> Result<Option<String>, Diagnostic> {
+        match self.0.as_mut().map(|editor| editor.readline(prompt)) {
+            None => io::stdin().lines().next().transpose().map_err(cannot("read", "standard input")),
+            Some(Err(ReadlineError::Eof | ReadlineError::Interrupted)) => Ok(None),
+            Some(line) => line.map(Some).map_err(cannot("read", "the terminal")),
+        }
+    }
+
+    pub(crate) fn remember(&mut self, entry: &str) {
+        if let Some(editor) = &mut self.0 {
+            let _ = editor.add_history_entry(entry);
+        }
+    }
+}

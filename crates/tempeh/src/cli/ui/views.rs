@@ -1,0 +1,75 @@
+//! Plans, states and results, in the form that the command line asked for.
+
+use std::io::{BufWriter, Write};
+
+use tempeh_config::Config;
+use tempeh_config::addr::InstanceAddr;
+use tempeh_plan::{Plan, SavedPlan, Schemas};
+use tempeh_render::{RenderError, diagnostics, outputs, plan, state, stream};
+use tempeh_state::State;
+use tempeh_syntax::{Diagnostic, Diagnostics};
+
+use super::Ui;
+use super::streams::Stdout;
+use crate::Outcome;
+
+impl Ui {
+    pub(crate) fn plan(&self, plan: &Plan) -> Outcome<()> {
+        if self.is_stream() {
+            self.print(stream::plan(plan));
+            return Ok(());
+        }
+        self.write(|out| Ok(plan::text(out, plan, self.style)?))
+    }
+
+    /// What a stream says before a saved plan is applied.
+    pub(crate) fn about_to_apply(&self, plan: &Plan) {
+        if self.is_stream() {
+            self.print(stream::planned_changes(plan));
+        }
+    }
+
+    pub(crate) fn plan_json(&self, saved: &SavedPlan, config: &Config) -> Outcome<()> {
+        self.write(|out| plan::json(out, &saved.plan, config, &|source| saved.schemas.get(source).cloned()))
+    }
+
+    pub(crate) fn config_json(&self, config: &Config, schemas: &Schemas) -> Outcome<()> {
+        self.write(|out| plan::configuration_json(out, config, &|source| schemas.get(source).cloned()))
+    }
+
+    pub(crate) fn state(&self, state: &State, schemas: &Schemas, as_json: bool) -> Outcome<()> {
+        let schemas: tempeh_render::Schemas<'_> = &|source| schemas.get(source).cloned();
+        self.write(|out| {
+            if as_json { state::json(out, state, schemas) } else { state::text(out, state, schemas, self.style) }
+        })
+    }
+
+    pub(crate) fn instance(&self, state: &State, addr: &InstanceAddr, schemas: &Schemas) -> Outcome<()> {
+        self.write(|out| state::instance(out, state, addr, &|source| schemas.get(source).cloned(), self.style))
+    }
+
+    pub(crate) fn applied(&self, is_destroy: bool) {
+        self.progress().summary(is_destroy);
+    }
+
+    pub(crate) fn outputs(&self, state: &State) {
+        self.print(outputs::list(&state.outputs, self.style));
+    }
+
+    pub(crate) fn final_outputs(&self, State { outputs, .. }: &State) {
+        self.print(if self.is_stream() { stream::outputs(outputs) } else { outputs::after_apply(outputs, self.style) });
+    }
+
+    /// Prints the queued diagnostics and these as one document, and says whether they are free of errors.
+    pub(crate) fn validation_json(&self, more: Diagnostics) -> bool {
+        let mut all = std::mem::take(&mut *self.waiting());
+        all.extend(more);
+        self.print(diagnostics::validate_json(&all, &self.sources));
+        !all.has_errors()
+    }
+
+    fn write(&self, render: impl FnOnce(&mut dyn Write) -> Result<(), RenderError>) -> Outcome<()> {
+        self.flush_progress();
+        Ok(render(&mut BufWriter::with_capacity(1 << 16, Stdout)).map_err(Diagnostic::from)?)
+    }
+}
