@@ -58,6 +58,18 @@ impl Dag {
         order
     }
 
+    /// For each step, the most steps that count on any chain of those that wait for it.
+    pub(crate) fn heights(&self, counts: impl Fn(usize) -> bool) -> Vec<u32> {
+        let mut heights = vec![0; self.len()];
+        for step in self.order().into_iter().rev() {
+            let height = heights[step] + u32::from(counts(step));
+            for &first in self.waits_for(step) {
+                heights[first] = height.max(heights[first]);
+            }
+        }
+        heights
+    }
+
     /// Marks the roots and all that they wait for, directly or not.
     pub(crate) fn reach(&self, roots: impl IntoIterator<Item = usize>) -> Vec<bool> {
         let mut reached = vec![false; self.len()];
@@ -153,6 +165,11 @@ mod tests {
     fn order_puts_dependencies_first_and_leaves_cycles_out() {
         assert_eq!(dag(3, &[(0, 1), (1, 2)]).order(), [2, 1, 0]);
         assert_eq!(dag(4, &[(0, 1), (1, 0), (2, 0), (1, 3)]).order(), [3]);
+    }
+
+    #[test]
+    fn a_height_is_the_longest_chain_of_waiters() {
+        assert_eq!(dag(4, &[(1, 0), (2, 1), (3, 0)]).heights(|_| true), [2, 1, 0, 0]);
     }
 
     #[test]

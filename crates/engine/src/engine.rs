@@ -1,14 +1,13 @@
 use std::collections::BTreeMap;
-use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use tempeh_config::addr::Name;
-use tempeh_config::{Config, Environment, Inputs};
+use tempeh_config::{Config, Environment, Input, Inputs};
 use tempeh_plan::EventSink;
 use tempeh_syntax::{Diagnostic, Diagnostics, SourceMap};
 use tempeh_value::Value;
 
-use crate::{Providers, Stop};
+use crate::{Parallelism, Profile, Providers, Stop};
 
 /// A configuration and all that it takes to run it.
 ///
@@ -23,8 +22,8 @@ pub struct Engine<'a> {
     pub providers: &'a Providers,
     pub events: Arc<dyn EventSink>,
     pub stop: &'a Stop,
-    /// How many objects providers work on at once.
-    pub parallelism: NonZeroUsize,
+    pub parallelism: Parallelism,
+    pub profile: Option<&'a Profile>,
 }
 
 /// The root variables that were set, as they were given.
@@ -50,6 +49,18 @@ impl Engine<'_> {
         let failed = problems.has_errors();
         diagnostics.extend(problems);
         (!failed).then_some(given)
+    }
+}
+
+impl Engine<'_> {
+    pub(crate) fn variable_origins(&self) -> BTreeMap<Name, String> {
+        let origin = |name: &Name| match self.inputs.get(name)? {
+            Input::Environment(_) => Some(format!("by TF_VAR_{name}")),
+            Input::Flag(_) => Some("by -var".into()),
+            Input::File { name_span, .. } => Some(format!("at {}", self.sources.locate(*name_span)?)),
+            Input::Value(_) => None,
+        };
+        self.config.root().variables.keys().filter_map(|name| Some((name.clone(), origin(name)?))).collect()
     }
 }
 

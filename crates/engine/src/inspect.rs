@@ -22,17 +22,7 @@ impl Engine<'_> {
         let given = self.given_variables(false, diagnostics)?;
         let graph = Graph::build(self, state, &Selector::default(), Purpose::Refresh, diagnostics)?;
         let walk = Walk::new(self, &graph, Phase::Inspect, &given, state).planned_at(jiff::Timestamp::now());
-        let is_value =
-            |kind: &Kind<'_>| matches!(kind, Kind::Entry | Kind::Variable(_) | Kind::Local(_) | Kind::Output(_));
-        let needed = graph.needed_by(graph.nodes().filter(|(_, node)| is_value(&node.kind)).map(|(id, _)| id));
-        // Nothing is opened just to be looked at.
-        let visit = async |step: usize| match graph[NodeId(step)].kind {
-            Kind::Resource(_) => Ok(()),
-            Kind::Provider(ref provider) if provider.has_resources => Ok(()),
-            _ if needed[step] => walk.visit(NodeId(step)).await,
-            _ => Ok(()),
-        };
-        walk.run(&graph.dag, visit, diagnostics);
+        walk.evaluate_values(diagnostics);
         Some(use_scope(&InstanceScope::new(&walk, ModuleId::ROOT, 0)))
     }
 
@@ -53,8 +43,19 @@ impl Engine<'_> {
             }
             Ok(())
         };
-        let succeeded = !diagnostics.has_errors() && walk.run(&graph.dag, visit, diagnostics);
+        let succeeded = !diagnostics.has_errors() && walk.run(&graph, visit, diagnostics);
         succeeded.then(|| imported.into_inner())
+    }
+}
+
+impl Walk<'_> {
+    /// Evaluates every variable, local and output. No provider is configured, and nothing is opened.
+    pub(crate) fn evaluate_values(&self, diagnostics: &mut Diagnostics) {
+        let visit = async |step: usize| match self.graph[NodeId(step)].kind {
+            Kind::Resource(_) | Kind::Provider(_) | Kind::Check(_) => Ok(()),
+            _ => self.visit(NodeId(step)).await,
+        };
+        self.run(self.graph, visit, diagnostics);
     }
 }
 

@@ -33,7 +33,7 @@ impl Engine<'_> {
                 None => walk.visit(id).await,
             }
         };
-        walk.run(&graph.dag, visit, diagnostics) && !diagnostics.has_errors()
+        walk.run(graph, visit, diagnostics) && !diagnostics.has_errors()
     }
 }
 

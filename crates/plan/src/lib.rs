@@ -4,10 +4,12 @@
 
 mod change;
 mod event;
+mod explanation;
 mod model;
 mod saved;
 
 pub use change::{Action, Change, OutputChange, Reason};
 pub use event::{EphemeralStage, Event, EventSink};
-pub use model::{Counts, Plan, PlanMode, RelevantAttribute, Selection};
 pub use saved::{PlanFileError, ProviderSelection, SavedBackend, SavedPlan, Schemas};
+pub use explanation::{Explanations, Link, LinkId, LinkKind};
+pub use model::{Counts, DeferralReason, Deferred, Plan, PlanMode, RelevantAttribute, Selection};

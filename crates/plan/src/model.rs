@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use tempeh_config::addr::{InstanceAddr, Mode, Name, Target};
+use tempeh_config::addr::{BlockAddr, InstanceAddr, Mode, Name, ProviderSource, Target};
 use tempeh_state::{CheckResult, State};
 use tempeh_value::{Path, Value};
 
@@ -23,7 +23,11 @@ pub struct Plan {
     pub prior_state: State,
     /// The root variables that were set, as they were given. Ephemeral ones are left out.
     pub variables: BTreeMap<Name, Value>,
+    /// Where each was set, as in "by -var" or "at prod.tfvars:3".
+    pub variable_origins: BTreeMap<Name, String>,
     pub selection: Selection,
+    /// The resources that are left for a later plan, in address order.
+    pub deferred: Vec<Deferred>,
     /// What `plantimestamp()` gives.
     pub timestamp: Timestamp,
     /// Planning failed part of the way. The plan can be shown, but not applied.
@@ -52,6 +56,29 @@ pub struct RelevantAttribute {
     /// Without a key, it stands for every instance of the resource.
     pub resource: InstanceAddr,
     pub path: Path,
+}
+
+/// A resource block that could not be planned yet. Its stored objects stay as they are.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Deferred {
+    pub block: BlockAddr,
+    pub provider: Option<ProviderSource>,
+    pub reason: DeferralReason,
+    /// The address of what holds it up, which may be its own.
+    pub cause: String,
+}
+
+/// Serialises as the JSON plan's `reason`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum DeferralReason {
+    /// Its `count`, `for_each` or `enabled` is unknown, or that of a module around it.
+    InstanceCountUnknown,
+    ProviderConfigUnknown,
+    /// It depends on something that is deferred.
+    DeferredPrereq,
+    /// Only the destruction of its objects waits, because a deferred object uses them.
+    StillInUse,
 }
 
 /// The numbers of a summary line. A replacement counts as one added and one destroyed.

@@ -13,7 +13,7 @@ use crate::eval::{Each, InstanceScope, Member, Outcome};
 use crate::graph::NodeId;
 
 impl Applier<'_> {
-    pub(super) async fn destroy_object(&self, id: NodeId, index: usize) -> Outcome {
+    pub(super) async fn destroy_object(&self, step: usize, id: NodeId, index: usize) -> Outcome {
         let change = &self.plan.changes[index];
         if change.action == Action::Forget || change.addr.instance.mode() != Mode::Managed {
             self.ledger.note(&Record::Removed(change.addr.clone()));
@@ -26,7 +26,7 @@ impl Applier<'_> {
         // Its replacement has set it aside by now.
         let deposed = self.schedule.deposed_keys.get(&index).or(change.addr.deposed.as_ref()).cloned();
         let addr = ObjectAddr { instance: change.addr.instance.clone(), deposed };
-        let client = Client::new(&self.walk, id, &addr, change.provider_key.clone())?;
+        let client = Client::new(&self.walk, id, &addr, change.provider_key.clone())?.for_step(step);
         let _permit = client.permit().await?;
         client.announce(Action::Delete, &change.before, self.destroy(&client, change, old)).await.map(drop)
     }

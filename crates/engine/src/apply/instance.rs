@@ -15,7 +15,7 @@ use crate::eval::{Each, InstanceScope, Member, Outcome};
 use crate::object::check_compatible;
 
 impl Applier<'_> {
-    pub(super) async fn apply_instance(&self, group: usize, index: usize) -> Outcome {
+    pub(super) async fn apply_instance(&self, step: usize, group: usize, index: usize) -> Outcome {
         let (id, change) = (self.schedule.groups[group].0, &self.plan.changes[index]);
         let (addr, node) = (&change.addr.instance, &self.walk.graph[id]);
         let (ordinal, members) = self.expansions[group].get().ok_or_else(Diagnostics::new)?;
@@ -30,7 +30,7 @@ impl Applier<'_> {
             None => return Err(changed_since_plan(addr).into()),
         };
         let scope = InstanceScope::new(&self.walk, node.module, *ordinal).with_member(member);
-        let client = Client::declared(id, &change.addr, &scope)?;
+        let client = Client::declared(id, &change.addr, &scope)?.for_step(step);
         client.preconditions(&scope)?;
         let value = match (change.action, addr.mode()) {
             (Action::NoOp, _) => change.after.clone(),

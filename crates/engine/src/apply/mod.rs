@@ -12,12 +12,13 @@ use std::sync::OnceLock;
 use ledger::Ledger;
 pub(crate) use schedule::{Schedule, Step};
 use tempeh_config::module::Repetition;
-use tempeh_plan::{Action, Event, Plan, PlanMode, Selection};
+use tempeh_plan::{Action, DeferralReason, Event, Plan, PlanMode, Selection};
 use tempeh_state::{Journal, State};
 use tempeh_syntax::{Diagnostic, Diagnostics};
 
+use crate::dag::Dag;
 use crate::engine::Given;
-use crate::eval::{InstanceScope, Member, Outcome, Phase, Walk};
+use crate::eval::{InstanceScope, Member, Outcome, Phase, Steps, Walk};
 use crate::graph::{Graph, Purpose, Selector};
 use crate::plan::store_output;
 use crate::{Engine, MAX_INSTANCES};
@@ -48,20 +49,14 @@ impl Engine<'_> {
         let schedule = diagnostics.ok(Schedule::new(&graph, plan))?;
         let mut walk = Walk::new(self, &graph, Phase::Apply, &given, &plan.prior_state).planned_at(plan.timestamp);
         walk.checks.expect_planned(&graph, &plan.checks);
-        if plan.mode != PlanMode::Destroy {
-            let leaving = plan
-                .changes
-                .iter()
-                .filter(|it| matches!(it.action, Action::Delete | Action::Forget) && it.addr.deposed.is_none());
-            walk.stored.doomed = leaving.map(|change| &change.addr.instance).collect();
-        }
+        walk.stored.hide_removals(plan);
         for (change, id) in plan.changes.iter().filter_map(|change| Some((change, change.import_id.as_ref()?))) {
             self.events.event(Event::Imported { addr: &change.addr.instance, id });
         }
         let (ledger, expansions) =
             (Ledger::new(plan.prior_state.clone(), journal), vec![OnceLock::new(); schedule.groups.len()]);
         let applier = Applier { walk, plan, schedule: &schedule, ledger, expansions };
-        applier.walk.run(&schedule.dag, |step| applier.run(&schedule.steps[step]), diagnostics);
+        applier.walk.run(&applier, |step| applier.run(step), diagnostics);
         if plan.selection != Selection::Everything {
             let detail = "The plan was made with -target or -exclude. Plan without them to see what is left.";
             diagnostics.push(Diagnostic::warning("Applied changes may be incomplete", detail));
@@ -76,7 +71,9 @@ impl Engine<'_> {
         let mut problems = Diagnostics::new();
         let graph = Graph::build(self, &plan.prior_state, &selector, Purpose::Apply, &mut problems);
         // The plan has shown the warnings.
-        diagnostics.ok(problems.into_result(graph))?
+        let mut graph = diagnostics.ok(problems.into_result(graph))??;
+        graph.leave_out(plan.deferred.iter().filter(|it| it.reason != DeferralReason::StillInUse).map(|it| &it.block));
+        Some(graph)
     }
 
     /// The planned values, and the ephemeral ones as they are given now.
@@ -90,13 +87,13 @@ impl Engine<'_> {
 }
 
 impl Applier<'_> {
-    async fn run(&self, step: &Step) -> Outcome {
-        match *step {
+    async fn run(&self, step: usize) -> Outcome {
+        match self.schedule.steps[step] {
             Step::Barrier => Ok(()),
             Step::Evaluate(id) => self.walk.visit(id).await,
             Step::Expand(group) => self.expand(group),
-            Step::Apply { group, change } => Box::pin(self.apply_instance(group, change)).await,
-            Step::Destroy { node, change } => Box::pin(self.destroy_object(node, change)).await,
+            Step::Apply { group, change } => Box::pin(self.apply_instance(step, group, change)).await,
+            Step::Destroy { node, change } => Box::pin(self.destroy_object(step, node, change)).await,
         }
     }
 
@@ -131,6 +128,20 @@ impl Applier<'_> {
             PlanMode::Normal | PlanMode::Destroy => self.walk.checks.results(self.walk.graph),
         };
         state
+    }
+}
+
+impl Steps for Applier<'_> {
+    fn dag(&self) -> &Dag {
+        &self.schedule.dag
+    }
+
+    fn is_operation(&self, step: usize) -> bool {
+        matches!(self.schedule.steps[step], Step::Apply { .. } | Step::Destroy { .. })
+    }
+
+    fn name(&self, step: usize) -> Option<String> {
+        self.schedule.name(step, self.walk.graph, self.plan)
     }
 }
 

@@ -17,12 +17,14 @@ use tempeh_syntax::{Diagnostic, Diagnostics, Span};
 use tempeh_value::schema::Block;
 use tempeh_value::{Path, Value, ValueError};
 
-use crate::eval::{InstanceScope, Outcome, Subject, Walk};
+use crate::eval::{InstanceScope, Outcome, Permit, Phase, Subject, Walk};
 use crate::graph::{Binding, NodeId, ResourceNode};
 
 pub(crate) struct Client<'w> {
     pub walk: &'w Walk<'w>,
     pub id: NodeId,
+    /// The step of the walk that it serves. Outside an apply, that is its node.
+    step: usize,
     pub node: &'w ResourceNode<'w>,
     pub binding: &'w Binding<'w>,
     pub addr: &'w ObjectAddr,
@@ -62,7 +64,11 @@ impl<'w> Client<'w> {
             );
             Diagnostic::error("Provider instance not present", detail)
         })?;
-        Ok(Self { walk, id, node, binding, addr, provider, provider_key, meta: None })
+        Ok(Self { walk, id, step: id.0, node, binding, addr, provider, provider_key, meta: None })
+    }
+
+    pub(crate) fn for_step(self, step: usize) -> Self {
+        Self { step, ..self }
     }
 
     pub(crate) fn block(&self) -> &'w Block {
@@ -201,10 +207,12 @@ impl Walk<'_> {
 
 impl Client<'_> {
     /// A place among the `-parallelism` operations, which those of an in-process provider do not need.
-    pub(crate) async fn permit(&self) -> Outcome<Option<tokio::sync::SemaphorePermit<'_>>> {
-        let is_quick = self.provider.is_in_process() && self.node.provisioners.is_empty();
-        let is_quick = is_quick || self.provider.is_in_process() && self.walk.phase != crate::eval::Phase::Apply;
-        if is_quick { Ok(None) } else { self.walk.permit().await.map(Some) }
+    pub(crate) async fn permit(&self) -> Outcome<Option<Permit<'_>>> {
+        let provisions = self.walk.phase == Phase::Apply && !self.node.provisioners.is_empty();
+        if self.provider.is_in_process() && !provisions {
+            return Ok(None);
+        }
+        self.walk.permit(self.step, &self.binding.addr.source, self.addr).await.map(Some)
     }
 
     /// A change to this object, with nothing to say of why.

@@ -131,7 +131,7 @@ impl Walk<'_> {
             _ if is_variable => Some(Severity::Error),
             Phase::Plan(severity) => Some(severity),
             Phase::Apply => Some(Severity::Error),
-            Phase::Validate | Phase::Inspect => None,
+            Phase::Validate | Phase::Explain | Phase::Inspect => None,
         };
         let require = |condition: &Condition| {
             let (Verdict::Fail(message), Some(severity)) = (self.judge(subject, condition)?, severity) else {

@@ -47,7 +47,7 @@ impl Walk<'_> {
         client.preconditions(&scope)?;
         let (config, marks) = client.config(&scope)?.unmark_with_paths();
         let value = if config.is_wholly_known() && !self.waits_for_changes(id, &scope) {
-            let _permit = self.permit().await?;
+            let _permit = client.permit().await?;
             client.validate(&config).await?;
             let opening = client.provider.open_ephemeral(&addr.instance.resource.name.ty, &config);
             let opened =

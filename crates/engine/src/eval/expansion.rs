@@ -103,15 +103,16 @@ impl Walk<'_> {
         all(expansions)
     }
 
+    /// Whether a block's instances are unknown in any instance of its module.
+    pub(crate) fn has_unknown_members(&self, module: ModuleId, repetition: &Repetition) -> bool {
+        let is_unknown = |value: Value| matches!(expand(repetition, &value, 0).1, Err(Refusal::Unknown));
+        repetition.expr().is_some_and(|expr| self.scopes(module).any(|scope| eval(expr, &scope).is_ok_and(is_unknown)))
+    }
+
     /// Sorted by key.
     pub(crate) fn members(&self, repetition: &Repetition, scope: &dyn Scope, room: usize) -> Outcome<Vec<Member>> {
         let Some(expr) = repetition.expr() else { return Ok(vec![Member::default()]) };
-        let value = eval(expr, scope)?;
-        let (argument, members) = match repetition {
-            Repetition::Count(_) => ("count", counted(&value, room)),
-            Repetition::ForEach(_) => ("for_each", keyed_members(&value)),
-            Repetition::Single | Repetition::Enabled(_) => ("enabled", enabled(&value)),
-        };
+        let (argument, members) = expand(repetition, &eval(expr, scope)?, room);
         match members {
             Ok(members) if members.len() > room => Err(Refusal::TooMany.diagnostic(argument, expr).into()),
             Ok(_) | Err(Refusal::Unknown) if self.phase == Phase::Validate => {
@@ -121,6 +122,15 @@ impl Walk<'_> {
             Err(Refusal::Unknown) if self.phase == Phase::Inspect => Ok(Vec::new()),
             members => members.map_err(|refusal| refusal.diagnostic(argument, expr).into()),
         }
+    }
+}
+
+/// Also returns the name of the argument that has this value.
+fn expand(repetition: &Repetition, value: &Value, room: usize) -> (&'static str, Result<Vec<Member>, Refusal>) {
+    match repetition {
+        Repetition::Count(_) => ("count", counted(value, room)),
+        Repetition::ForEach(_) => ("for_each", keyed_members(value)),
+        Repetition::Single | Repetition::Enabled(_) => ("enabled", enabled(value)),
     }
 }
 
@@ -142,7 +152,8 @@ impl Refusal {
         let detail = match self {
             Self::Unknown => format!(
                 "The instances must be known when planning, and this {argument} depends on values that only an apply \
-                 will give. Derive it from what is known now, or first apply what it depends on with -target."
+                 will give. Derive it from what is known now, plan the rest first with -allow-deferral, or apply in \
+                 rounds with apply -converge."
             ),
             Self::TooMany => {
                 let detail = format!("A block may have at most {MAX_INSTANCES} instances.");

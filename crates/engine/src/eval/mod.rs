@@ -1,5 +1,6 @@
 //! What every walk has in common: the values that nodes publish, and the nodes that only compute one.
 
+mod admission;
 mod checks;
 mod ephemeral;
 mod expansion;
@@ -11,7 +12,9 @@ mod stored;
 mod values;
 
 use std::sync::OnceLock;
+use std::time::Instant;
 
+pub use admission::Parallelism;
 pub(crate) use checks::{Checks, Subject};
 pub use expansion::MAX_INSTANCES;
 pub(crate) use expansion::{Each, Expansion, Member, assemble, instance_key, key_step, keyed_members};
@@ -19,11 +22,11 @@ use parking_lot::Mutex;
 pub(crate) use scope::InstanceScope;
 pub(crate) use stored::{Stored, stored_value};
 use tempeh_config::ModuleId;
+use tempeh_config::addr::ProviderSource;
 use tempeh_lang::FunctionContext;
-use tempeh_state::State;
+use tempeh_state::{ObjectAddr, State};
 use tempeh_syntax::{Diagnostics, Severity};
 use tempeh_value::Value;
-use tokio::sync::{Semaphore, SemaphorePermit};
 
 use crate::dag::Dag;
 use crate::engine::Given;
@@ -40,9 +43,50 @@ pub(crate) enum Phase {
     /// With the severity of a failed condition: a refresh must get past one.
     Plan(Severity),
     Apply,
+    /// Resources are as a finished plan has them.
+    Explain,
     /// Resources are as the state has them, and unknown where it does not.
     Inspect,
 }
+
+impl Phase {
+    fn title(self) -> &'static str {
+        match self {
+            Self::Validate => "Validating",
+            Self::Plan(_) => "Planning",
+            Self::Apply => "Applying",
+            Self::Explain => "Explaining",
+            Self::Inspect => "Going through the state",
+        }
+    }
+}
+
+/// What a walk goes through: a graph's nodes, or a schedule's steps.
+pub(crate) trait Steps {
+    fn dag(&self) -> &Dag;
+    /// Whether a step is likely to wait for a provider.
+    fn is_operation(&self, step: usize) -> bool;
+    /// What a step is called, unless it is only plumbing.
+    fn name(&self, step: usize) -> Option<String>;
+}
+
+impl Steps for Graph<'_> {
+    fn dag(&self) -> &Dag {
+        &self.dag
+    }
+
+    fn is_operation(&self, step: usize) -> bool {
+        self[NodeId(step)].resource().is_some()
+    }
+
+    fn name(&self, step: usize) -> Option<String> {
+        let node = &self[NodeId(step)];
+        matches!(node.kind, Kind::Resource(_) | Kind::Provider(_) | Kind::Local(_) | Kind::Output(_))
+            .then(|| self.name(NodeId(step)))
+    }
+}
+
+pub(crate) type Permit<'a> = (admission::Place<'a>, Option<crate::profile::Stopwatch<'a>>);
 
 /// One pass over a graph. A node publishes its values once, before anything that depends on it runs.
 pub(crate) struct Walk<'a> {
@@ -62,7 +106,9 @@ pub(crate) struct Walk<'a> {
     pub stored: Stored<'a>,
     pub checks: Checks,
     leases: Mutex<Vec<ephemeral::Open>>,
-    permits: Semaphore,
+    pub admission: admission::Admission,
+    /// By step: how many operations must follow it, one after another.
+    urgencies: OnceLock<Vec<u32>>,
     diagnostics: Mutex<Diagnostics>,
 }
 
@@ -75,7 +121,7 @@ impl<'a> Walk<'a> {
         state: &'a State,
     ) -> Self {
         let mut functions = FunctionContext::new(&engine.environment.working_dir);
-        functions.pure_only = matches!(phase, Phase::Validate | Phase::Plan(_));
+        functions.pure_only = matches!(phase, Phase::Validate | Phase::Plan(_) | Phase::Explain);
         Self {
             engine,
             graph,
@@ -89,7 +135,8 @@ impl<'a> Walk<'a> {
             stored: Stored::new(state),
             checks: Checks::default(),
             leases: Mutex::default(),
-            permits: Semaphore::new(engine.parallelism.get().min(Semaphore::MAX_PERMITS)),
+            admission: admission::Admission::new(&engine.parallelism),
+            urgencies: OnceLock::new(),
             diagnostics: Mutex::default(),
         }
     }
@@ -102,15 +149,12 @@ impl<'a> Walk<'a> {
     /// Runs the steps, then closes what they opened, and hands over what they had to say. Returns whether all is well.
     pub(crate) fn run<F: Future<Output = Outcome>>(
         &self,
-        steps: &Dag,
+        steps: &(impl Steps + Sync),
         visit: impl Fn(usize) -> F + Sync,
         diagnostics: &mut Diagnostics,
     ) -> bool {
-        let (runtime, visit) = (&self.engine.providers.runtime, &visit);
-        walker::walk(runtime, steps, |step| async move {
-            !self.engine.stop.is_requested() && visit(step).await.map_err(|errors| self.report(errors)).is_ok()
-        });
-        runtime.block_on(async {
+        self.visit_all(steps, visit);
+        self.engine.providers.runtime.block_on(async {
             self.close_ephemerals().await;
             self.retire_providers().await;
         });
@@ -127,6 +171,28 @@ impl<'a> Walk<'a> {
         let mut seen: rustc_hash::FxHashSet<_> = diagnostics.iter().cloned().collect();
         diagnostics.extend(found.into_iter().filter(|diagnostic| seen.insert(diagnostic.clone())));
         succeeded
+    }
+
+    fn visit_all<F: Future<Output = Outcome>>(&self, steps: &(impl Steps + Sync), visit: impl Fn(usize) -> F + Sync) {
+        let (dag, visit) = (steps.dag(), &visit);
+        if self.graph.nodes().any(|(_, node)| node.provider().is_some_and(|it| !it.addr.source.is_builtin()))
+            || self.phase == Phase::Apply
+        {
+            self.urgencies.get_or_init(|| dag.heights(|step| steps.is_operation(step)));
+        }
+        let times = &Mutex::new(vec![None; if self.engine.profile.is_some() { dag.len() } else { 0 }]);
+        walker::walk(&self.engine.providers.runtime, dag, |step| async move {
+            let start = self.engine.profile.map(|_| Instant::now());
+            let succeeded =
+                !self.engine.stop.is_requested() && visit(step).await.map_err(|errors| self.report(errors)).is_ok();
+            if let Some(start) = start {
+                times.lock()[step] = Some((start, Instant::now()));
+            }
+            succeeded
+        });
+        if let Some(profile) = self.engine.profile {
+            profile.add_walk(self.phase.title(), dag, &times.lock(), &|step| steps.name(step));
+        }
     }
 
     /// Evaluates any node but a managed resource or data source, which each operation treats in its own way.
@@ -154,10 +220,17 @@ impl<'a> Walk<'a> {
         }
     }
 
-    /// Waits for one of the `-parallelism` places. Fails if the walk was stopped meanwhile.
-    pub(crate) async fn permit(&self) -> Outcome<SemaphorePermit<'_>> {
-        let permit = self.permits.acquire().await.ok();
-        permit.filter(|_| !self.engine.stop.is_requested()).ok_or_else(Diagnostics::new)
+    /// Waits until a provider may take on one more object, for a step. Fails if the walk was stopped meanwhile.
+    pub(crate) async fn permit(
+        &self,
+        step: usize,
+        provider: &ProviderSource,
+        object: &ObjectAddr,
+    ) -> Outcome<Permit<'_>> {
+        let urgency = self.urgencies.get().and_then(|urgencies| urgencies.get(step)).copied().unwrap_or_default();
+        let place = self.admission.gate(provider).enter(urgency).await;
+        let stopwatch = self.engine.profile.map(|profile| profile.time(provider, object));
+        if self.engine.stop.is_requested() { Err(Diagnostics::new()) } else { Ok((place, stopwatch)) }
     }
 
     /// The instances of a module; none until its entry has been visited.

@@ -71,6 +71,7 @@ impl Walk<'_> {
         if let Some(provider) = pool.reuse(&node.addr, &key, &config).filter(|_| is_kept) {
             return Ok(Running { provider, is_kept });
         }
+        let _stopwatch = self.engine.profile.map(|profile| profile.time(source, &"start and configure"));
         let provider = pool.fresh(source).await?;
         self.accept(provider.validate_config(&config).await, &place)?;
         self.accept(provider.configure(&config, false).await, &place)?;

@@ -6,6 +6,7 @@ use parking_lot::RwLock;
 use rustc_hash::{FxHashMap, FxHashSet};
 use tempeh_config::addr::{InstanceAddr, InstanceKey, ResourceAddr};
 use tempeh_config::module::Repetition;
+use tempeh_plan::{Action, Plan, PlanMode};
 use tempeh_provider::ResourceSchema;
 use tempeh_state::{Attributes, Object, State};
 use tempeh_syntax::Step;
@@ -17,7 +18,7 @@ use crate::graph::{NodeId, ResourceNode};
 pub(crate) struct Stored<'a> {
     pub state: &'a State,
     /// Instances that the state still has, and that are no longer to be seen.
-    pub doomed: FxHashSet<&'a InstanceAddr>,
+    doomed: FxHashSet<&'a InstanceAddr>,
     applied: RwLock<FxHashMap<ResourceAddr, BTreeMap<InstanceKey, Value>>>,
     /// By node, module instance and key; no key stands for the whole resource. A reference waits for all that it can
     /// see, so an entry never goes stale.
@@ -27,6 +28,15 @@ pub(crate) struct Stored<'a> {
 impl<'a> Stored<'a> {
     pub(super) fn new(state: &'a State) -> Self {
         Self { state, doomed: FxHashSet::default(), applied: RwLock::default(), cache: RwLock::default() }
+    }
+
+    /// A destroy still sees what it removes: its providers may be configured from that.
+    pub(crate) fn hide_removals(&mut self, plan: &'a Plan) {
+        let leaving = plan
+            .changes
+            .iter()
+            .filter(|it| matches!(it.action, Action::Delete | Action::Forget) && it.addr.deposed.is_none());
+        self.doomed = leaving.filter(|_| plan.mode != PlanMode::Destroy).map(|change| &change.addr.instance).collect();
     }
 
     pub(crate) fn set(&self, addr: &InstanceAddr, value: Value) {
@@ -80,10 +90,10 @@ impl<'a> Stored<'a> {
         schema: &ResourceSchema,
     ) -> Value {
         let stored = self.state.resources.get(addr);
-        if stored.is_none() && scope.walk.phase == Phase::Inspect {
+        let mut instances = self.applied.read().get(addr).cloned().unwrap_or_default();
+        if stored.is_none() && instances.is_empty() && scope.walk.phase == Phase::Inspect {
             return Value::DYNAMIC;
         }
-        let mut instances = self.applied.read().get(addr).cloned().unwrap_or_default();
         for (key, instance) in stored.iter().flat_map(|resource| &resource.instances) {
             if let Some(object) =
                 instance.current.as_ref().filter(|_| !self.doomed.contains(&addr.instance(key.clone())))

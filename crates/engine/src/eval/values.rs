@@ -28,7 +28,7 @@ impl Walk<'_> {
     fn root_variable(&self, variable: &Variable) -> Outcome<(Value, Span)> {
         let given = self.given.get(&variable.name).cloned();
         let is_open = self.phase == Phase::Validate
-            || self.phase == Phase::Inspect && given.is_none() && variable.default.is_none();
+            || matches!(self.phase, Phase::Inspect | Phase::Explain) && given.is_none() && variable.default.is_none();
         if is_open {
             return Ok((Value::unknown(variable.ty()), variable.span));
         }

@@ -61,7 +61,7 @@ impl Selector {
     }
 
     /// Whether one of the addresses can contain an instance of the block.
-    fn touches(&self, block: &BlockAddr) -> bool {
+    pub(crate) fn touches(&self, block: &BlockAddr) -> bool {
         let names = block.module.names();
         self.blocks.contains(block)
             || (1..=names.len())
@@ -120,6 +120,14 @@ fn outputs_that_follow(graph: &Graph<'_>, kept: &[bool]) -> Vec<usize> {
 }
 
 impl Graph<'_> {
+    /// Deselects resources, and all that depends on them.
+    pub(crate) fn leave_out<'b>(&mut self, blocks: impl Iterator<Item = &'b BlockAddr>) {
+        let roots: Vec<_> = blocks.filter_map(|block| Some(self.find(block)?.0)).collect();
+        if !roots.is_empty() {
+            chosen(&self.dag.reversed().reach(roots)).for_each(|node| self.nodes[node].selected = Selected::No);
+        }
+    }
+
     /// Marks the nodes that must be evaluated for these to be, when resources take their values from a state.
     pub(crate) fn needed_by(&self, roots: impl IntoIterator<Item = super::NodeId>) -> Vec<bool> {
         let mut needed = vec![false; self.len()];

@@ -9,7 +9,7 @@ use tempeh_syntax::Diagnostics;
 use super::instance::record;
 use super::jobs::{Group, Job, Wanted};
 use super::resource::ObjectPlan;
-use super::{Planner, Request, outputs};
+use super::{Planner, Refresh, Request, outputs};
 use crate::client::Client;
 use crate::eval::{Outcome, Phase, stored_value};
 use crate::graph::{Graph, NodeId, Purpose, ResourceNode, Selector};
@@ -23,7 +23,7 @@ impl Request<'_> {
         moves: &Moves,
         diagnostics: &mut Diagnostics,
     ) -> Option<Plan> {
-        if !self.options.refresh || state.is_empty() {
+        if self.options.refresh == Refresh::None || state.is_empty() {
             return self.plan_removals(state, moves, diagnostics);
         }
         // Refreshing needs the providers configured, and so everything planned. Its warnings are about other changes.
@@ -56,7 +56,7 @@ impl Request<'_> {
             None if needed[step] => planner.walk.visit(NodeId(step)).await,
             None => Ok(()),
         };
-        let succeeded = planner.walk.run(&graph.dag, visit, diagnostics);
+        let succeeded = planner.walk.run(graph, visit, diagnostics);
         Some(planner.finish(!succeeded, |planner, plan| outputs::plan_removal(&planner.walk, &self.selector, plan)))
     }
 }

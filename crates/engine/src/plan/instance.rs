@@ -8,7 +8,7 @@ use tempeh_value::{Marks, Value};
 
 use super::jobs::Job;
 use super::resource::ObjectPlan;
-use super::{Planner, generate};
+use super::{Planner, Refresh, generate};
 use crate::client::{Client, Loaded};
 use crate::eval::{InstanceScope, Outcome};
 use crate::object::propose_unknown;
@@ -30,14 +30,15 @@ impl Planner<'_> {
         import_id: Option<&String>,
     ) -> Outcome<ObjectPlan> {
         let import_id = import_id.filter(|_| job.stored.is_none());
-        let Refreshed { current: mut prior, drift } = match (job.stored, import_id) {
-            (Some((stored, _)), _) => self.refresh(client, stored).await?,
-            (None, Some(id)) => Refreshed { current: Some(Box::pin(client.import(id)).await?), drift: None },
-            (None, None) => Refreshed::default(),
-        };
         client.preconditions(scope)?;
+        let (Refreshed { current: mut prior, drift }, settled) = match (job.stored, import_id) {
+            (Some((stored, _)), _) => self.refresh_if_needed(client, scope, stored).await?,
+            (None, Some(id)) => (Refreshed { current: Some(Box::pin(client.import(id)).await?), drift: None }, None),
+            (None, None) => Default::default(),
+        };
         let mut change = match (self.request.options.mode, client.node.config, &prior) {
             (PlanMode::RefreshOnly, ..) => None,
+            _ if settled.is_some() => settled,
             (_, None, Some(imported)) => Some(Box::pin(generate::plan(client, scope, imported)).await?),
             _ => Some(self.choose_change(client, scope, prior.as_ref()).await?),
         };
@@ -54,11 +55,28 @@ impl Planner<'_> {
         Ok(ObjectPlan { change, drift, record: record(client, job, prior), value })
     }
 
-    pub(super) async fn refresh(&self, client: &Client<'_>, stored: &Object) -> Outcome<Refreshed> {
-        let (origin, other_type) = (self.moves.origin(&client.addr.instance), self.other_type(client));
+    /// Under `-minimal-refresh`, an object that would not change as it is stored comes back unread, with its plan.
+    async fn refresh_if_needed(
+        &self,
+        client: &Client<'_>,
+        scope: &InstanceScope<'_>,
+        stored: &Object,
+    ) -> Outcome<(Refreshed, Option<Change>)> {
         let loaded = self.load(client, stored).await?;
+        if self.request.options.refresh == Refresh::Minimal
+            && let Ok(change) = Box::pin(self.choose_change(client, scope, Some(&loaded))).await
+            && change.action == Action::NoOp
+        {
+            return Ok((Refreshed { current: Some(loaded), drift: None }, Some(change)));
+        }
+        Ok((self.refresh(client, loaded).await?, None))
+    }
+
+    pub(super) async fn refresh(&self, client: &Client<'_>, loaded: Loaded) -> Outcome<Refreshed> {
+        let (origin, other_type) = (self.moves.origin(&client.addr.instance), self.other_type(client));
         let before = loaded.value.clone();
-        let current = if self.request.options.refresh { client.refresh(&loaded).await? } else { Some(loaded) };
+        let current =
+            if self.request.options.refresh == Refresh::None { Some(loaded) } else { client.refresh(&loaded).await? };
         let action = match &current {
             _ if other_type.is_some() || client.addr.deposed.is_some() => None,
             None => Some(Action::Delete),
@@ -123,7 +141,8 @@ impl Planner<'_> {
         }
         let merged: std::collections::BTreeSet<_> =
             configured.iter().chain(object.dependencies.iter()).cloned().collect();
-        self.request.options.refresh.then(|| std::mem::replace(&mut object.dependencies, merged.into_iter().collect()))
+        (self.request.options.refresh != Refresh::None)
+            .then(|| std::mem::replace(&mut object.dependencies, merged.into_iter().collect()))
     }
 
     pub(super) async fn plan_data(&self, client: &Client<'_>, scope: &InstanceScope<'_>) -> Outcome<ObjectPlan> {

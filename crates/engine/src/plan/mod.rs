@@ -1,5 +1,6 @@
 //! Making a plan.
 
+mod deferral;
 mod destroy;
 mod generate;
 mod imports;
@@ -28,33 +29,41 @@ use crate::eval::{Outcome, Phase, Walk};
 use crate::graph::{Graph, NodeId, Purpose, Selected, Selector};
 use crate::moves::Moves;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct PlanOptions {
     pub mode: PlanMode,
-    pub refresh: bool,
+    pub refresh: Refresh,
     pub selection: Selection,
     pub replace: Vec<InstanceAddr>,
     /// Write a block for each import that has none.
     pub generate_config: bool,
+    /// Leave for a later plan, rather than refuse, the blocks whose instances or provider are not known yet.
+    pub allow_deferral: bool,
     /// Work out the plan's relevant attributes even if there is no drift for them to filter.
     pub relevant_attributes: bool,
 }
 
-impl Default for PlanOptions {
-    fn default() -> Self {
-        let (mode, selection, replace) = Default::default();
-        Self { mode, refresh: true, selection, replace, generate_config: false, relevant_attributes: false }
-    }
+/// Which stored objects are read from their providers.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Refresh {
+    #[default]
+    All,
+    /// Those that would change as they are stored.
+    Minimal,
+    None,
 }
 
 impl PlanOptions {
     fn check(&self) -> Result<(), Diagnostic> {
         let conflict = match self.mode {
-            PlanMode::RefreshOnly if !self.refresh => {
+            PlanMode::RefreshOnly if self.refresh == Refresh::None => {
                 "-refresh-only does nothing but refresh, so it cannot go with -refresh=false."
             }
             PlanMode::Destroy | PlanMode::RefreshOnly if !self.replace.is_empty() => {
                 "-replace works only in a normal plan."
+            }
+            PlanMode::Destroy | PlanMode::RefreshOnly if self.refresh == Refresh::Minimal => {
+                "-minimal-refresh works only in a normal plan."
             }
             _ if self.replace.iter().any(|addr| addr.mode() != Mode::Managed) => {
                 "-replace takes only managed resources."
@@ -82,6 +91,8 @@ struct Planner<'a> {
     moves: &'a Moves,
     /// By node: its resource in each instance of its module, in their order, and then in those that are gone.
     resources: Vec<OnceLock<Vec<ResourcePlan>>>,
+    /// By node, for one that is left for later: the node that cannot be planned yet, which may be itself.
+    deferrals: Vec<OnceLock<NodeId>>,
 }
 
 impl Engine<'_> {
@@ -123,7 +134,7 @@ impl Request<'_> {
     fn plan_changes(&self, graph: &Graph<'_>, state: &State, moves: &Moves, diagnostics: &mut Diagnostics) -> Plan {
         let severity = if self.options.mode == PlanMode::Normal { Severity::Error } else { Severity::Warning };
         let planner = Planner::new(self, graph, Phase::Plan(severity), state, moves);
-        let succeeded = planner.walk.run(&graph.dag, |step| planner.visit(NodeId(step)), diagnostics);
+        let succeeded = planner.walk.run(graph, |step| planner.visit(NodeId(step)), diagnostics);
         let misplaced = moves.check_sources(&planner.walk, |id, ordinal, key| {
             planner.resource_plan(id, ordinal).is_some_and(|plan| plan.declared.binary_search(key).is_ok())
         });
@@ -157,13 +168,20 @@ impl Request<'_> {
 impl<'a> Planner<'a> {
     fn new(request: &'a Request<'a>, graph: &'a Graph<'a>, phase: Phase, state: &'a State, moves: &'a Moves) -> Self {
         let walk = Walk::new(request.engine, graph, phase, &request.given, state).planned_at(request.timestamp);
-        Self { walk, request, moves, resources: (0..graph.len()).map(|_| OnceLock::new()).collect() }
+        Self {
+            walk,
+            request,
+            moves,
+            deferrals: vec![OnceLock::new(); graph.len()],
+            resources: (0..graph.len()).map(|_| OnceLock::new()).collect(),
+        }
     }
 
     async fn visit(&self, id: NodeId) -> Outcome {
         let node = &self.walk.graph[id];
         self.walk.inherit_changes(id);
         match node.stored_resource() {
+            _ if self.request.options.allow_deferral && node.selected != Selected::No && self.defer(id) => Ok(()),
             Some(resource) if node.selected != Selected::No => self.plan_resource(id, resource).await,
             _ => self.walk.visit(id).await,
         }
@@ -190,6 +208,8 @@ impl<'a> Planner<'a> {
             prior_state: self.walk.stored.state.clone(),
             variables: given.iter().filter(|(name, _)| is_stored(name)).map(|(k, v)| (k.clone(), v.clone())).collect(),
             selection: options.selection.clone(),
+            variable_origins: engine.variable_origins(),
+            deferred: Vec::new(),
             timestamp: *timestamp,
             errored,
         };
@@ -199,6 +219,7 @@ impl<'a> Planner<'a> {
             resource.records.iter().for_each(|record| plan.prior_state.apply(record));
         }
         add_outputs(&self, &mut plan);
+        self.list_deferrals(&mut plan);
         if options.relevant_attributes || !plan.drift.is_empty() {
             plan.relevant_attributes = relevant::attributes(&self.walk, &plan);
         }

@@ -16,7 +16,7 @@ impl Planner<'_> {
         let (addr, (stored, provider_key)) = (job.addr(), job.stored.ok_or_else(Diagnostics::new)?);
         let client = Client::new(&self.walk, id, &addr, provider_key.clone())?;
         let _permit = client.permit().await?;
-        let Refreshed { current, drift } = self.refresh(&client, stored).await?;
+        let Refreshed { current, drift } = self.refresh(&client, self.load(&client, stored).await?).await?;
         let (mut change, mut value) = (None, None);
         match &current {
             None => {}

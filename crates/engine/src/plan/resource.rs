@@ -183,7 +183,9 @@ impl Planner<'_> {
             }
             return results;
         }
-        let (plan, at_once) = (&plan, self.request.engine.parallelism.get());
+        let at_once =
+            node.binding.as_ref().map_or(1, |binding| self.walk.admission.gate(&binding.addr.source).capacity);
+        let plan = &plan;
         let numbered =
             stream::iter(jobs.iter().enumerate()).map(|(index, job)| async move { (index, plan(job).await) });
         let mut numbered: Vec<_> = numbered.buffer_unordered(at_once).collect().await;
