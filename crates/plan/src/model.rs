@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use tempeh_config::addr::{BlockAddr, InstanceAddr, Mode, Name, ProviderSource, Target};
+use tempeh_config::addr::{BlockAddr, InstanceAddr, Mode, Name, Pattern, ProviderSource, Target};
 use tempeh_state::{CheckResult, State};
 use tempeh_value::{Path, Value};
 
@@ -47,8 +47,20 @@ pub enum PlanMode {
 pub enum Selection {
     #[default]
     Everything,
-    Only(Vec<Target>),
-    Except(Vec<Target>),
+    Only(Addresses),
+    Except(Addresses),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Addresses {
+    pub targets: Vec<Target>,
+    pub patterns: Vec<Pattern>,
+}
+
+impl Addresses {
+    pub fn is_empty(&self) -> bool {
+        self.targets.is_empty() && self.patterns.is_empty()
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

@@ -1,8 +1,12 @@
 //! `-target` and `-exclude`.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use rustc_hash::FxHashSet;
 use tempeh_config::ModuleId;
-use tempeh_config::addr::{BlockAddr, InstanceAddr, InstanceKey, ModuleInstance, ModulePath, ModuleStep, Target};
+use tempeh_config::addr::{
+    BlockAddr, InstanceAddr, InstanceKey, ModuleInstance, ModulePath, ModuleStep, Pattern, Target,
+};
 use tempeh_plan::Selection;
 
 use super::{Builder, Graph, Kind, Node, Selected};
@@ -15,13 +19,17 @@ pub(crate) struct Selector {
     targets: FxHashSet<Target>,
     blocks: FxHashSet<BlockAddr>,
     modules: FxHashSet<ModulePath>,
+    /// Each with whether it has matched anything.
+    patterns: Vec<(Pattern, AtomicBool)>,
 }
 
 impl Selector {
     pub(crate) fn new(selection: &Selection) -> Self {
         let mut selector = Self { excludes: matches!(selection, Selection::Except(_)), ..Self::default() };
-        let (Selection::Only(targets) | Selection::Except(targets)) = selection else { return selector };
-        for target in targets {
+        let (Selection::Only(addresses) | Selection::Except(addresses)) = selection else { return selector };
+        selector.patterns =
+            addresses.patterns.iter().map(|pattern| (pattern.clone(), AtomicBool::new(false))).collect();
+        for target in &addresses.targets {
             match target {
                 Target::Module(module) => selector.modules.insert(module.path()),
                 Target::Resource(resource) => selector.blocks.insert(resource.block()),
@@ -33,7 +41,17 @@ impl Selector {
     }
 
     pub(crate) fn is_everything(&self) -> bool {
-        self.targets.is_empty()
+        self.targets.is_empty() && self.patterns.is_empty()
+    }
+
+    /// The patterns that have matched nothing that they were tried on.
+    pub(crate) fn unmatched(&self) -> impl Iterator<Item = &Pattern> {
+        self.patterns.iter().filter(|(_, matched)| !matched.load(Ordering::Relaxed)).map(|(pattern, _)| pattern)
+    }
+
+    fn any_pattern(&self, matches: impl Fn(&Pattern) -> bool) -> bool {
+        let matching = self.patterns.iter().filter(|(pattern, _)| matches(pattern));
+        matching.map(|(_, matched)| matched.store(true, Ordering::Relaxed)).count() > 0
     }
 
     pub(crate) fn excludes(&self) -> bool {
@@ -46,7 +64,8 @@ impl Selector {
 
     /// Whether one of the addresses contains the instance.
     pub(crate) fn names(&self, addr: &InstanceAddr) -> bool {
-        self.targets.contains(&Target::Instance(addr.clone()))
+        self.any_pattern(|pattern| pattern.matches(addr))
+            || self.targets.contains(&Target::Instance(addr.clone()))
             || self.targets.contains(&Target::Resource(addr.resource.clone()))
             || self.names_module(&addr.resource.module)
     }
@@ -63,7 +82,9 @@ impl Selector {
     /// Whether one of the addresses can contain an instance of the block.
     pub(crate) fn touches(&self, block: &BlockAddr) -> bool {
         let names = block.module.names();
-        self.blocks.contains(block)
+        self.any_pattern(|pattern| !pattern.has_keys() && pattern.touches(block))
+            || self.patterns.iter().any(|(pattern, _)| pattern.touches(block))
+            || self.blocks.contains(block)
             || (1..=names.len())
                 .any(|depth| self.modules.contains(&names[..depth].iter().cloned().collect::<ModulePath>()))
     }

@@ -125,6 +125,13 @@ impl Engine<'_> {
         if !plan.errored && plan.changes.iter().any(|change| change.action.destroys()) {
             plan.errored = diagnostics.ok(Schedule::new(&graph, &plan)).is_none();
         }
+        for pattern in request.selector.unmatched() {
+            diagnostics.push(Diagnostic::error(
+                "Pattern matches nothing",
+                format!("No resource, declared or stored, matches {pattern}."),
+            ));
+            plan.errored = true;
+        }
         diagnostics.extend(request.selection_warning());
         Some(plan)
     }
