@@ -250,7 +250,11 @@ fn may_hold_resources(snapshot: &[u8]) -> bool {
     StateFile::decode(snapshot).map_or(true, |file| file.is_some_and(|file| file.state.instances().next().is_some()))
 }
 
-async fn acquire(store: &dyn StateStore, options: &LockOptions, give_up: impl Future<Output = ()>) -> Result<(), Error> {
+async fn acquire(
+    store: &dyn StateStore,
+    options: &LockOptions,
+    give_up: impl Future<Output = ()>,
+) -> Result<(), Error> {
     let mut give_up = std::pin::pin!(give_up);
     let start = Instant::now();
     let mut pause = FIRST_RETRY;

@@ -6,12 +6,12 @@ mod change;
 mod event;
 mod explanation;
 mod model;
-mod saved;
 mod renames;
+mod saved;
 
 pub use change::{Action, Change, OutputChange, Reason};
 pub use event::{EphemeralStage, Event, EventSink};
-pub use saved::{PlanFileError, ProviderSelection, SavedBackend, SavedPlan, Schemas};
 pub use explanation::{Explanations, Link, LinkId, LinkKind};
 pub use model::{Addresses, Counts, DeferralReason, Deferred, Plan, PlanMode, RelevantAttribute, Selection};
 pub use renames::Renames;
+pub use saved::{PlanFileError, ProviderSelection, SavedBackend, SavedPlan, Schemas};

@@ -5,15 +5,18 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use tempeh_config::Snapshot;
 use tempeh_config::addr::{
-    Checkable, InstanceAddr, InstanceKey, Mode, ModuleInstance, ModulePath, ModuleStep, Name, ProviderConfigAddr,
-    ProviderSource, ResourceAddr, ResourceName, Target,
+    BlockAddr, Checkable, InstanceAddr, InstanceKey, Mode, ModuleInstance, ModulePath, ModuleStep, Name, Pattern,
+    ProviderConfigAddr, ProviderSource, ResourceAddr, ResourceName, Target,
 };
 use tempeh_state::{CheckResult, CheckStatus, CheckedObject, DeposedKey, ObjectAddr, Revision, State, StateFile};
 use tempeh_value::{Marks, Path, Step, Type, Value, json, msgpack};
 
 use super::codec::{Part, Reader, Writer, message};
 use super::{ProviderSelection, SavedBackend};
-use crate::{Action, Change, OutputChange, Plan, PlanMode, Reason, RelevantAttribute, Selection};
+use crate::{
+    Action, Addresses, Change, DeferralReason, Deferred, OutputChange, Plan, PlanMode, Reason, RelevantAttribute,
+    Selection,
+};
 
 macro_rules! structs {
     ($($type:ident { $($field:tt),* })*) => {$(
@@ -56,9 +59,12 @@ macro_rules! enums {
 
 structs! {
     Plan {
-        mode, changes, drift, outputs, relevant_attributes, checks, prior_state, variables, selection, timestamp,
-        errored
+        mode, changes, drift, outputs, relevant_attributes, checks, prior_state, variables, variable_origins,
+        selection, deferred, timestamp, errored
     }
+    Addresses { targets, patterns }
+    Deferred { block, provider, reason, cause }
+    BlockAddr { module, name }
     OutputChange { name, action, before, after, sensitive }
     RelevantAttribute { resource, path }
     CheckResult { module, subject, status, objects }
@@ -84,6 +90,7 @@ enums! {
         7 DeleteBecauseEachKey, 8 DeleteBecauseEnabledFalse, 9 DeleteBecauseNoModule, 10 DeleteBecauseNoMoveTarget,
         11 ReadBecauseConfigUnknown, 12 ReadBecauseDependencyPending, 13 ReadBecauseCheckNested
     }
+    DeferralReason { 0 InstanceCountUnknown, 1 ProviderConfigUnknown, 2 DeferredPrereq, 3 StillInUse }
     CheckStatus { 0 Pass, 1 Unknown, 2 Fail, 3 Error }
     Checkable { 0 Check(name), 1 Output(name), 2 Resource(name), 3 Variable(name) }
     Target { 0 Module(addr), 1 Resource(addr), 2 Instance(addr) }
@@ -199,6 +206,7 @@ converted! {
     ModuleInstance: |module, out| out.all(module.steps()), |input| input.all::<ModuleStep, _>();
     DeposedKey: |key, out| out.put(&key.0), |input| input.get().map(Self);
     Timestamp: |time, out| out.put(&time.to_string()), |input| input.text()?.parse().map_err(message);
+    Pattern: |pattern, out| out.put(&pattern.to_string()), |input| input.text()?.parse().map_err(message);
     Snapshot:
         |snapshot, out| out.encoded(|bytes| serde_json::to_writer(bytes, snapshot)),
         |input| serde_json::from_slice(input.bytes()?).map_err(message);

@@ -1,17 +1,18 @@
 //! What every command starts with: its arguments, its working directory, and threads on demand.
 
+use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::{Once, OnceLock};
 
 use tempeh_backend::{DEFAULT_WORKSPACE, is_workspace_name};
 use tempeh_config::Environment;
-use tempeh_engine::{Providers, Stop};
+use tempeh_engine::{Profile, Providers, Stop};
 use tempeh_install::CliConfig;
 use tempeh_syntax::{Diagnostic, SourceMap};
 use tokio::runtime::{Builder, Runtime};
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::args::{Args, parse_bool};
+use crate::args::{Args, parse_bool, usage};
 use crate::ui::Ui;
 use crate::{Outcome, cannot, exit_now, fail, files};
 
@@ -23,6 +24,8 @@ pub(crate) struct Context {
     /// Usually `.terraform`.
     pub(crate) data_dir: PathBuf,
     pub(crate) stop: Stop,
+    pub(crate) provider_limits: Vec<(String, NonZeroUsize)>,
+    pub(crate) profile: Option<Profile>,
     /// Those that an interrupt asks to stop.
     pub(crate) providers: OnceLock<&'static Providers>,
     cli_config: OnceLock<Outcome<CliConfig>>,
@@ -54,6 +57,8 @@ impl Context {
         let data_dir = PathBuf::from(variable("TF_DATA_DIR").unwrap_or_else(|| ".terraform".into()));
         let workspace = selected_workspace(&data_dir)?;
         Ok(Self {
+            provider_limits: args.values("provider-parallelism").map(provider_limit).collect::<Result<_, _>>()?,
+            profile: args.value("profile").map(|_| Profile::default()),
             ui,
             args,
             sources: &ui.sources,
@@ -65,6 +70,16 @@ impl Context {
             runtime: OnceLock::new(),
             interrupts: Once::new(),
         })
+    }
+
+    /// Runs the command, and then reports its profile, however it ended.
+    pub(crate) fn run(&'static self) -> Outcome {
+        let outcome = (self.args.command.run)(self);
+        if let Some((profile, path)) = self.profile.as_ref().zip(self.args.path("profile")) {
+            self.ui.alert(profile.to_string().trim_end());
+            files::rewrite(&path, profile.to_trace().as_bytes()).unwrap_or_else(|error| self.ui.report(error));
+        }
+        outcome
     }
 
     pub(crate) fn workspace(&self) -> &str {
@@ -151,6 +166,11 @@ impl Context {
             }
         }
     }
+}
+
+fn provider_limit(text: &str) -> Result<(String, NonZeroUsize), Diagnostic> {
+    let parsed = text.split_once('=').and_then(|(name, limit)| Some((name.to_owned(), limit.parse().ok()?)));
+    parsed.ok_or_else(|| usage(format!("Write -provider-parallelism as in aws=30, not {text:?}.")))
 }
 
 fn selected_workspace(data_dir: &Path) -> Outcome<String> {

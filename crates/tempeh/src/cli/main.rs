@@ -48,7 +48,7 @@ fn run() -> ExitCode {
     let (ui, outcome) = match args::request() {
         Ok(Request::Run(args)) => {
             let ui = keep(Ui::new(&args));
-            (ui, logging::start().and_then(|()| Context::new(ui, args)).and_then(|it| (it.args.command.run)(keep(it))))
+            (ui, logging::start().and_then(|()| Context::new(ui, args)).and_then(|it| keep(it).run()))
         }
         Ok(Request::Print(text)) => {
             let ui = keep(Ui::plain());

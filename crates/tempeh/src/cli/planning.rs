@@ -5,8 +5,8 @@ use std::path::Path;
 
 use tempeh_config::addr::{InstanceAddr, Mode, Target};
 use tempeh_config::read_source;
-use tempeh_engine::PlanOptions;
-use tempeh_plan::{Plan, PlanMode, SavedPlan, Selection};
+use tempeh_engine::{PlanOptions, Refresh};
+use tempeh_plan::{Addresses, Plan, PlanMode, SavedPlan, Selection};
 use tempeh_state::{Revision, State, StateFile};
 use tempeh_syntax::{Diagnostic, Diagnostics, Span};
 
@@ -18,10 +18,13 @@ use crate::{Outcome, deprecation, fail, files, keep};
 /// Where a state goes when its backend will not take it.
 const RESCUE_FILE: &str = "errored.tfstate";
 
+const TARGET_FLAGS: [&str; 3] = ["target", "target-file", "target-glob"];
+const EXCLUDE_FLAGS: [&str; 3] = ["exclude", "exclude-file", "exclude-glob"];
+
 pub(crate) fn options(context: &Context) -> Outcome<PlanOptions> {
     let args = &context.args;
     args.exclusive(&["destroy"], &["refresh-only"])?;
-    args.exclusive(&["target", "target-file"], &["exclude", "exclude-file"])?;
+    args.exclusive(&TARGET_FLAGS, &EXCLUDE_FLAGS)?;
     let mode = if args.has("destroy") {
         PlanMode::Destroy
     } else if args.has("refresh-only") {
@@ -29,14 +32,21 @@ pub(crate) fn options(context: &Context) -> Outcome<PlanOptions> {
     } else {
         PlanMode::Normal
     };
-    let selection = match (targets(context, "target", "target-file")?, targets(context, "exclude", "exclude-file")?) {
+    let selection = match (addresses(context, TARGET_FLAGS)?, addresses(context, EXCLUDE_FLAGS)?) {
         (only, _) if !only.is_empty() => Selection::Only(only),
         (_, except) if !except.is_empty() => Selection::Except(except),
         _ => Selection::Everything,
     };
+    let refresh = match (args.allows("refresh"), args.has("minimal-refresh")) {
+        (true, false) => Refresh::All,
+        (true, true) => Refresh::Minimal,
+        (false, false) => Refresh::None,
+        (false, true) => return Err(usage("Give only one of -refresh=false and -minimal-refresh.").into()),
+    };
     Ok(PlanOptions {
         mode,
-        refresh: args.allows("refresh"),
+        refresh,
+        allow_deferral: args.has("allow-deferral") || args.has("converge"),
         selection,
         replace: args.values("replace").map(managed_instance).collect::<Result<_, _>>()?,
         generate_config: args.value("generate-config-out").is_some(),
@@ -44,7 +54,7 @@ pub(crate) fn options(context: &Context) -> Outcome<PlanOptions> {
     })
 }
 
-fn targets(context: &Context, flag: &'static str, file_flag: &'static str) -> Outcome<Vec<Target>> {
+fn addresses(context: &Context, [flag, file_flag, glob_flag]: [&'static str; 3]) -> Outcome<Addresses> {
     let mut diagnostics = Diagnostics::new();
     let mut targets: Vec<_> = context.args.values(flag).filter_map(|text| diagnostics.ok(target(text))).collect();
     for path in context.args.values(file_flag) {
@@ -58,7 +68,9 @@ fn targets(context: &Context, flag: &'static str, file_flag: &'static str) -> Ou
             }
         }
     }
-    diagnostics.into_result(targets)
+    let pattern = |text: &str| text.parse().map_err(|error| Diagnostic::error("Invalid pattern", format!("{error}.")));
+    let patterns = context.args.values(glob_flag).filter_map(|text| diagnostics.ok(pattern(text))).collect();
+    diagnostics.into_result(Addresses { targets, patterns })
 }
 
 pub(crate) fn target(text: &str) -> Result<Target, Diagnostic> {

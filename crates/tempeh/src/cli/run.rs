@@ -3,8 +3,10 @@
 use std::num::NonZeroUsize;
 use std::path::Path;
 
+use tempeh_config::addr::ProviderSource;
 use tempeh_config::{Config, Inputs};
-use tempeh_engine::{Engine, Providers, Stop};
+use tempeh_engine::{Engine, Parallelism, Providers, Stop};
+use tempeh_syntax::Diagnostic;
 
 use crate::backend::{Recorded, Settings, local_paths};
 use crate::context::Context;
@@ -82,6 +84,22 @@ pub(crate) fn engine<'a>(
         providers,
         events: context.ui.events(),
         stop: &context.stop,
-        parallelism: context.args.count("parallelism").unwrap_or(DEFAULT_PARALLELISM),
+        parallelism: parallelism(context, providers),
+        profile: context.profile.as_ref(),
     }
+}
+
+/// A provider is named by its type, with its namespace, or in full.
+fn parallelism(context: &Context, providers: &Providers) -> Parallelism {
+    let mut limits = Parallelism::from(context.args.count("parallelism").unwrap_or(DEFAULT_PARALLELISM));
+    for (name, limit) in &context.provider_limits {
+        let is_named = |source: &&ProviderSource| source.name() == name || name.parse().as_ref() == Ok(*source);
+        let named: Vec<_> = providers.sources().filter(is_named).collect();
+        if named.is_empty() {
+            let detail = format!("-provider-parallelism names {name}, which this configuration does not use.");
+            context.ui.report(Diagnostic::warning("Unused provider limit", detail));
+        }
+        limits.by_provider.extend(named.into_iter().map(|source| (source.clone(), *limit)));
+    }
+    limits
 }

@@ -42,8 +42,11 @@ pub(crate) const JSON: &[Flag] = &[Flag::switch("json", "Print JSON.")];
 
 pub(crate) const SHOW_SENSITIVE: &[Flag] = &[Flag::switch("show-sensitive", "Show sensitive values.")];
 
-pub(crate) const PARALLELISM: &[Flag] =
-    &[Flag::new("parallelism", Kind::Count, "How many objects providers work on at once. The default is 10.")];
+pub(crate) const PARALLELISM: &[Flag] = &[
+    Flag::new("parallelism", Kind::Count, "How many objects providers work on at once. The default is 10."),
+    Flag::text("provider-parallelism", "PROVIDER=N", "Give one provider a limit of its own. Repeatable."),
+    Flag::text("profile", "FILE", "Write a trace for Perfetto, and print where the time went."),
+];
 
 pub(crate) const TEST_DIRECTORY: &[Flag] =
     &[Flag::text("test-directory", "FOLDER", "Where test files are. They are not read yet, which a warning says.")];
@@ -51,13 +54,17 @@ pub(crate) const TEST_DIRECTORY: &[Flag] =
 pub(crate) const SELECTION: &[Flag] = &[
     Flag::text("target", "ADDRESS", "Cover only this and what it depends on. Repeatable."),
     Flag::text("target-file", "FILE", "As -target, for each line of a file."),
+    Flag::text("target-glob", "PATTERN", "As -target, for all that matches a pattern with * and ?."),
     Flag::text("exclude", "ADDRESS", "Leave out this and what depends on it. Repeatable."),
     Flag::text("exclude-file", "FILE", "As -exclude, for each line of a file."),
+    Flag::text("exclude-glob", "PATTERN", "As -exclude, for all that matches a pattern with * and ?."),
 ];
 
 pub(crate) const PLANNING: &[Flag] = &[
     Flag::switch("destroy", "Destroy everything."),
     Flag::switch("refresh-only", "Only bring the state up to date with the real objects."),
     Flag::switch("refresh", "With =false, trust the state instead of reading the real objects."),
+    Flag::switch("minimal-refresh", "Read only the real objects that would change as they are stored."),
+    Flag::switch("allow-deferral", "Leave for a later plan what has an unknown count, for_each or provider."),
     Flag::text("replace", "ADDRESS", "Replace this instance even if it has not changed. Repeatable."),
 ];

@@ -2,7 +2,7 @@ use std::process::ExitCode;
 
 use tempeh_config::addr::{InstanceAddr, Target};
 use tempeh_config::{Config, Inputs};
-use tempeh_engine::PlanOptions;
+use tempeh_engine::{PlanOptions, Refresh};
 use tempeh_plan::{Plan, PlanMode, SavedPlan, Selection};
 use tempeh_state::Revision;
 use tempeh_syntax::Diagnostic;
@@ -73,7 +73,7 @@ fn plan_and_apply(context: &'static Context, options: &PlanOptions) -> Outcome {
             return Ok(ExitCode::FAILURE);
         }
     }
-    carry_out(&mut run, plan, options.refresh)
+    carry_out(&mut run, plan, options.refresh == Refresh::All)
 }
 
 fn approve(context: &'static Context, mode: PlanMode) -> Outcome<bool> {
@@ -146,7 +146,7 @@ fn check_applicable(context: &Context, saved: &SavedPlan, options: &PlanOptions)
     let is_same_selection = match (&options.selection, &plan.selection) {
         (Selection::Everything, _) => true,
         (Selection::Only(ours), Selection::Only(theirs)) | (Selection::Except(ours), Selection::Except(theirs)) => {
-            is_same_set(ours, theirs)
+            is_same_set(&ours.targets, &theirs.targets) && ours.patterns == theirs.patterns
         }
         _ => false,
     };

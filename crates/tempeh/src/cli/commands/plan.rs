@@ -3,6 +3,7 @@ use std::io::Write as _;
 use std::path::Path;
 use std::process::ExitCode;
 
+use tempeh_engine::Refresh;
 use tempeh_plan::{Plan, SavedPlan};
 
 use crate::args::{Command, Flag, Output, flags};
@@ -47,7 +48,7 @@ fn run(context: &'static Context) -> Outcome {
         write_generated(context, &plan, path)?;
     }
     let plan = match args.value("out") {
-        Some(path) => save(&run, plan, options.refresh, path)?,
+        Some(path) => save(&run, plan, options.refresh == Refresh::All, path)?,
         None => keep(plan),
     };
     ui.plan(plan)?;
