@@ -1,0 +1,72 @@
+use std::io::{self, Write};
+use std::sync::mpsc::{Receiver, Sender, channel};
+use std::time::{Duration, Instant};
+
+use tempeh_plan::{Action, Event, EventSink};
+use tempeh_render::{Format, Progress, Style};
+use tempeh_value::{Marks, Value};
+
+use crate::fixture::addr;
+
+struct Writes(Sender<String>);
+
+impl Write for Writes {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.send(String::from_utf8_lossy(bytes).into_owned()).map_err(io::Error::other)?;
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+fn progress(format: Format) -> (Progress, Receiver<String>) {
+    let (sender, receiver) = channel();
+    (Progress::new(Box::new(Writes(sender)), format), receiver)
+}
+
+/// One slow update that succeeds, and one deletion with a sensitive id that fails.
+fn play(format: Format) -> String {
+    let (progress, writes) = progress(format);
+    let (a, b, elapsed) = (&addr("a"), &addr("b"), Duration::from_secs(65));
+    let open = Value::object([("id", Value::string("i\n"))]);
+    let secret = Value::object([("id", Value::string("s").with_marks(Marks::SENSITIVE))]);
+    progress.event(Event::Started { addr: a, action: Action::Update, before: &open });
+    let start = Instant::now();
+    progress.event(Event::Started { addr: b, action: Action::Delete, before: &secret });
+    progress.event(Event::Failed { addr: b, action: Action::Delete, elapsed });
+    for seconds in [5, 10, 15] {
+        progress.tick_at(start + Duration::from_secs(seconds));
+    }
+    progress.event(Event::Finished { addr: a, action: Action::Update, after: &open, elapsed });
+    progress.tick_at(start + elapsed);
+    progress.summary(false);
+    writes.try_iter().collect()
+}
+
+#[test]
+fn lines_in_each_format() {
+    let summary = "\nApply complete! Resources: 0 added, 1 changed, 0 destroyed.\n";
+    let lines = "thing.a: Modifying... [id=i\\n]\nthing.b: Destroying...\nthing.a: Still modifying... [id=i\\n, 10s elapsed]\n\
+                 thing.a: Modifications complete after 1m5s [id=i\\n]\n";
+    assert_eq!(play(Format::Text(Style::default())), format!("{lines}{summary}"));
+    assert_eq!(play(Format::Concise(Style::default())), summary);
+    let events: Vec<serde_json::Value> =
+        play(Format::Json).lines().map(|it| serde_json::from_str(it).unwrap()).collect();
+    let kinds = ["apply_start", "apply_start", "apply_errored", "apply_progress", "apply_complete", "change_summary"];
+    assert_eq!(events.iter().map(|event| event["type"].as_str().unwrap()).collect::<Vec<_>>(), kinds);
+    assert_eq!(events[1]["hook"].get("id_value"), None);
+    assert_eq!(events[4]["hook"]["elapsed_seconds"], 65);
+}
+
+#[test]
+fn quick_events_share_writes() {
+    let (progress, writes) = progress(Format::Text(Style::default()));
+    let addr = addr("a");
+    (0..100_000).for_each(|_| progress.event(Event::Refreshing { addr: &addr, value: &Value::NULL }));
+    drop(progress);
+    let writes: Vec<_> = writes.try_iter().collect();
+    assert!(writes.len() < 100);
+    assert_eq!(writes.concat().lines().count(), 100_000);
+}
