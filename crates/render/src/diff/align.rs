@@ -27,17 +27,17 @@ pub(super) fn sequences<T: Hash + Eq>(
     let mut rows = Vec::with_capacity(after.len());
     let (mut old, mut new) = (0, 0);
     for anchor in common_subsequence(&before, &after).into_iter().map(Some).chain([None]) {
-        loop {
-            let is_stray = |class: Option<&usize>| class.is_some_and(|&class| Some(class) != anchor);
-            let (removed, added) = (is_stray(before.get(old)), is_stray(after.get(new)));
-            let row = match (removed, added) {
-                (false, false) => break,
-                (_, true) if old < before.len() && comparable(old, new) => (Some(old), Some(new)),
-                (true, _) => (Some(old), None),
-                (false, true) => (None, Some(new)),
-            };
-            rows.push(row);
-            (old, new) = (old + usize::from(row.0.is_some()), new + usize::from(row.1.is_some()));
+        let is_stray = |class: Option<&usize>| class.is_some_and(|&class| Some(class) != anchor);
+        while is_stray(before.get(old)) {
+            let partner = (is_stray(after.get(new)) && comparable(old, new)).then_some(new);
+            rows.push((Some(old), partner));
+            (old, new) = (old + 1, new + usize::from(partner.is_some()));
+        }
+        // As in OpenTofu, this may use up the old anchor. The new one then shares its row with whatever comes next.
+        while is_stray(after.get(new)) {
+            let partner = (old < before.len() && comparable(old, new)).then_some(old);
+            rows.push((partner, Some(new)));
+            (old, new) = (old + usize::from(partner.is_some()), new + 1);
         }
         if anchor.is_some() {
             rows.push(((old < before.len()).then_some(old), Some(new)));
