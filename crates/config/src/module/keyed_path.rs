@@ -51,6 +51,8 @@ fn flatten(expr: &Expr, steps: &mut Vec<KeyedStep>) -> Option<()> {
             steps.extend(traversal.steps.iter().map(|step| KeyedStep::Fixed(step.kind.clone())));
         }
         ExprKind::Word(word) => steps.push(KeyedStep::Fixed(StepKind::Attr(word.clone()))),
+        // The provider named `null` parses as a literal.
+        ExprKind::Null => steps.push(KeyedStep::Fixed(StepKind::Attr("null".into()))),
         ExprKind::Postfix(postfix) => {
             flatten(&postfix.base, steps)?;
             for op in &postfix.ops {

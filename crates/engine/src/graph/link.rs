@@ -311,8 +311,9 @@ impl<'g, 'a> Linker<'g, 'a> {
         };
         if let Kind::Output(tempeh_config::module::Output { deprecated: Some(advice), .. }) = self.graph[id].kind {
             let detail = format!("The output {output:?} of module.{name} is deprecated: {advice}");
-            self.diagnostics
-                .push(Diagnostic::warning("Value derived from a deprecated source", detail).at(reference.span));
+            // OpenTofu puts this on a resource's header, not on the argument.
+            let span = self.graph[self.id].resource().and_then(ResourceNode::span).unwrap_or(reference.span);
+            self.diagnostics.push(Diagnostic::warning("Value derived from a deprecated source", detail).at(span));
         }
         Ok(id)
     }

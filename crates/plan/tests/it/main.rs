@@ -10,8 +10,8 @@ use std::sync::Arc;
 use tempeh_config::addr::{Checkable, InstanceAddr, InstanceKey, Mode, ModulePath, ProviderConfigAddr, ProviderSource};
 use tempeh_config::{Config, Environment, Inputs, Loader, Origin, Snapshot};
 use tempeh_plan::{
-    Action, Change, OutputChange, Plan, PlanMode, ProviderSelection, Reason, RelevantAttribute, SavedBackend,
-    SavedPlan, Selection,
+    Action, Addresses, Change, DeferralReason, Deferred, OutputChange, Plan, PlanMode, ProviderSelection, Reason,
+    RelevantAttribute, SavedBackend, SavedPlan, Selection,
 };
 use tempeh_provider::{BuiltinFactory, ProviderFactory as _};
 use tempeh_state::{CheckResult, CheckStatus, DeposedKey, ObjectAddr, Revision, StateFile};
@@ -57,6 +57,7 @@ fn example(input: Value) -> SavedPlan {
         used_before: Some(Arc::from(["terraform_data.b".into()])),
     };
     let (before, after) = (Value::NULL, Value::tuple([Value::DYNAMIC, Value::TRUE]));
+    let block = instance.resource.block();
     let plan = Plan {
         mode: PlanMode::RefreshOnly,
         drift: vec![change.clone()],
@@ -71,7 +72,12 @@ fn example(input: Value) -> SavedPlan {
         }],
         prior_state: StateFile::decode(STATE.as_bytes()).unwrap().unwrap().state,
         variables: BTreeMap::from([("n".into(), Number::parse("1").unwrap().into())]),
-        selection: Selection::Except(vec!["module.m".parse().unwrap()]),
+        selection: Selection::Except(Addresses {
+            targets: vec!["module.m".parse().unwrap()],
+            patterns: vec!["a.*".parse().unwrap()],
+        }),
+        variable_origins: BTreeMap::from([("n".into(), "by -var".into())]),
+        deferred: vec![Deferred { block, provider: None, reason: DeferralReason::DeferredPrereq, cause: "a.b".into() }],
         timestamp: "2024-02-29T01:02:03Z".parse().unwrap(),
         errored: true,
     };

@@ -37,9 +37,7 @@ pub(crate) fn load_saved(context: &Context, inputs: &mut Inputs, saved: &SavedPl
     start_workers();
     let environment = &tempeh_config::Environment { workspace: saved.workspace.clone(), ..context.environment.clone() };
     let loader = Loader { sources: context.sources, environment, inputs, origin: Origin::Snapshot(&saved.config) };
-    // Its warnings were shown when it was planned.
-    let mut diagnostics = Diagnostics::new();
-    loader.load(Path::new("."), &mut diagnostics).map(keep).ok_or(diagnostics)
+    context.ui.gather(|diagnostics| loader.load(Path::new("."), diagnostics)).map(keep)
 }
 
 /// Loads the whole tree, and records where each module is.

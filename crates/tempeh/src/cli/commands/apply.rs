@@ -113,6 +113,9 @@ fn apply_saved(context: &'static Context, path: &str, options: &PlanOptions) -> 
     let mut inputs = variables::or_asked(context, given.clone());
     let config = modules::load_saved(context, &mut inputs, saved)?;
     check_variables(context, config, &given, &saved.plan)?;
+    for variable in config.root().variables.values().filter(|variable| variable.ephemeral) {
+        inputs.value(variable, context.sources)?;
+    }
 
     let backend = Settings::from_json(&saved.backend.kind, &saved.backend.config)?;
     backend::refuse_encryption(config)?;
