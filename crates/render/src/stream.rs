@@ -71,8 +71,11 @@ pub fn planned_changes(plan: &Plan) -> String {
     notable_changes(plan).map(event).collect()
 }
 
-/// The values of sensitive outputs are left out.
+/// Nothing if there are no outputs. The values of sensitive ones are left out.
 pub fn outputs(outputs: &BTreeMap<Name, Output>) -> String {
+    if outputs.is_empty() {
+        return String::new();
+    }
     info(format_args!("Outputs: {}", outputs.len()), "outputs", |json| {
         json.field("outputs").object(|json| {
             for (name, output) in outputs {

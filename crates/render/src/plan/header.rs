@@ -40,7 +40,9 @@ pub(super) fn write(out: &mut String, change: &Change, tense: Tense, style: Styl
     out.push('\n');
     style.reset(out);
     symbol(out, change.action, style);
-    style.reset(out);
+    if change.action != Action::NoOp {
+        style.reset(out);
+    }
     let name = &change.addr.instance.resource.name;
     out.extend([" ", name.mode.keyword(), " "]);
     for label in [&name.ty, &name.name] {
