@@ -132,7 +132,9 @@ pub fn functions_json() -> String {
 
 fn signatures() -> Vec<(&'static str, Signature)> {
     let argument = |param: &tempeh_functions::Param| (param.name, param.ty.clone(), param.allows_null);
-    let plain = tempeh_functions::names().filter_map(tempeh_functions::lookup).map(|function| {
+    // These two exist only to say what has replaced them.
+    let names = tempeh_functions::names().filter(|name| !matches!(*name, "list" | "map"));
+    let plain = names.filter_map(tempeh_functions::lookup).map(|function| {
         let (parameters, variadic) =
             (function.params().iter().map(argument).collect(), function.variadic().map(argument));
         (function.name(), Signature { returns: function.return_type().clone(), parameters, variadic })

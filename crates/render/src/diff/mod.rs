@@ -8,6 +8,7 @@ mod compare;
 mod embedded;
 mod likeness;
 mod pair;
+mod pieces;
 mod print;
 mod schema;
 mod strings;
