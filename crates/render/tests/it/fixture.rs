@@ -45,7 +45,9 @@ pub(crate) fn plan_of(changes: Vec<Change>) -> Plan {
         checks: Vec::new(),
         prior_state: State::default(),
         variables: BTreeMap::new(),
+        variable_origins: BTreeMap::new(),
         selection: Selection::Everything,
+        deferred: Vec::new(),
         timestamp: jiff::Timestamp::UNIX_EPOCH,
         errored: false,
     }
