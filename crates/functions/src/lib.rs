@@ -21,6 +21,7 @@ mod gzip;
 mod lists;
 mod maps;
 mod numbers;
+mod panics;
 mod regexp;
 mod search;
 mod sets;
@@ -35,6 +36,7 @@ use rustc_hash::FxHashMap;
 pub use crate::call::{FunctionError, MAX_RESULT_BYTES, MAX_RESULT_ELEMENTS};
 pub use crate::context::FunctionContext;
 pub use crate::function::{Function, Param};
+pub use crate::panics::is_panic_expected;
 
 static FUNCTIONS: LazyLock<FxHashMap<&'static str, Function>> = LazyLock::new(|| {
     let families = [

@@ -1,13 +1,12 @@
 //! Reading one YAML document, with OpenTofu's rules for what a plain scalar means.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
-
 use libyaml_safer::{EventData as Event, Parser, ScalarStyle};
 use rustc_hash::FxHashMap;
 use tempeh_value::{EcoString, Kind, Number, Type, Value, convert};
 
 use crate::call::{Call, MAX_RESULT_ELEMENTS, refuse};
 use crate::encoding::decode_base64;
+use crate::panics::contain;
 use crate::time::{Moment, Syntax};
 
 type Result<T> = std::result::Result<T, String>;
@@ -45,7 +44,7 @@ struct Anchored {
 impl Decoder<'_> {
     fn next(&mut self) -> Result<Event> {
         // The parser also panics on `[!!str, a]`, which is an error to OpenTofu too. It is not used again afterwards.
-        let event = catch_unwind(AssertUnwindSafe(|| self.parser.parse())).map_err(|_| "the syntax is not valid")?;
+        let event = contain(|| self.parser.parse()).ok_or("the syntax is not valid")?;
         let mark = event.as_ref().map_or_else(libyaml_safer::Error::problem_mark, |event| Some(event.start_mark));
         self.line = mark.map_or(self.line, |mark| mark.line + 1);
         let mut event = event.map_err(|error| error.problem().to_owned())?.data;

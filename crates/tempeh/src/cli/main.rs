@@ -37,8 +37,10 @@ type Outcome<T = ExitCode> = Result<T, Diagnostics>;
 
 fn main() -> ExitCode {
     std::panic::set_hook(Box::new(|panic| {
-        ui::crash(panic);
-        exit_now(PANICKED)
+        if !tempeh_functions::is_panic_expected() {
+            ui::crash(panic);
+            exit_now(PANICKED);
+        }
     }));
     let thread = std::thread::Builder::new().stack_size(tempeh_engine::STACK_SIZE).spawn(run);
     thread.ok().and_then(|thread| thread.join().ok()).unwrap_or(ExitCode::FAILURE)

@@ -57,6 +57,9 @@ impl Ui {
     }
 
     pub(crate) fn final_outputs(&self, State { outputs, .. }: &State) {
+        if outputs.is_empty() {
+            return;
+        }
         self.print(if self.is_stream() { stream::outputs(outputs) } else { outputs::after_apply(outputs, self.style) });
     }
 

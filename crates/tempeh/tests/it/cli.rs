@@ -1,0 +1,155 @@
+//! What the command line does beyond, or unlike, OpenTofu, so that no recording can say what to expect.
+//!
+//! Each test is a shell script that must run to its end. `fails CLUE ARGS` expects exit code 1 and that text.
+
+use libtest_mimic::Trial;
+
+use crate::{TEMPEH, player};
+
+const PRELUDE: &str = r#"
+set -euo pipefail
+exec 2>&1
+trap 'echo "failed: $BASH_COMMAND"' ERR
+t() { "$TF" "$@"; }
+has() { local text; text=$(cat); [[ $text == *"$1"* ]] || { echo "no '$1' in: $text"; return 1; }; }
+fails() { local clue=$1 code=0; shift; t "$@" > ../log 2>&1 || code=$?; has "$clue" < ../log && [ $code = 1 ]; }
+await() { until [ -e "$1" ]; do sleep 0.02; done; }
+echo 'resource "terraform_data" "a" {}' > main.tf
+# `b` is made after `a`, and then waits for the file `go`. `c` comes last.
+slow() { cat >> main.tf <<'END'
+resource "terraform_data" "b" {
+  input = terraform_data.a.id
+  provisioner "local-exec" { command = "touch started; while [ -d \"$PWD\" ] && [ ! -e go ]; do sleep 0.02; done" }
+}
+resource "terraform_data" "c" { input = terraform_data.b.id }
+END
+}
+"#;
+
+const SCRIPTS: &[(&str, &str)] = &[
+    (
+        "mistakes-get-suggestions",
+        r#"fails 'Did you mean "plan"' plna
+        fails 'Did you mean "list"' state lst
+        fails 'Did you mean -auto-approve' apply -auto-aprove
+        fails 'before "x"' output x -json
+        fails 'a duration' plan -lock-timeout=5
+        fails 'above zero' plan -parallelism 0
+        fails 'needs a value' plan -out
+        fails 'equals sign' -chdir x plan"#,
+    ),
+    (
+        "flags-are-read-as-go-reads-them",
+        "t plan --input=false -refresh -lock-timeout 1m -out p > /dev/null
+        t apply p -no-color | has '1 added'",
+    ),
+    (
+        "help-and-completion",
+        "t -help | has force-unlock; t state -help | has replace-provider; t plan -h | has -detailed-exitcode
+        [ $(COMP_LINE='tempeh work' t) = workspace ]
+        [ $(COMP_LINE='tempeh state rm -dr' t) = -dry-run ]
+        export HOME=$PWD; echo kept > .bashrc
+        t -install-autocomplete > /dev/null; has 'complete -o' < .bashrc
+        t -uninstall-autocomplete > /dev/null; [ $(cat .bashrc) = kept ]",
+    ),
+    (
+        "the-name-follows-the-link",
+        r#"t -version | has 'Tempeh v1.11.5 (compat'; t version -json | has '"terraform_version": "1.11.5"'
+        ln -s "$TF" tofu; ./tofu -version | has 'OpenTofu v1.11.5 (tempeh'
+        ./tofu plan | has $'\e[1mPlan:\e[0m'; NO_COLOR=1 ./tofu plan | has $'\nPlan: 1 to add'"#,
+    ),
+    (
+        "what-is-missing-is-refused-by-name",
+        r#"fails '"login" is not supported' login -x host
+        echo 'terraform {
+          cloud {}
+        }' > b.tf; fails '"cloud" backend' init; fails '"cloud" backend' plan"#,
+    ),
+    (
+        "a-saved-plan-is-guarded",
+        r#"echo 'variable "v" {}' >> main.tf; t plan -var v=1 -out p > /dev/null
+        fails Mismatch apply -var v=2 p
+        fails 'planning options' apply -target terraform_data.other p
+        fails 'planning options' apply -destroy p
+        TF_WORKSPACE=blue fails workspace apply p
+        head -c 99 p > short; fails damaged apply short
+        printf 'PK\3\4' > theirs; fails OpenTofu show theirs
+        printf 'provider "example.com/a/b" {\n version = "1.0.0"\n}\n' > .terraform.lock.hcl
+        fails 'lock file has changed' apply p; rm .terraform.lock.hcl
+        t apply -var v=1 p > /dev/null; fails stale apply p
+        t plan -var v=1 -out p > /dev/null; rm terraform.tfstate*; fails lineage apply p"#,
+    ),
+    (
+        "a-missing-variable-is-asked-for-once",
+        r#"printf 'variable "v" {}\noutput "o" { value = var.v }' >> main.tf
+        echo x | TF_INPUT=0 fails 'No value' plan
+        printf 'typed\nyes\n' | t apply > /dev/null; [ $(t output -raw o) = typed ]"#,
+    ),
+    (
+        "an-interrupt-saves-what-finished",
+        r#"slow; "$TF" apply -auto-approve > ../out 2>&1 & await started
+        fails 'state lock' plan
+        kill -TERM $!; code=0; wait $! || code=$?; touch go; [ $code = 1 ]; has 'Interrupt received' < ../out
+        has '"name":"a"' < terraform.tfstate; [ -z "$(t state list | grep '\.c')" ]
+        t apply -auto-approve | has 'Apply complete'"#,
+    ),
+    (
+        "a-kill-loses-nothing",
+        r#"slow; "$TF" apply -auto-approve > /dev/null & await started
+        { kill -KILL $!; wait $! || true; } 2> /dev/null; touch go
+        t state list 2> /dev/null | has $'terraform_data.a\nterraform_data.b'"#,
+    ),
+    (
+        "a-closed-pipe-abandons-nothing",
+        r"slow; t apply -auto-approve 2> err | { await started; exec <&-; touch go; }
+        [ ! -s err ]; t state list | has terraform_data.c",
+    ),
+    (
+        "warnings-stay-out-of-data",
+        r#"[ -z "$(t output 2> err)" ]; has 'No outputs' < err
+        echo 'yamldecode("[!!str, a]")' | fails Error: console"#,
+    ),
+    (
+        "the-console-continues-open-brackets",
+        r#"[ "$(printf 'length([\n"(${"]"}", # [\n2,\n])\n1 + \\\n2\n' | t console)" = $'2\n3' ]"#,
+    ),
+    (
+        "a-first-backend-takes-over-the-local-state",
+        r#"t apply -auto-approve > /dev/null
+        printf 'terraform {\nbackend "local" {}\n}' > b.tf; config='-backend-config=path=${a} "b"'
+        fails -force-copy init -input=false "$config"
+        echo yes | t init "$config" > /dev/null; has terraform_data < '${a} "b"'
+        t plan | has 'No changes'; [ -z "$(t state list -state=terraform.tfstate)" ]"#,
+    ),
+    (
+        "objects-move-between-state-files",
+        r#"t apply -auto-approve > /dev/null
+        t state mv -state-out=./terraform.tfstate terraform_data.a terraform_data.b > /dev/null
+        t state mv -state-out=other terraform_data.b module.m.terraform_data.c > /dev/null
+        [ -z "$(t state list)" ]; [ $(t state list -state=other) = module.m.terraform_data.c ]
+        [ $(ls terraform.tfstate.*.backup | wc -l) = 2 ]"#,
+    ),
+    (
+        "the-log-goes-where-it-is-told",
+        "TF_LOG=trace TF_LOG_PATH=log t plan > /dev/null; has '[INFO]' < log; has terraform_data.a < log",
+    ),
+    (
+        "the-example-needs-no-init",
+        concat!(
+            "cp '",
+            env!("CARGO_MANIFEST_DIR"),
+            "/../../examples/hello/main.tf' .; t fmt -check; t apply -auto-approve | has 'Hello, world!'"
+        ),
+    ),
+];
+
+pub(crate) fn trials() -> Vec<Trial> {
+    let trial = |&(name, script): &(&str, &'static str)| {
+        Trial::test(format!("cli/{name}"), move || {
+            let case = format!("manual-init\nsh bash ../script\n-- ../script --\n{PRELUDE}{script}\n");
+            let transcript = player::play(&case, vec![TEMPEH.into()]);
+            if transcript.ends_with("\nexit 0\n") { Ok(()) } else { Err(transcript.into()) }
+        })
+    };
+    SCRIPTS.iter().map(trial).collect()
+}

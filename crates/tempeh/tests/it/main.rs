@@ -1,0 +1,62 @@
+//! The binary as its users see it. One test plays one scenario of `tests/conformance`, whose README has the format.
+//!
+//! `cargo test` runs what needs only a shell. `cargo xtask interop` sets two variables, and then the rest runs instead.
+
+#![cfg(test)]
+
+mod cli;
+mod json;
+mod player;
+mod transcript;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use libtest_mimic::{Arguments, Trial};
+
+const TEMPEH: &str = env!("CARGO_BIN_EXE_tempeh");
+
+fn main() -> ExitCode {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/conformance");
+    let tofu = std::env::var_os("TEMPEH_INTEROP_TOFU").map(PathBuf::from);
+    let mut trials = if tofu.is_some() { Vec::new() } else { cli::trials() };
+    for path in cases(&root) {
+        let (name, text) = (path.strip_prefix(&root).unwrap().with_extension(""), fs::read_to_string(&path).unwrap());
+        let trial = |prefix: &str, orders: Vec<Vec<PathBuf>>| {
+            let path = path.clone();
+            Trial::test(format!("{prefix}{}", name.display()), move || {
+                orders.into_iter().try_for_each(|engines| check(&path, engines)).map_err(Into::into)
+            })
+        };
+        if needs_lab(&text) == tofu.is_some() {
+            trials.push(trial("", vec![vec![TEMPEH.into()]]));
+        }
+        // Engines take turns only after an `apply` step.
+        if let Some(tofu) = tofu.as_ref().filter(|_| transcript::finds(r"(?m)^apply\b", &text)) {
+            trials.push(trial("mixed/", vec![vec![TEMPEH.into(), tofu.clone()], vec![tofu.clone(), TEMPEH.into()]]));
+        }
+    }
+    libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
+}
+
+fn cases(folder: &Path) -> Vec<PathBuf> {
+    let mut paths: Vec<_> = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect();
+    paths.sort();
+    let inside = paths.into_iter().flat_map(|path| if path.is_dir() { cases(&path) } else { vec![path] });
+    inside.filter(|path| path.extension().is_some_and(|extension| extension == "case")).collect()
+}
+
+/// Whether a case uses a real provider, or a program that may not be installed. One that is wrongly thought not to
+/// fails, since no provider can be installed outside the lab.
+fn needs_lab(case: &str) -> bool {
+    const PROVIDERS: &str = "archive|cloudinit|external|http|local|null|postgresql|random|restapi|template|time|tls";
+    let by_name = format!(r#"(?:resource|data|ephemeral|provider)"?[\s:{{]*"(?:{PROVIDERS})["_]"#);
+    transcript::finds(&format!(r"{by_name}|hashicorp/|\bpython3\b|\bgit\b"), case)
+}
+
+fn check(path: &Path, engines: Vec<PathBuf>) -> Result<(), String> {
+    let expected = fs::read_to_string(path.with_extension("expected")).unwrap();
+    let difference = transcript::difference(&expected, &player::play(&fs::read_to_string(path).unwrap(), engines));
+    if difference.is_empty() { Ok(()) } else { Err(difference) }
+}

@@ -1,0 +1,82 @@
+//! OpenTofu and real providers, installed once from conda-forge into the user's cache.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use crate::{Result, run};
+
+const OPENTOFU: &str = "opentofu=1.11.5";
+
+/// The expected transcripts were recorded with these.
+const PROVIDERS: [&str; 12] = [
+    "archive=2.8.0",
+    "cloudinit=2.4.0",
+    "external=2.4.0",
+    "http=3.6.0",
+    "local=2.9.0",
+    "null=3.3.0",
+    "postgresql=1.26.0",
+    "random=3.9.0",
+    "restapi=3.0.0",
+    "template=2.2.0",
+    "time=0.14.0",
+    "tls=4.3.0",
+];
+
+pub(crate) struct Lab {
+    pub(crate) tofu: PathBuf,
+    /// Has providers installed from the lab's mirror, and nowhere else.
+    pub(crate) cli_config: PathBuf,
+}
+
+pub(crate) fn install() -> Result<Lab> {
+    let cache = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|folder| folder.is_absolute());
+    let cache = cache.or_else(|| Some(std::env::home_dir()?.join(".cache"))).ok_or("there is no home folder")?;
+    let root = cache.join("tempeh-interop");
+    fs::create_dir_all(&root)?;
+    let lock = File::create(root.join("lock"))?;
+    lock.lock()?;
+
+    let providers = PROVIDERS.map(|provider| format!("terraform-provider-{provider}"));
+    let prefix = conda_prefix(&root.join("engines"), &[OPENTOFU.into()], |_| Ok(()))?;
+    let mirror = conda_prefix(&root.join("providers"), &providers, |prefix| {
+        link_tree(&prefix.join("plugins/registry.terraform.io"), &prefix.join("plugins/registry.opentofu.org"))
+    })?;
+    let cli_config = root.join("cli.tfrc");
+    let mirror = mirror.join("plugins").display().to_string();
+    let text = format!("provider_installation {{\n  filesystem_mirror {{\n    path = {mirror:?}\n  }}\n}}\n");
+    if fs::read_to_string(&cli_config).ok().as_ref() != Some(&text) {
+        fs::write(&cli_config, text)?;
+    }
+    Ok(Lab { tofu: prefix.join("bin/tofu"), cli_config })
+}
+
+/// Installs the packages and runs `finish`, unless that has been done for this very list.
+fn conda_prefix(prefix: &Path, packages: &[String], finish: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
+    let (receipt, list) = (prefix.join("installed.txt"), packages.join("\n"));
+    if fs::read_to_string(&receipt).is_ok_and(|installed| installed == list) {
+        return Ok(prefix.into());
+    }
+    if prefix.exists() {
+        fs::remove_dir_all(prefix)?;
+    }
+    let create = ["create", "--yes", "--quiet", "--no-deps", "--channel", "conda-forge", "--prefix"];
+    run(Command::new("micromamba").args(create).arg(prefix).args(packages))
+        .map_err(|error| format!("{error}. These tests install OpenTofu and providers with micromamba."))?;
+    finish(prefix)?;
+    fs::write(receipt, list)?;
+    Ok(prefix.into())
+}
+
+/// Engines do not follow symbolic links while they search a mirror, so these are hard ones.
+fn link_tree(from: &Path, to: &Path) -> Result<()> {
+    if !from.is_dir() {
+        return Ok(fs::hard_link(from.canonicalize()?, to)?);
+    }
+    fs::create_dir_all(to)?;
+    fs::read_dir(from)?.try_for_each(|entry| {
+        let name = entry?.file_name();
+        link_tree(&from.join(&name), &to.join(&name))
+    })
+}

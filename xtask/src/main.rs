@@ -1,0 +1,39 @@
+//! The project's chores: `cargo xtask TASK`.
+
+mod lab;
+
+use std::error::Error;
+use std::path::Path;
+use std::process::{Command, ExitCode};
+
+type Result<T> = std::result::Result<T, Box<dyn Error>>;
+
+const USAGE: &str = "usage: cargo xtask interop [FILTER]
+    Installs OpenTofu and real providers, and plays the scenarios that need them: alone, and in turns with OpenTofu.";
+
+#[expect(clippy::print_stderr, reason = "this is the program's one message")]
+fn main() -> ExitCode {
+    let arguments: Vec<_> = std::env::args().skip(1).collect();
+    let result = match arguments.split_first() {
+        Some((task, rest)) if task == "interop" => interop(rest),
+        _ => Err(USAGE.into()),
+    };
+    result.inspect_err(|error| eprintln!("xtask: {error}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+}
+
+fn interop(test_arguments: &[String]) -> Result<()> {
+    let lab = lab::install()?;
+    run(Command::new(env!("CARGO"))
+        .current_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join(".."))
+        // With the whole workspace's features, so that what `cargo test --workspace` built is used again.
+        .args(["test", "--locked", "--workspace", "--test", "scenarios", "--"])
+        .args(test_arguments)
+        .env("TEMPEH_INTEROP_TOFU", lab.tofu)
+        .env("TEMPEH_INTEROP_CLI_CONFIG", lab.cli_config))
+}
+
+fn run(command: &mut Command) -> Result<()> {
+    let program = command.get_program().display().to_string();
+    let status = command.status().map_err(|error| format!("cannot run {program}: {error}"))?;
+    if status.success() { Ok(()) } else { Err(format!("{program} failed with {status}").into()) }
+}
