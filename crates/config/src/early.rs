@@ -90,7 +90,7 @@ impl EarlyScope<'_> {
             Some((parent, call)) => {
                 let argument = call.arguments.get(name).map(|argument| &argument.expr);
                 let given = argument.map(|expr| eval(expr, &scope(parent))).transpose()?;
-                variable.settle(given, argument.map_or(call.span, |expr| expr.span))?
+                variable.settle(given, argument.map_or(call.span, |expr| expr.span), sources)?
             }
         };
         Ok(value.with_marks(variable.marks()))

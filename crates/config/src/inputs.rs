@@ -108,7 +108,7 @@ impl Inputs {
 
     /// The variable's value: given or default, and of its type.
     pub fn value(&self, variable: &Variable, sources: &SourceMap) -> Result<Value, Diagnostics> {
-        Ok(variable.settle(self.given(variable, sources)?, self.span(variable))?)
+        Ok(variable.settle(self.given(variable, sources)?, self.span(variable), sources)?)
     }
 
     /// Where to report a bad value. A file's line would show the value, which may be a secret.

@@ -42,7 +42,7 @@ impl Engine<'_> {
                         .extend(variable.deprecated.iter().map(|advice| deprecated(name, advice).at(variable.span)));
                     given.insert(name.clone(), value);
                 }
-                Some(None) if all_required => drop(problems.ok(variable.settle(None, variable.span))),
+                Some(None) if all_required => drop(problems.ok(variable.settle(None, variable.span, self.sources))),
                 Some(None) | None => {}
             }
         }

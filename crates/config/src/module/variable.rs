@@ -1,5 +1,5 @@
 use tempeh_lang::TypeConstraint;
-use tempeh_syntax::{Diagnostic, Span};
+use tempeh_syntax::{Diagnostic, SourceMap, Span};
 use tempeh_value::{Marks, Type, Value};
 
 use super::Condition;
@@ -34,7 +34,7 @@ impl Variable {
     }
 
     /// Its value when given this one at `span`, or none: converted, with defaults filled in, and not yet marked.
-    pub fn settle(&self, given: Option<Value>, span: Span) -> Result<Value, Diagnostic> {
+    pub fn settle(&self, given: Option<Value>, span: Span, sources: &SourceMap) -> Result<Value, Diagnostic> {
         let name = &self.name;
         let Some(given) = given else {
             let detail = format!("The variable {name:?} has no default. Set it with -var or -var-file.");
@@ -47,8 +47,10 @@ impl Variable {
                 // The keys on the path to the mistake are part of the secret.
                 let is_secret = self.sensitive || given.deep_marks().is_sensitive();
                 let why = if is_secret { "it has the wrong type".to_owned() } else { error.to_string() };
-                let detail = format!("The value does not suit var.{name}: {why}.");
-                Diagnostic::error("Invalid value for input variable", detail).at(span)
+                let place = sources.locate(span).filter(|_| span != self.span);
+                let place = place.map(|place| format!(" given at {place}")).unwrap_or_default();
+                let detail = format!("The value{place} does not suit var.{name}: {why}.");
+                Diagnostic::error("Invalid value for input variable", detail).at(self.span)
             })?,
         };
         if value.is_null() && !self.nullable {

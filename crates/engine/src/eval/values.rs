@@ -14,7 +14,7 @@ impl Walk<'_> {
         let (value, span) = match self.graph.config.call(scope.module).zip(scope.caller()) {
             None => self.root_variable(variable)?,
             Some(((_, call), caller)) => match call.arguments.get(&variable.name) {
-                None => (variable.settle(None, call.span)?, variable.span),
+                None => (variable.settle(None, call.span, self.engine.sources)?, variable.span),
                 Some(argument) => (self.argument(variable, &argument.expr, &caller)?, argument.expr.span),
             },
         };
@@ -33,7 +33,7 @@ impl Walk<'_> {
             return Ok((Value::unknown(variable.ty()), variable.span));
         }
         let span = self.engine.inputs.span(variable);
-        Ok((variable.settle(given, span)?, span))
+        Ok((variable.settle(given, span, self.engine.sources)?, span))
     }
 
     fn argument(&self, variable: &Variable, expr: &tempeh_syntax::Expr, caller: &InstanceScope<'_>) -> Outcome<Value> {
@@ -48,7 +48,7 @@ impl Walk<'_> {
         {
             self.report(deprecated(&variable.name, advice).at(expr.span));
         }
-        Ok(variable.settle(Some(given), expr.span)?)
+        Ok(variable.settle(Some(given), expr.span, self.engine.sources)?)
     }
 
     pub(super) fn output(&self, id: NodeId, output: &Output, scope: &InstanceScope<'_>) -> Outcome<Value> {

@@ -171,7 +171,7 @@ fn check_variables(context: &Context, config: &Config, given: &Inputs, plan: &Pl
         for variable in set {
             let (name, planned) = (&variable.name, plan.variables.get(&variable.name));
             let Some(value) = diagnostics.ok(given.value(variable, context.sources)) else { continue };
-            if variable.settle(planned.cloned(), variable.span).is_ok_and(|planned| planned == value) {
+            if variable.settle(planned.cloned(), variable.span, context.sources).is_ok_and(|planned| planned == value) {
                 continue;
             }
             diagnostics.push(if planned.is_some() {
