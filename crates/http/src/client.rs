@@ -1,0 +1,136 @@
+use std::hash::{BuildHasher, RandomState};
+use std::io::Read;
+use std::sync::OnceLock;
+use std::time::Duration;
+
+use ureq::{Agent, Proxy, ResponseExt};
+
+use crate::{Error, Proxies, Request, Response, Tls};
+
+/// Keeps connections open between requests. Share one among threads.
+#[derive(Default)]
+pub struct Client {
+    options: Options,
+    agent: OnceLock<Result<Agent, String>>,
+}
+
+#[derive(Clone)]
+pub struct Options {
+    pub retry: Retry,
+    pub tls: Tls,
+    pub proxies: Proxies,
+    /// For connecting, and for any one read or write: a slow transfer goes on as long as it moves.
+    pub patience: Duration,
+    /// `Authorization` is never sent on after a redirect.
+    pub follows_redirects: bool,
+    /// The longest body that [`Client::send`] reads.
+    pub limit: u64,
+}
+
+/// Requests are repeated after a broken connection, and after the statuses 408, 429 and 5xx but 501.
+#[derive(Clone, Copy)]
+pub struct Retry {
+    /// After the first attempt.
+    pub times: u32,
+    pub first_pause: Duration,
+    pub longest_pause: Duration,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            retry: Retry::default(),
+            tls: Tls::default(),
+            proxies: Proxies::from_environment(),
+            patience: Duration::from_mins(1),
+            follows_redirects: true,
+            limit: 1 << 30,
+        }
+    }
+}
+
+impl Default for Retry {
+    fn default() -> Self {
+        Self { times: 3, first_pause: Duration::from_millis(200), longest_pause: Duration::from_secs(20) }
+    }
+}
+
+impl Retry {
+    /// Doubles each time, with up to a quarter added at random so that clients spread out.
+    pub fn pause(&self, attempt: u32) -> Duration {
+        let pause = self.first_pause.saturating_mul(1 << attempt.min(20)).min(self.longest_pause);
+        let chance = RandomState::new().hash_one(attempt).to_le_bytes()[0];
+        pause.saturating_add(pause / 1024 * chance.into()).min(self.longest_pause)
+    }
+
+    fn run<Body>(&self, send: impl Fn() -> Result<Response<Body>, Error>) -> Result<Response<Body>, Error> {
+        for attempt in 0..self.times {
+            let asked = match send() {
+                Ok(response) if matches!(response.status, 408 | 429 | 500 | 502..600) => {
+                    response.header("retry-after").and_then(|seconds| seconds.parse().ok())
+                }
+                Err(error) if error.is_transient => None,
+                outcome => return outcome,
+            };
+            let asked = Duration::from_secs(asked.unwrap_or(0)).min(self.longest_pause);
+            std::thread::sleep(self.pause(attempt).max(asked));
+        }
+        send()
+    }
+}
+
+impl Client {
+    pub fn new(options: Options) -> Self {
+        Self { options, agent: OnceLock::new() }
+    }
+
+    /// Sends a request and reads the whole answer, trying both again if need be.
+    pub fn send(&self, request: &Request) -> Result<Response, Error> {
+        self.options.retry.run(|| self.send_once(request))
+    }
+
+    pub fn send_once(&self, request: &Request) -> Result<Response, Error> {
+        self.stream_once(request)?.read_whole(self.options.limit)
+    }
+
+    /// For large downloads. A failure while reading the body is the caller's to handle.
+    pub fn stream(&self, request: &Request) -> Result<Response<impl Read + Send + use<>>, Error> {
+        self.options.retry.run(|| self.stream_once(request))
+    }
+
+    fn stream_once(&self, request: &Request) -> Result<Response<impl Read + Send + use<>>, Error> {
+        let Request { method, url, headers, body } = request;
+        let agent = self.agent.get_or_init(|| self.agent()).as_ref().map_err(|problem| Error::lasting(url, problem))?;
+        let proxy = self.options.proxies.for_url(url).map(Proxy::new).transpose();
+        let proxy = proxy.map_err(|_| Error::lasting(url, "the proxy's address is not a URL"))?;
+        let head = http::Request::builder().method(method.as_str()).uri(url);
+        let head = headers.iter().fold(head, |head, (name, value)| head.header(name, value));
+        let invalid = |error| Error::lasting(url, error);
+        let response = if body.is_empty() && !matches!(method.as_str(), "POST" | "PUT" | "PATCH") {
+            agent.run(agent.configure_request(head.body(()).map_err(invalid)?).proxy(proxy).build())
+        } else {
+            agent.run(agent.configure_request(head.body(*body).map_err(invalid)?).proxy(proxy).build())
+        };
+        let response = response.map_err(|error| Error::of_transport(url, &error))?;
+        let url = response.get_uri().to_string();
+        let (head, body) = response.into_parts();
+        Ok(Response { status: head.status.as_u16(), url, headers: head.headers, body: body.into_reader() })
+    }
+
+    fn agent(&self) -> Result<Agent, String> {
+        let patience = Some(self.options.patience);
+        let config = Agent::config_builder()
+            .tls_config(self.options.tls.config()?)
+            .proxy(None)
+            .http_status_as_error(false)
+            .allow_non_standard_methods(true)
+            .max_redirects(if self.options.follows_redirects { 10 } else { 0 })
+            .max_idle_connections(32)
+            .max_idle_connections_per_host(16)
+            .timeout_connect(patience)
+            .timeout_per_read(patience)
+            .timeout_per_write(patience)
+            .user_agent(concat!("tempeh/", env!("CARGO_PKG_VERSION")));
+        Ok(config.build().new_agent())
+    }
+}
