@@ -28,6 +28,7 @@ pub struct Plan {
     pub selection: Selection,
     /// The resources that are left for a later plan, in address order.
     pub deferred: Vec<Deferred>,
+    pub allows_deferral: bool,
     /// What `plantimestamp()` gives.
     pub timestamp: Timestamp,
     /// Planning failed part of the way. The plan can be shown, but not applied.

@@ -8,6 +8,7 @@
 
 pub mod diagnostics;
 mod diff;
+pub mod explanation;
 mod json;
 mod module_tree;
 pub mod outputs;

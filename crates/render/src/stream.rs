@@ -51,6 +51,10 @@ pub fn plan(plan: &Plan) -> String {
         out += &info(message, "resource_drift", |json| write_change(json, drift));
     }
     out += &planned_changes(plan);
+    for deferred in &plan.deferred {
+        let message = format_args!("{}: Deferred", deferred.block);
+        out += &info(message, "deferred_change", |json| crate::plan::deferred_change(json, deferred));
+    }
     out += &change_summary(&format!("Plan: {}", summary(plan.counts())), "plan", plan.counts());
     if !plan.outputs.is_empty() {
         out += &info(format_args!("Outputs: {}", plan.outputs.len()), "outputs", |json| {

@@ -217,6 +217,7 @@ impl<'a> Planner<'a> {
             selection: options.selection.clone(),
             variable_origins: engine.variable_origins(),
             deferred: Vec::new(),
+            allows_deferral: options.allow_deferral,
             timestamp: *timestamp,
             errored,
         };

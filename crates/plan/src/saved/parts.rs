@@ -60,7 +60,7 @@ macro_rules! enums {
 structs! {
     Plan {
         mode, changes, drift, outputs, relevant_attributes, checks, prior_state, variables, variable_origins,
-        selection, deferred, timestamp, errored
+        selection, deferred, allows_deferral, timestamp, errored
     }
     Addresses { targets, patterns }
     Deferred { block, provider, reason, cause }

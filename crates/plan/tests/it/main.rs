@@ -79,6 +79,7 @@ fn example(input: Value) -> SavedPlan {
         variable_origins: BTreeMap::from([("n".into(), "by -var".into())]),
         deferred: vec![Deferred { block, provider: None, reason: DeferralReason::DeferredPrereq, cause: "a.b".into() }],
         timestamp: "2024-02-29T01:02:03Z".parse().unwrap(),
+        allows_deferral: true,
         errored: true,
     };
     let selection = ProviderSelection { version: "1.0.0".into(), hashes: vec!["h1:x".into()] };

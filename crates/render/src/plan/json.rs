@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io::Write;
 
 use tempeh_config::Config;
-use tempeh_plan::{Action, Change, OutputChange, Plan};
+use tempeh_plan::{Action, Change, Deferred, OutputChange, Plan};
 
 use super::{is_reported, reported_drift};
 use crate::json::{Configuration, Json};
@@ -32,9 +32,32 @@ pub fn json(out: &mut dyn Write, plan: &Plan, config: &Config, schemas: Schemas<
         relevant_attributes(json, plan);
         json.checks(&plan.checks);
         json.field("timestamp").display(format_args!("{:.0}", plan.timestamp));
+        if plan.allows_deferral {
+            json.field("complete").bool(plan.deferred.is_empty() && !plan.errored);
+            json.objects("deferred_changes", &plan.deferred, deferred_change);
+        }
         json.field("errored").bool(plan.errored);
     });
     Ok(out.write_all(document.as_bytes())?)
+}
+
+/// A whole block is deferred, so its address has no keys and there is no change to give.
+pub(crate) fn deferred_change(json: &mut Json, deferred: &Deferred) {
+    let Deferred { block, provider, reason, .. } = deferred;
+    json.field("reason").raw(&serde_json::to_string(reason).unwrap_or_default());
+    json.field("explanation").string(&super::deferral_reason(deferred));
+    json.field("resource_change").object(|json| {
+        json.field("address").display(block);
+        if !block.module.is_root() {
+            json.field("module_address").display(&block.module);
+        }
+        json.field("mode").string(block.name.mode.as_str());
+        json.field("type").string(&block.name.ty);
+        json.field("name").string(&block.name.name);
+        if let Some(provider) = provider {
+            json.field("provider_name").display(provider);
+        }
+    });
 }
 
 fn variables(json: &mut Json, plan: &Plan, config: &Config) {

@@ -2,9 +2,12 @@
 
 mod header;
 mod json;
+mod notes;
 mod text;
 
+pub(crate) use json::deferred_change;
 pub use json::{configuration_json, json};
+pub use notes::{deferral_reason, moved_blocks};
 use tempeh_config::addr::Mode;
 use tempeh_plan::{Action, Change, Counts, Plan, PlanMode};
 pub use text::text;

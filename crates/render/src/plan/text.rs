@@ -8,12 +8,18 @@ use tempeh_plan::{Action, Change, Plan, PlanMode};
 use tempeh_value::Type;
 
 use super::header::{self, Tense};
-use super::{notable_changes, reported_drift, summary};
+use super::{notable_changes, notes, reported_drift, summary};
 use crate::diff::{self, Edit, Manner, Pair, Printer, Relevance};
 use crate::{CHUNK, Ink, Style};
 
-/// Everything from the note on drift to the changes to outputs.
+/// Everything from the note on drift to the notes after the summary.
 pub fn text(out: &mut dyn Write, plan: &Plan, style: Style) -> io::Result<()> {
+    differences(out, plan, style)?;
+    out.write_all(notes::deferred(&plan.deferred, style).as_bytes())?;
+    out.write_all(notes::renames(&plan.renames(), style).as_bytes())
+}
+
+fn differences(out: &mut dyn Write, plan: &Plan, style: Style) -> io::Result<()> {
     let changes: Vec<_> = notable_changes(plan).collect();
     let outputs = output_changes(plan, style);
     let is_empty = changes.is_empty() && outputs.is_empty();
@@ -54,6 +60,7 @@ pub fn text(out: &mut dyn Write, plan: &Plan, style: Style) -> io::Result<()> {
 fn nothing_to_do(plan: &Plan, style: Style) -> String {
     let ((ink, verdict), detail) = match plan.mode {
         _ if plan.errored => ((Ink::BoldRed, "Planning failed."), " The errors below say why."),
+        _ if !plan.deferred.is_empty() => ((Ink::BoldYellow, "Nothing can be done yet."), ""),
         PlanMode::Normal => ((Ink::BoldGreen, "No changes."), " Your infrastructure matches the configuration."),
         PlanMode::Destroy => ((Ink::BoldGreen, "No changes."), " No objects need to be destroyed."),
         PlanMode::RefreshOnly => {

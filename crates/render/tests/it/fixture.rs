@@ -49,6 +49,7 @@ pub(crate) fn plan_of(changes: Vec<Change>) -> Plan {
         selection: Selection::Everything,
         deferred: Vec::new(),
         timestamp: jiff::Timestamp::UNIX_EPOCH,
+        allows_deferral: false,
         errored: false,
     }
 }

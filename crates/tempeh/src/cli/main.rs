@@ -10,6 +10,7 @@ mod commands;
 mod context;
 mod deprecation;
 mod files;
+mod forbid;
 mod logging;
 mod modules;
 mod planning;

@@ -6,7 +6,7 @@ use std::path::Path;
 use tempeh_config::addr::{InstanceAddr, Mode, Target};
 use tempeh_config::read_source;
 use tempeh_engine::{PlanOptions, Refresh};
-use tempeh_plan::{Addresses, Plan, PlanMode, SavedPlan, Selection};
+use tempeh_plan::{Addresses, Change, Plan, PlanMode, SavedPlan, Selection};
 use tempeh_state::{Revision, State, StateFile};
 use tempeh_syntax::{Diagnostic, Diagnostics, Span};
 
@@ -110,6 +110,19 @@ impl Run {
         plan.errored |= diagnostics.has_errors();
         diagnostics.into_iter().for_each(|diagnostic| self.context.ui.report(diagnostic));
         Ok(plan)
+    }
+
+    /// Shows a plan, with its explanations if they were asked for.
+    pub(crate) fn show(&self, plan: &Plan) -> Outcome<()> {
+        let ui = self.context.ui;
+        ui.plan(plan)?;
+        if self.context.args.has("explain") && !plan.errored {
+            ui.explanations(
+                &ui.gather(|diagnostics| self.engine().explain(plan, Change::does_anything, diagnostics))?,
+                false,
+            );
+        }
+        Ok(())
     }
 
     /// Carries a plan out, and saves the state however that ends.

@@ -6,6 +6,7 @@ use std::path::Path;
 use tempeh_config::addr::ProviderSource;
 use tempeh_config::{Config, Inputs};
 use tempeh_engine::{Engine, Parallelism, Providers, Stop};
+use tempeh_plan::SavedPlan;
 use tempeh_syntax::Diagnostic;
 
 use crate::backend::{Recorded, Settings, local_paths};
@@ -68,6 +69,19 @@ impl Run {
     pub(crate) fn engine(&self) -> Engine<'_> {
         engine(self.context, self.config, &self.inputs, &self.providers)
     }
+}
+
+/// Gives `inspect` an engine for the configuration inside a saved plan.
+pub(crate) fn with_saved<T>(
+    context: &'static Context,
+    saved: &SavedPlan,
+    inspect: impl FnOnce(&Engine<'_>) -> Outcome<T>,
+) -> Outcome<T> {
+    let mut inputs = variables::given(context)?;
+    let config = modules::load_saved(context, &mut inputs, saved)?;
+    let requirements = plugins::with_state(config.requirements(), &mut saved.plan.prior_state.clone());
+    let providers = Plugins::open(context)?.start(&requirements)?;
+    inspect(&engine(context, config, &inputs, &providers))
 }
 
 pub(crate) fn engine<'a>(

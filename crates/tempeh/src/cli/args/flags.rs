@@ -60,6 +60,11 @@ pub(crate) const SELECTION: &[Flag] = &[
     Flag::text("exclude-glob", "PATTERN", "As -exclude, for all that matches a pattern with * and ?."),
 ];
 
+pub(crate) const REVIEW: &[Flag] = &[
+    Flag::switch("explain", "After the plan, trace each change back to its origin."),
+    Flag::text("forbid", "KINDS", "Fail if the plan would create, update, replace, destroy, forget or import."),
+];
+
 pub(crate) const PLANNING: &[Flag] = &[
     Flag::switch("destroy", "Destroy everything."),
     Flag::switch("refresh-only", "Only bring the state up to date with the real objects."),

@@ -3,13 +3,14 @@ use std::process::ExitCode;
 use tempeh_config::addr::{InstanceAddr, Target};
 use tempeh_config::{Config, Inputs};
 use tempeh_engine::{PlanOptions, Refresh};
-use tempeh_plan::{Plan, PlanMode, SavedPlan, Selection};
-use tempeh_state::Revision;
+use tempeh_plan::{Deferred, Plan, PlanMode, SavedPlan, Selection};
+use tempeh_state::{Revision, State};
 use tempeh_syntax::Diagnostic;
 
 use crate::args::{Command, Flag, Output, flags, usage};
 use crate::backend::{self, Settings};
 use crate::context::Context;
+use crate::forbid::Forbidden;
 use crate::plugins::{self, Plugins};
 use crate::run::{Purpose, Run};
 use crate::stored::Stored;
@@ -24,7 +25,11 @@ pub(super) const DESTROY: Command =
     Command::new("destroy", "Destroy everything, as apply -destroy does.", destroy).flags(FLAGS).output(Output::Events);
 
 const FLAGS: &[&[Flag]] = &[
-    &[Flag::switch("auto-approve", "Do not ask before making the changes.")],
+    &[
+        Flag::switch("auto-approve", "Do not ask before making the changes."),
+        Flag::switch("converge", "Plan and apply in rounds, under one lock, until nothing is deferred."),
+    ],
+    flags::REVIEW,
     flags::PLANNING,
     flags::SELECTION,
     flags::VARIABLES,
@@ -60,23 +65,36 @@ fn plan_and_apply(context: &'static Context, options: &PlanOptions) -> Outcome {
     if context.args.has("json") && !is_approved {
         return Err(usage("With -json nothing can be asked, so give -auto-approve or a saved plan.").into());
     }
+    let (forbidden, mut options) = (Forbidden::new(&context.args)?, options.clone());
     let mut run = Run::start(context, Purpose::Operate(OPERATION))?;
-    let plan = keep(run.plan(options)?);
-    context.ui.plan(plan)?;
-    if plan.errored {
-        return Ok(ExitCode::FAILURE);
-    }
-    if plan.has_changes() && !is_approved {
-        context.ui.show_diagnostics();
-        if !approve(context, plan.mode)? {
+    let mut deferred_before: &[Deferred] = &[];
+    loop {
+        let plan = keep(run.plan(&options)?);
+        run.show(plan)?;
+        if plan.errored {
+            return Ok(ExitCode::FAILURE);
+        }
+        forbidden.check(plan)?;
+        let has_next_round = context.args.has("converge") && !plan.deferred.is_empty();
+        if has_next_round && (!plan.has_changes() || plan.deferred == deferred_before) {
+            return fail("No progress", "What is deferred above waits for a value that applying does not settle.");
+        }
+        if plan.has_changes() && !is_approved && !approve(context, plan.mode)? {
             context.ui.say(if plan.mode == PlanMode::Destroy { "Destroy cancelled." } else { "Apply cancelled." });
             return Ok(ExitCode::FAILURE);
         }
+        let state = run.apply(plan, options.refresh == Refresh::All)?;
+        if !has_next_round {
+            return Ok(conclude(context, plan, state));
+        }
+        context.ui.prose("\nPlanning what was deferred.\n");
+        options.replace.retain(|addr| plan.deferred.iter().any(|deferred| deferred.block == addr.resource.block()));
+        (*run.stored.state, deferred_before) = (state.clone(), &plan.deferred);
     }
-    carry_out(&mut run, plan, options.refresh == Refresh::All)
 }
 
 fn approve(context: &'static Context, mode: PlanMode) -> Outcome<bool> {
+    context.ui.show_diagnostics();
     let (question, explanation) = match mode {
         PlanMode::Normal => ("Do you want to perform these actions", "They will be carried out as shown above."),
         PlanMode::Destroy => ("Do you really want to destroy all resources", "There is no way to undo this."),
@@ -89,13 +107,14 @@ fn approve(context: &'static Context, mode: PlanMode) -> Outcome<bool> {
     context.confirm(&format!("{question}{place}?"), explanation, "-auto-approve")
 }
 
-fn carry_out(run: &mut Run, plan: &Plan, refreshed: bool) -> Outcome {
-    let state = run.apply(plan, refreshed)?;
-    let context = run.context;
+fn conclude(context: &Context, plan: &Plan, state: &State) -> ExitCode {
+    if !plan.deferred.is_empty() {
+        context.ui.report(Diagnostic::warning("Some resources were deferred", "Plan again to see their changes."));
+    }
     context.ui.show_diagnostics();
     context.ui.applied(context.args.command.name == DESTROY.name || context.args.has("destroy"));
     context.ui.final_outputs(state);
-    Ok(ExitCode::SUCCESS)
+    ExitCode::SUCCESS
 }
 
 fn apply_saved(context: &'static Context, path: &str, options: &PlanOptions) -> Outcome {
@@ -103,6 +122,10 @@ fn apply_saved(context: &'static Context, path: &str, options: &PlanOptions) -> 
     plugins.prewarm();
     let saved = keep(planning::read_saved(path)?);
     check_applicable(context, saved, options)?;
+    if let Err(refusal) = Forbidden::new(&context.args)?.check(&saved.plan) {
+        context.ui.plan(&saved.plan)?;
+        return Err(refusal.into());
+    }
     let selections = plugins.selections();
     if selections != saved.providers {
         let detail =
@@ -125,7 +148,7 @@ fn apply_saved(context: &'static Context, path: &str, options: &PlanOptions) -> 
     let providers = plugins.start(&plugins::with_state(config.requirements(), &mut stored.state))?;
     let mut run = Run { context, config, inputs, providers, selections, backend, stored };
     context.ui.about_to_apply(&saved.plan);
-    carry_out(&mut run, &saved.plan, saved.refreshed)
+    Ok(conclude(context, &saved.plan, run.apply(&saved.plan, saved.refreshed)?))
 }
 
 fn check_applicable(context: &Context, saved: &SavedPlan, options: &PlanOptions) -> Outcome<()> {
@@ -154,6 +177,8 @@ fn check_applicable(context: &Context, saved: &SavedPlan, options: &PlanOptions)
         _ => false,
     };
     if !is_same_selection
+        || context.args.has("converge")
+        || context.args.has("explain")
         || ![PlanMode::Normal, plan.mode].contains(&options.mode)
         || !options.replace.iter().all(is_replaced)
     {

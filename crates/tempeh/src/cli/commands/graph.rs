@@ -4,9 +4,8 @@ use tempeh_plan::PlanMode;
 
 use crate::args::{Command, Flag, Kind, Output, flags, usage};
 use crate::context::Context;
-use crate::plugins::{self, Plugins};
-use crate::run::{Purpose, Run, engine};
-use crate::{Outcome, modules, planning, variables};
+use crate::run::{Purpose, Run, with_saved};
+use crate::{Outcome, planning};
 
 pub(super) const COMMAND: Command = Command::new("graph", "Print the dependency graph in the DOT language.", run)
     .flags(&[
@@ -33,15 +32,12 @@ fn run(context: &'static Context) -> Outcome {
         _ => PlanMode::Normal,
     };
     let drawing = if let Some(path) = args.value("plan") {
-        let mut saved = planning::read_saved(path)?;
-        let mut inputs = variables::given(context)?;
-        let config = modules::load_saved(context, &mut inputs, &saved)?;
-        let requirements = plugins::with_state(config.requirements(), &mut saved.plan.prior_state);
-        let providers = Plugins::open(context)?.start(&requirements)?;
-        let engine = engine(context, config, &inputs, &providers);
-        ui.gather(|diagnostics| match kind {
-            None | Some("apply") => engine.draw_schedule(&saved.plan, cycles, diagnostics),
-            Some(_) => engine.draw(&saved.plan.prior_state, mode, cycles, diagnostics),
+        let saved = planning::read_saved(path)?;
+        with_saved(context, &saved, |engine| {
+            ui.gather(|diagnostics| match kind {
+                None | Some("apply") => engine.draw_schedule(&saved.plan, cycles, diagnostics),
+                Some(_) => engine.draw(&saved.plan.prior_state, mode, cycles, diagnostics),
+            })
         })?
     } else if kind == Some("apply") {
         return Err(usage("The steps of an apply come from a plan. Save one, and name it with -plan.").into());

@@ -20,6 +20,7 @@ mod taint;
 mod unsupported;
 mod validate;
 mod version;
+mod why;
 mod workspace;
 
 use std::collections::BTreeMap;
@@ -59,6 +60,7 @@ pub(crate) static ALL: &[Command] = &[
     unsupported::TEST,
     validate::COMMAND,
     version::COMMAND,
+    why::COMMAND,
     workspace::DELETE,
     workspace::LIST,
     workspace::NEW,

@@ -8,6 +8,7 @@ use tempeh_plan::{Plan, SavedPlan};
 
 use crate::args::{Command, Flag, Output, flags};
 use crate::context::{Context, variable};
+use crate::forbid::Forbidden;
 use crate::run::{Purpose, Run};
 use crate::ui::product;
 use crate::{Outcome, cannot, fail, keep, planning};
@@ -18,8 +19,10 @@ pub(super) const COMMAND: Command = Command::new("plan", "Show what would change
             Flag::text("out", "FILE", "Save the plan, for apply."),
             Flag::switch("detailed-exitcode", "Exit with 2 if there are changes."),
             Flag::text("generate-config-out", "FILE", "Write resource blocks for the imports that lack them."),
+            Flag::text("generate-moved-out", "FILE", "Write moved blocks for the objects that look renamed."),
         ],
         flags::PLANNING,
+        flags::REVIEW,
         flags::SELECTION,
         flags::VARIABLES,
         flags::PARALLELISM,
@@ -32,26 +35,38 @@ pub(super) const COMMAND: Command = Command::new("plan", "Show what would change
     ])
     .output(Output::Events);
 
+pub(super) const OPERATION: &str = "OperationTypePlan";
 const HAS_CHANGES: u8 = 2;
 
 fn run(context: &'static Context) -> Outcome {
     let (args, ui) = (&context.args, context.ui);
     let options = planning::options(context)?;
-    let generated = args.path("generate-config-out");
-    if let Some(path) = generated.as_ref().filter(|path| path.symlink_metadata().is_ok()) {
-        let detail = format!("-generate-config-out only makes new files, and {} exists.", path.display());
+    let forbidden = Forbidden::new(args)?;
+    let [generated, moved] = ["generate-config-out", "generate-moved-out"].map(|flag| args.path(flag));
+    if let Some(path) = [&generated, &moved].into_iter().flatten().find(|path| path.symlink_metadata().is_ok()) {
+        let detail = format!("Only new files are generated, and {} exists.", path.display());
         return fail("Target generated file already exists", detail);
     }
-    let run = Run::start(context, Purpose::Operate("OperationTypePlan"))?;
-    let plan = run.plan(&options)?;
+    let run = Run::start(context, Purpose::Operate(OPERATION))?;
+    let mut plan = run.plan(&options)?;
     if let Some(path) = &generated {
-        write_generated(context, &plan, path)?;
+        write_new(context, path, &generated_blocks(&plan), "the imported resources' configuration")?;
+    }
+    if let Some(path) = moved.as_ref().filter(|_| !plan.errored) {
+        write_new(context, path, &tempeh_render::plan::moved_blocks(&plan.renames()), "moved blocks")?;
+    }
+    if let Err(refusal) = forbidden.check(&plan) {
+        // Saved for review like any failed plan, it cannot be applied.
+        run.show(&plan)?;
+        plan.errored = true;
+        args.value("out").map(|path| save(&run, plan, false, path)).transpose()?;
+        return Err(refusal.into());
     }
     let plan = match args.value("out") {
         Some(path) => save(&run, plan, options.refresh == Refresh::All, path)?,
         None => keep(plan),
     };
-    ui.plan(plan)?;
+    run.show(plan)?;
     ui.show_diagnostics();
     if plan.errored {
         return Ok(ExitCode::FAILURE);
@@ -60,7 +75,8 @@ fn run(context: &'static Context) -> Outcome {
         let program = product().command();
         ui.prose(&format!("\nSaved the plan to: {path}\nTo carry out exactly this, run: {program} apply {path:?}"));
     }
-    Ok(if args.has("detailed-exitcode") && plan.has_changes() { HAS_CHANGES.into() } else { ExitCode::SUCCESS })
+    let is_pending = plan.has_changes() || !plan.deferred.is_empty();
+    Ok(if args.has("detailed-exitcode") && is_pending { HAS_CHANGES.into() } else { ExitCode::SUCCESS })
 }
 
 fn save(run: &Run, plan: Plan, refreshed: bool, path: &str) -> Outcome<&'static Plan> {
@@ -78,16 +94,24 @@ fn save(run: &Run, plan: Plan, refreshed: bool, path: &str) -> Outcome<&'static 
     Ok(&saved.plan)
 }
 
-fn write_generated(context: &Context, plan: &Plan, path: &Path) -> Outcome<()> {
+fn generated_blocks(plan: &Plan) -> String {
     let blocks = plan.changes.iter().filter_map(|change| {
         let origin = change.import_id.as_ref().map(|id| format!(" from {id:?}")).unwrap_or_default();
         Some(format!("\n# __generated__{origin}\n{}\n", change.generated_config.as_ref()?.trim_end()))
     });
     let blocks: String = blocks.collect();
-    if !blocks.is_empty() {
-        let text = format!("# Generated from imported objects. Review these blocks before applying.\n{blocks}");
+    let heading = if blocks.is_empty() {
+        ""
+    } else {
+        "# Generated from imported objects. Review these blocks before applying.\n"
+    };
+    format!("{heading}{blocks}")
+}
+
+fn write_new(context: &Context, path: &Path, text: &str, what: &str) -> Outcome<()> {
+    if !text.is_empty() {
         File::create_new(path).and_then(|mut file| file.write_all(text.as_bytes())).map_err(cannot("write", path))?;
-        context.ui.prose(&format!("\nWrote the imported resources' configuration to {}.", path.display()));
+        context.ui.prose(&format!("\nWrote {what} to {}.", path.display()));
     }
     Ok(())
 }

@@ -4,8 +4,8 @@ use std::io::{BufWriter, Write};
 
 use tempeh_config::Config;
 use tempeh_config::addr::InstanceAddr;
-use tempeh_plan::{Plan, SavedPlan, Schemas};
-use tempeh_render::{RenderError, diagnostics, outputs, plan, state, stream};
+use tempeh_plan::{Explanations, Plan, SavedPlan, Schemas};
+use tempeh_render::{RenderError, diagnostics, explanation, outputs, plan, state, stream};
 use tempeh_state::State;
 use tempeh_syntax::{Diagnostic, Diagnostics};
 
@@ -20,6 +20,19 @@ impl Ui {
             return Ok(());
         }
         self.write(|out| Ok(plan::text(out, plan, self.style)?))
+    }
+
+    pub(crate) fn explanations(&self, explanations: &Explanations, as_json: bool) {
+        if self.is_stream() {
+            let document = serde_json::from_str(&explanation::json(explanations)).unwrap_or_default();
+            self.print(stream::event("info", "Explanations", "explanations", &[("explanations", document)]));
+        } else {
+            self.print(if as_json {
+                explanation::json(explanations)
+            } else {
+                explanation::text(explanations, self.style)
+            });
+        }
     }
 
     /// What a stream says before a saved plan is applied.

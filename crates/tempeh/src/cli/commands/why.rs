@@ -1,0 +1,62 @@
+use std::process::ExitCode;
+
+use tempeh_config::addr::Target;
+use tempeh_engine::Engine;
+use tempeh_plan::{Change, Plan};
+use tempeh_syntax::did_you_mean;
+
+use crate::args::{Command, Output, flags};
+use crate::context::Context;
+use crate::run::{Purpose, Run, with_saved};
+use crate::{Outcome, fail, keep, planning};
+
+pub(super) const COMMAND: Command =
+    Command::new("why", "Trace a change back to its origin, in a saved plan or a new one.", run)
+        .operands("ADDRESS [PLAN]")
+        .flags(&[
+            flags::JSON,
+            flags::PLANNING,
+            flags::SELECTION,
+            flags::VARIABLES,
+            flags::PARALLELISM,
+            flags::LOCKING,
+            flags::INPUT,
+            flags::STATE,
+        ])
+        .output(Output::Data);
+
+fn run(context: &'static Context) -> Outcome {
+    let target = planning::target(context.args.operand(0).unwrap_or_default())?;
+    if let Some(path) = context.args.operand(1) {
+        let saved = keep(planning::read_saved(path)?);
+        return with_saved(context, saved, |engine| explain(context, engine, &saved.plan, &target));
+    }
+    let options = planning::options(context)?;
+    let run = Run::start(context, Purpose::Operate(super::plan::OPERATION))?;
+    let plan = keep(run.plan(&options)?);
+    if plan.errored { Ok(ExitCode::FAILURE) } else { explain(context, &run.engine(), plan, &target) }
+}
+
+fn explain(context: &Context, engine: &Engine<'_>, plan: &Plan, target: &Target) -> Outcome {
+    let is_named = |change: &Change| target.contains(&change.addr.instance);
+    if !plan.changes.iter().any(is_named) {
+        return fail("No such change", absence(plan, target));
+    }
+    // Unchanged instances are mentioned only if that is the whole answer.
+    let any_changes = plan.changes.iter().any(|change| is_named(change) && change.does_anything());
+    let wanted = |change: &Change| is_named(change) && (change.does_anything() || !any_changes);
+    let explanations = context.ui.gather(|diagnostics| engine.explain(plan, wanted, diagnostics))?;
+    context.ui.explanations(&explanations, context.args.has("json"));
+    Ok(ExitCode::SUCCESS)
+}
+
+fn absence(plan: &Plan, target: &Target) -> String {
+    if let Some(deferred) = plan.deferred.iter().find(|deferred| target.touches(&deferred.block)) {
+        return format!("{target} is deferred: {}.", tempeh_render::plan::deferral_reason(deferred));
+    }
+    if plan.prior_state.instances().any(|(addr, ..)| target.contains(&addr)) {
+        return format!("The plan does nothing to {target}: it was read already, or left out by targeting.");
+    }
+    let names = plan.changes.iter().map(|change| change.addr.instance.resource.to_string());
+    format!("The plan has no {target}.{}", did_you_mean(&target.to_string(), names))
+}

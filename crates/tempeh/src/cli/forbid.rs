@@ -1,0 +1,47 @@
+//! `-forbid`: refusing a plan for the kinds of change that it holds.
+
+use tempeh_config::addr::Mode;
+use tempeh_plan::{Action, Change, Plan};
+use tempeh_syntax::Diagnostic;
+
+use crate::args::{Args, usage};
+
+const KINDS: [&str; 6] = ["create", "update", "replace", "destroy", "forget", "import"];
+
+pub(crate) struct Forbidden(Vec<&'static str>);
+
+impl Forbidden {
+    pub(crate) fn new(args: &Args) -> Result<Self, Diagnostic> {
+        let kind = |word: &str| {
+            let unknown = || usage(format!("-forbid takes some of {}, not {word:?}.", KINDS.join(", ")));
+            KINDS.into_iter().find(|kind| *kind == word.trim()).ok_or_else(unknown)
+        };
+        args.values("forbid").flat_map(|list| list.split(',')).map(kind).collect::<Result<_, _>>().map(Self)
+    }
+
+    pub(crate) fn check(&self, plan: &Plan) -> Result<(), Diagnostic> {
+        let offence =
+            |change: &Change| Some(format!("  {}: {}", kinds(change).find(|kind| self.0.contains(kind))?, change.addr));
+        let managed =
+            plan.changes.iter().filter(|change| !self.0.is_empty() && change.addr.instance.mode() == Mode::Managed);
+        let offences: Vec<_> = managed.filter_map(offence).collect();
+        if offences.is_empty() {
+            return Ok(());
+        }
+        let detail = format!("-forbid={} rules these out:\n{}", self.0.join(","), offences.join("\n"));
+        Err(Diagnostic::error("The plan has forbidden changes", detail))
+    }
+}
+
+/// A replacement is a kind of its own, and neither a creation nor a destruction.
+fn kinds(change: &Change) -> impl Iterator<Item = &'static str> {
+    let kind = match change.action {
+        Action::NoOp | Action::Read => None,
+        Action::Create => Some("create"),
+        Action::Update => Some("update"),
+        Action::DeleteThenCreate | Action::CreateThenDelete => Some("replace"),
+        Action::Delete => Some("destroy"),
+        Action::Forget => Some("forget"),
+    };
+    kind.into_iter().chain(change.import_id.as_ref().map(|_| "import"))
+}
