@@ -37,6 +37,7 @@ pub use crate::call::{FunctionError, MAX_RESULT_BYTES, MAX_RESULT_ELEMENTS};
 pub use crate::context::FunctionContext;
 pub use crate::function::{Function, Param};
 pub use crate::panics::is_panic_expected;
+pub use time::parse_duration;
 
 static FUNCTIONS: LazyLock<FxHashMap<&'static str, Function>> = LazyLock::new(|| {
     let families = [

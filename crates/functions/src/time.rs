@@ -180,7 +180,7 @@ fn timeadd(call: &Call<'_>) -> Result<Value> {
 }
 
 /// A sign, then decimal numbers that each have a unit. The result is in nanoseconds.
-fn parse_duration(text: &str) -> Option<i64> {
+pub fn parse_duration(text: &str) -> Option<i64> {
     let is_numeric = |character: char| character.is_ascii_digit() || character == '.';
     let mut rest = text.strip_prefix(['-', '+']).unwrap_or(text);
     let mut total = 0_i128;

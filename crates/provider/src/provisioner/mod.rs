@@ -1,7 +1,10 @@
 //! Provisioners: commands that run when an object is created or destroyed.
 
 mod connection;
+mod file;
 mod local_exec;
+mod remote_exec;
+mod ssh;
 
 use std::pin::Pin;
 use std::sync::Arc;
@@ -39,12 +42,20 @@ pub struct RunRequest<'a> {
 pub fn lookup(name: &str) -> Result<&'static dyn Provisioner, Diagnostic> {
     match name {
         "local-exec" => Ok(&local_exec::LocalExec),
-        "file" | "remote-exec" => {
-            Err(Diagnostic::error("Unsupported provisioner", format!("The provisioner {name:?} is not supported yet.")))
-        }
+        "file" => Ok(&file::File),
+        "remote-exec" => Ok(&remote_exec::RemoteExec),
         _ => {
             let hint = did_you_mean(name, ["file", "local-exec", "remote-exec"]);
             Err(Diagnostic::error("Unknown provisioner", format!("There is no provisioner {name:?}.{hint}")))
         }
     }
+}
+
+/// Checks that one of the arguments is set, and no other.
+fn exactly_one(provisioner: &str, config: &Value, names: &[&str]) -> Reply<()> {
+    if names.iter().filter_map(|name| config.attr(name)).filter(|value| !value.is_null()).count() == 1 {
+        return Reply::ok(());
+    }
+    let detail = format!("Set exactly one of these arguments: {}.", names.join(", "));
+    Reply::error(format!("Invalid {provisioner} provisioner"), detail)
 }

@@ -63,6 +63,5 @@ async fn failures_say_why_but_keep_secrets() {
 
 #[test]
 fn other_provisioners_are_refused_by_name() {
-    assert!(lookup("remote-exec").err().unwrap().detail.contains("not supported yet"));
     assert!(lookup("local_exec").err().unwrap().detail.contains("Did you mean"));
 }

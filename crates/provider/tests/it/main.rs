@@ -4,6 +4,7 @@ mod builtin;
 mod local_exec;
 mod plugin;
 mod server;
+mod ssh;
 
 use tempeh_provider::{PlanRequest, Reply};
 use tempeh_value::{Value, json};

@@ -1,0 +1,61 @@
+//! `file`: copies a file, a folder or a string to another machine.
+
+use std::sync::{Arc, LazyLock};
+use std::{env, fs};
+
+use async_trait::async_trait;
+use tempeh_value::schema::{Attribute, Block};
+use tempeh_value::{Type, Value};
+
+use super::ssh::{self, Revealing, Session, Settings};
+use super::{Provisioner, RunRequest, exactly_one};
+use crate::Reply;
+
+pub(super) struct File;
+
+#[async_trait]
+impl Provisioner for File {
+    fn schema(&self) -> &Arc<Block> {
+        static SCHEMA: LazyLock<Arc<Block>> = LazyLock::new(|| {
+            Arc::new(Block::of_attributes([
+                ("content", Attribute::new(Type::String).optional()),
+                ("destination", Attribute::new(Type::String).required()),
+                ("source", Attribute::new(Type::String).optional()),
+            ]))
+        });
+        &SCHEMA
+    }
+
+    fn validate(&self, config: &Value) -> Reply<()> {
+        exactly_one("file", config, &["source", "content"])
+    }
+
+    async fn run(&self, request: RunRequest<'_>) -> Reply<()> {
+        let work = copy(request.config, request.connection);
+        ssh::provision("file", request, work).await
+    }
+}
+
+async fn copy(config: &Value, connection: Option<&Value>) -> ssh::Result<()> {
+    let settings = Settings::new(connection)?;
+    let text = |name| config.attr(name).and_then(Value::as_str);
+    let destination = text("destination").ok_or("the destination is null")?;
+    let connect = Session::connect(&settings, &|_| {});
+    let uploaded = if let Some(content) = text("content") {
+        connect.await?.upload(content.as_bytes(), destination).await
+    } else {
+        let source = with_home(text("source").ok_or("both source and content are null")?);
+        // Only now, since another resource may write the file while the host starts.
+        let mut session = connect.await?;
+        fs::metadata(&source).map_err(|error| Revealing(format!("{source} cannot be read: {error}")))?;
+        session.upload_path(&source, destination).await
+    };
+    Ok(uploaded.map_err(|error| Revealing(format!("the upload to {destination} failed: {error}")))?)
+}
+
+fn with_home(path: &str) -> String {
+    match (path.strip_prefix('~'), env::home_dir()) {
+        (Some(rest), Some(home)) if rest.is_empty() || rest.starts_with('/') => format!("{}{rest}", home.display()),
+        _ => path.to_owned(),
+    }
+}
