@@ -37,8 +37,11 @@ impl Applier<'_> {
             let scope = InstanceScope::new(&self.walk, self.walk.graph[client.id].module, 0).with_member(&member);
             provision::run(client, &scope.with_self(client.id, &change.before), When::Destroy).await?;
         }
-        // A replacement's private data was planned for the new object.
-        let private = if change.action == Action::Delete { &change.private } else { &old.private };
+        // Providers expect what they planned, which holds the current timeouts. But the replacement of a tainted
+        // object was planned without its private data, and a deposed object's went to its successor.
+        let was_planned =
+            change.action == Action::Delete || (client.addr.deposed.is_none() && old.status == Status::Ready);
+        let private = if was_planned { &change.private } else { &old.private };
         self.ledger.intend(client, Operation::Delete).await?;
         let applied = client.apply(&change.before, &client.null(), &client.null(), private).await;
         if !applied.errors.has_errors() {

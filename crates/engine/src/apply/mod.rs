@@ -19,6 +19,7 @@ use tempeh_syntax::{Diagnostic, Diagnostics};
 use crate::dag::Dag;
 use crate::engine::Given;
 use crate::eval::{InstanceScope, Member, Outcome, Phase, Steps, Walk};
+
 use crate::graph::{Graph, Purpose, Selector};
 use crate::plan::store_output;
 use crate::{Engine, MAX_INSTANCES};
@@ -90,6 +91,10 @@ impl Applier<'_> {
     async fn run(&self, step: usize) -> Outcome {
         match self.schedule.steps[step] {
             Step::Barrier => Ok(()),
+            // It may read a resource that was left out, and has never been applied. Then it stays as it is.
+            Step::Evaluate(id) if schedule::is_unplanned_output(&self.walk.graph[id], self.plan) => {
+                self.walk.visit(id).await.or(Ok(()))
+            }
             Step::Evaluate(id) => self.walk.visit(id).await,
             Step::Expand(group) => self.expand(group),
             Step::Apply { group, change } => Box::pin(self.apply_instance(step, group, change)).await,

@@ -92,8 +92,12 @@ pub(super) fn follow_stored_dependencies(draft: &mut Draft<'_>) {
         let Operation { node, change, timing, .. } = draft.operations[index];
         let (change, name) = (&plan.changes[change], names.entry(node).or_insert_with(|| graph.name(node).into()));
         let module = &change.addr.instance.resource.module;
-        include(draft, &mut used, (name.clone(), Some(module), timing), index);
-        include(draft, &mut used, (name.clone(), None, timing), index);
+        // Its users may still know it by the address that it had.
+        let former_name: Option<Name> = change.moved_from.as_ref().map(|addr| addr.resource.block().to_string().into());
+        for name in former_name.filter(|former| former != name).into_iter().chain([name.clone()]) {
+            include(draft, &mut used, (name.clone(), Some(module), timing), index);
+            include(draft, &mut used, (name, None, timing), index);
+        }
         if let Some(object) = plan.prior_state.object(&change.addr).filter(|object| !object.dependencies.is_empty()) {
             include(
                 draft,

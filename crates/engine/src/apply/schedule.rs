@@ -1,9 +1,11 @@
 //! The steps of an apply and their order, derived from the plan alone.
 
+use std::cell::LazyCell;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 use tempeh_config::ModuleId;
 use tempeh_config::addr::{InstanceKey, Mode, ModuleInstance, Referent};
-use tempeh_plan::{Action, Change, Plan, PlanMode};
+use tempeh_plan::{Action, Change, Plan, PlanMode, Selection};
 use tempeh_state::DeposedKey;
 use tempeh_syntax::{Diagnostic, Diagnostics};
 
@@ -98,6 +100,14 @@ impl Schedule {
             Step::Destroy { change, .. } => Some(format!("{} (destroy)", plan.changes[change].addr)),
         }
     }
+}
+
+/// A root output that a targeted plan says nothing of. Its apply updates it if it can.
+pub(super) fn is_unplanned_output(node: &crate::graph::Node<'_>, plan: &Plan) -> bool {
+    let Kind::Output(output) = node.kind else { return false };
+    node.module == ModuleId::ROOT
+        && plan.selection != Selection::Everything
+        && plan.outputs.binary_search_by(|change| change.name.cmp(&output.name)).is_err()
 }
 
 fn unused_key(plan: &Plan, change: &Change) -> DeposedKey {
@@ -248,14 +258,17 @@ impl<'a> Draft<'a> {
 
     /// Turns the nodes whose values or conditions matter into steps. The others remain as barriers.
     fn choose_evaluations(&mut self) {
-        let matters = |node: &crate::graph::Node<'_>| match node.kind {
+        let after_changes =
+            LazyCell::new(|| self.graph.dag.reversed().reach(self.operations.iter().map(|it| it.node.0)));
+        let matters = |id: NodeId, node: &crate::graph::Node<'_>| match node.kind {
             _ if self.plan.mode == PlanMode::Destroy || node.selected == Selected::No => false,
+            Kind::Output(_) if is_unplanned_output(node, self.plan) => after_changes[id.0],
             Kind::Output(output) => node.module == ModuleId::ROOT || !output.preconditions.is_empty(),
             Kind::Variable(variable) => !variable.validations.is_empty(),
             Kind::Check(_) => true,
             _ => false,
         };
-        let roots = self.graph.nodes().filter(|(_, node)| matters(node)).map(|(id, _)| id);
+        let roots = self.graph.nodes().filter(|(id, node)| matters(*id, node)).map(|(id, _)| id);
         let needed = self.graph.needed_by(roots.chain(self.roots.drain(..)));
         for (index, _) in needed.into_iter().enumerate().filter(|(_, needed)| *needed) {
             self.steps[index] = Step::Evaluate(NodeId(index));

@@ -9,7 +9,7 @@ use tempeh_config::addr::{
 };
 use tempeh_plan::Selection;
 
-use super::{Builder, Graph, Kind, Node, Selected};
+use super::{Builder, Graph, Kind, Node, Purpose, Selected};
 
 /// A selection, indexed so that no test depends on how many addresses it has.
 #[derive(Default)]
@@ -106,7 +106,10 @@ pub(super) fn nodes(builder: &mut Builder<'_, '_>) {
         graph.nodes().map(|(_, node)| node.resource().is_some_and(|it| selector.touches(&it.addr))).collect();
     let wanted = if selector.excludes { not_excluded(graph, selector, &touched) } else { touched.clone() };
     let kept = graph.dag.reach(chosen(&wanted).chain([graph.module(ModuleId::ROOT).entry.0]));
-    let kept = graph.dag.reach(chosen(&kept).chain(outputs_that_follow(graph, &kept)));
+    let outputs = outputs_that_follow(graph, &kept);
+    let mut kept = kept;
+    // Nothing that an output needs is left out, but for resources that it reads from the state.
+    chosen(&graph.dag.reach(outputs)).for_each(|node| kept[node] |= graph.nodes[node].resource().is_none());
     for ((node, kept), touched) in graph.nodes.iter_mut().zip(kept).zip(touched) {
         node.selected = match (kept, touched) {
             (false, _) => Selected::No,
@@ -128,13 +131,17 @@ fn not_excluded(graph: &Graph<'_>, selector: &Selector, touched: &[bool]) -> Vec
     graph.nodes().map(|(id, node)| remains(node) && !downstream[id.0]).collect()
 }
 
-/// The root outputs that depend on some resources, all of which are kept.
+/// The root outputs that depend on some resources, all of which are kept. As in OpenTofu, an apply overlooks the
+/// other resources that nothing but a root output leads to.
 fn outputs_that_follow(graph: &Graph<'_>, kept: &[bool]) -> Vec<usize> {
+    let named = graph.module(ModuleId::ROOT).outputs.iter().flat_map(|(_, id)| graph.dag.waits_for(id.0)).copied();
+    let indirect = graph.dag.reach(named.filter(|&node| graph.nodes[node].resource().is_none()));
+    let counts = |node: usize| kept[node] || indirect[node] || graph.purpose != Purpose::Apply;
     let dependents = graph.dag.reversed();
     let resources =
         |is_kept| graph.nodes().filter(move |(id, node)| node.resource().is_some() && kept[id.0] == is_kept);
     let [after_kept, after_dropped] =
-        [true, false].map(|is_kept| dependents.reach(resources(is_kept).map(|it| it.0.0)));
+        [true, false].map(|is_kept| dependents.reach(resources(is_kept).map(|it| it.0.0).filter(|&it| counts(it))));
     let follows =
         |id: &usize| after_kept[*id] && !after_dropped[*id] && matches!(graph.nodes[*id].kind, Kind::Output(_));
     graph.module(ModuleId::ROOT).outputs.iter().map(|(_, id)| id.0).filter(follows).collect()

@@ -91,7 +91,11 @@ fn write_nested(out: &mut String, schema: &Block, nesting: Nesting, value: &Valu
     out.push_str(if nesting == Nesting::Map { "{\n" } else { "[\n" });
     for (position, object) in value.children().iter().enumerate() {
         if let Some(entries) = value.entries() {
-            let _ = write!(out, "{} = ", literal::expression(&Value::string(entries.keys()[position].clone())));
+            let key = &entries.keys()[position];
+            // A leading `for` would begin an expression.
+            let is_bare = tempeh_syntax::is_identifier(key) && key != "for";
+            let key = if is_bare { key.to_string() } else { literal::expression(&Value::string(key.clone())) };
+            let _ = write!(out, "{key} = ");
         }
         write_object(out, object);
         out.push_str(if nesting == Nesting::Map { "\n" } else { ",\n" });
@@ -99,10 +103,9 @@ fn write_nested(out: &mut String, schema: &Block, nesting: Nesting, value: &Valu
     out.push(if nesting == Nesting::Map { '}' } else { ']' });
 }
 
-/// An empty string is how the old SDK stores an absent one, and JSON text is easier to edit as a value.
+/// JSON text is easier to edit as a value.
 fn expression(value: &Value) -> String {
     match value.as_str() {
-        Some("") => "null".into(),
         Some(text) if text.starts_with(['{', '[']) => match json::decode_implied(text.as_bytes()) {
             Ok(decoded) => format!("jsonencode({})", literal::expression(&decoded)),
             Err(_) => literal::expression(value),

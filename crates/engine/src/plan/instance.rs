@@ -170,7 +170,9 @@ impl Planner<'_> {
         };
         let reason = deferral.or(is_in_check.then_some(Reason::ReadBecauseCheckNested));
         let reason = reason.filter(|_| self.request.options.mode != PlanMode::RefreshOnly);
-        let change = reason.map(|_| Change { reason, ..client.change(Action::Read, &client.null(), &value) });
+        let moved_from = reason.and_then(|_| self.moved_from(client));
+        let change =
+            reason.map(|_| Change { reason, moved_from, ..client.change(Action::Read, &client.null(), &value) });
         let value = client.block().mark_sensitive(&value);
         client.postconditions(scope, &value)?;
         Ok(ObjectPlan { change, drift: None, record: Some(Box::new(record)), value: Some(value) })
