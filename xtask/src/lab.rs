@@ -30,17 +30,31 @@ pub(crate) struct Lab {
     pub(crate) cli_config: PathBuf,
 }
 
-pub(crate) fn install() -> Result<Lab> {
+/// The cache's folder, and a lock on it.
+fn cache() -> Result<(PathBuf, File)> {
     let cache = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|folder| folder.is_absolute());
     let cache = cache.or_else(|| Some(std::env::home_dir()?.join(".cache"))).ok_or("there is no home folder")?;
     let root = cache.join("tempeh-interop");
     fs::create_dir_all(&root)?;
     let lock = File::create(root.join("lock"))?;
     lock.lock()?;
+    Ok((root, lock))
+}
 
+/// The folder of `sshd` and its tools.
+pub(crate) fn openssh() -> Result<PathBuf> {
+    let (root, _lock) = cache()?;
+    // Only an sshd that runs as root needs this, and only root can make it.
+    let _ = fs::create_dir_all("/var/empty");
+    let packages = ["openssh=10".into()];
+    Ok(conda_prefix(&root.join("openssh"), &packages, &[], |_| Ok(()))?.join("bin"))
+}
+
+pub(crate) fn install() -> Result<Lab> {
+    let (root, _lock) = cache()?;
     let providers = PROVIDERS.map(|provider| format!("terraform-provider-{provider}"));
-    let prefix = conda_prefix(&root.join("engines"), &[OPENTOFU.into()], |_| Ok(()))?;
-    let mirror = conda_prefix(&root.join("providers"), &providers, |prefix| {
+    let prefix = conda_prefix(&root.join("engines"), &[OPENTOFU.into()], &["--no-deps"], |_| Ok(()))?;
+    let mirror = conda_prefix(&root.join("providers"), &providers, &["--no-deps"], |prefix| {
         link_tree(&prefix.join("plugins/registry.terraform.io"), &prefix.join("plugins/registry.opentofu.org"))
     })?;
     let cli_config = root.join("cli.tfrc");
@@ -53,7 +67,12 @@ pub(crate) fn install() -> Result<Lab> {
 }
 
 /// Installs the packages and runs `finish`, unless that has been done for this very list.
-fn conda_prefix(prefix: &Path, packages: &[String], finish: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
+fn conda_prefix(
+    prefix: &Path,
+    packages: &[String],
+    flags: &[&str],
+    finish: impl FnOnce(&Path) -> Result<()>,
+) -> Result<PathBuf> {
     let (receipt, list) = (prefix.join("installed.txt"), packages.join("\n"));
     if fs::read_to_string(&receipt).is_ok_and(|installed| installed == list) {
         return Ok(prefix.into());
@@ -61,8 +80,8 @@ fn conda_prefix(prefix: &Path, packages: &[String], finish: impl FnOnce(&Path) -
     if prefix.exists() {
         fs::remove_dir_all(prefix)?;
     }
-    let create = ["create", "--yes", "--quiet", "--no-deps", "--channel", "conda-forge", "--prefix"];
-    run(Command::new("micromamba").args(create).arg(prefix).args(packages))
+    let create = ["create", "--yes", "--quiet", "--channel", "conda-forge", "--prefix"];
+    run(Command::new("micromamba").args(create).arg(prefix).args(flags).args(packages))
         .map_err(|error| format!("{error}. These tests install OpenTofu and providers with micromamba."))?;
     finish(prefix)?;
     fs::write(receipt, list)?;

@@ -1,5 +1,6 @@
 //! The project's chores: `cargo xtask TASK`.
 
+mod differential;
 mod lab;
 
 use std::error::Error;
@@ -9,13 +10,19 @@ use std::process::{Command, ExitCode};
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
 const USAGE: &str = "usage: cargo xtask interop [FILTER]
-    Installs OpenTofu and real providers, and plays the scenarios that need them: alone, and in turns with OpenTofu.";
+    Installs OpenTofu and real providers, and plays the scenarios that need them: alone, and in turns with OpenTofu.
+usage: cargo xtask differential [--sequences N] [--seed FIRST] [--alone]
+    Plays random sequences of edits, 20 by default, and compares plans and states with OpenTofu's unless --alone.";
 
 #[expect(clippy::print_stderr, reason = "this is the program's one message")]
 fn main() -> ExitCode {
+    if std::env::var_os(tempeh_test_provider::PROTOCOL_VARIABLE).is_some() {
+        return tempeh_test_provider::main();
+    }
     let arguments: Vec<_> = std::env::args().skip(1).collect();
     let result = match arguments.split_first() {
         Some((task, rest)) if task == "interop" => interop(rest),
+        Some((task, rest)) if task == "differential" => differential::differential(rest),
         _ => Err(USAGE.into()),
     };
     result.inspect_err(|error| eprintln!("xtask: {error}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
@@ -23,11 +30,14 @@ fn main() -> ExitCode {
 
 fn interop(test_arguments: &[String]) -> Result<()> {
     let lab = lab::install()?;
+    let inherited = std::env::var_os("PATH").unwrap_or_default();
+    let search_path = std::env::join_paths([lab::openssh()?].into_iter().chain(std::env::split_paths(&inherited)))?;
     run(Command::new(env!("CARGO"))
         .current_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join(".."))
         // With the whole workspace's features, so that what `cargo test --workspace` built is used again.
         .args(["test", "--locked", "--workspace", "--test", "scenarios", "--"])
         .args(test_arguments)
+        .env("PATH", search_path)
         .env("TEMPEH_INTEROP_TOFU", lab.tofu)
         .env("TEMPEH_INTEROP_CLI_CONFIG", lab.cli_config))
 }

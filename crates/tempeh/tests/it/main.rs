@@ -1,4 +1,4 @@
-//! The binary as its users see it. One test plays one scenario of `tests/conformance`, whose README has the format.
+//! The binary as its users see it. One test plays one scenario of `tests`; the README in `conformance` has the format.
 //!
 //! `cargo test` runs what needs only a shell. `cargo xtask interop` sets two variables, and then the rest runs instead.
 
@@ -6,7 +6,9 @@
 
 mod cli;
 mod json;
+mod lab;
 mod player;
+mod stopping;
 mod transcript;
 
 use std::fs;
@@ -18,9 +20,15 @@ use libtest_mimic::{Arguments, Trial};
 const TEMPEH: &str = env!("CARGO_BIN_EXE_tempeh");
 
 fn main() -> ExitCode {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/conformance");
+    if std::env::var_os(tempeh_test_provider::PROTOCOL_VARIABLE).is_some() {
+        return tempeh_test_provider::main();
+    }
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests");
     let tofu = std::env::var_os("TEMPEH_INTEROP_TOFU").map(PathBuf::from);
-    let mut trials = if tofu.is_some() { Vec::new() } else { cli::trials() };
+    let mut trials = Vec::new();
+    if tofu.is_none() {
+        trials.extend(cli::trials().into_iter().chain(stopping::trials()).chain(lab::sequences()));
+    }
     for path in cases(&root) {
         let (name, text) = (path.strip_prefix(&root).unwrap().with_extension(""), fs::read_to_string(&path).unwrap());
         let trial = |prefix: &str, orders: Vec<Vec<PathBuf>>| {
@@ -51,8 +59,15 @@ fn cases(folder: &Path) -> Vec<PathBuf> {
 /// fails, since no provider can be installed outside the lab.
 fn needs_lab(case: &str) -> bool {
     const PROVIDERS: &str = "archive|cloudinit|external|http|local|null|postgresql|random|restapi|template|time|tls";
+    if uses_test_provider(case) {
+        return false;
+    }
     let by_name = format!(r#"(?:resource|data|ephemeral|provider)"?[\s:{{]*"(?:{PROVIDERS})["_]"#);
-    transcript::finds(&format!(r"{by_name}|hashicorp/|\bpython3\b|\bgit\b"), case)
+    transcript::finds(&format!(r"{by_name}|hashicorp/|\bpython3\b|\bgit\b|\bsshd\b"), case)
+}
+
+fn uses_test_provider(case: &str) -> bool {
+    case.contains("\"lab_") || case.contains("hashicorp/lab")
 }
 
 fn check(path: &Path, engines: Vec<PathBuf>) -> Result<(), String> {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::os::unix::process::{CommandExt as _, ExitStatusExt as _};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::sync::mpsc;
 use std::time::Duration;
@@ -45,7 +45,7 @@ pub(crate) fn play(case: &str, engines: Vec<PathBuf>) -> String {
         files: sections[1..].iter().filter_map(file).collect(),
         folder: root.join("work"),
         saved_plan: root.join("saved.plan").display().to_string(),
-        environment: environment(&root),
+        environment: environment(case),
         lines: Vec::new(),
         scrubbed: Vec::new(),
         printed: String::new(),
@@ -60,17 +60,13 @@ pub(crate) fn play(case: &str, engines: Vec<PathBuf>) -> String {
     transcript::scrub(&player.lines.join("\n"), player.folder.to_str().unwrap(), &player.scrubbed) + "\n"
 }
 
-/// Ours without the user's settings. Providers come from the lab's mirror or from an empty one, never a registry.
-fn environment(root: &Path) -> BTreeMap<OsString, OsString> {
+/// Ours without the user's settings. Providers come from the lab's mirror or the test provider's, never a registry.
+fn environment(case: &str) -> BTreeMap<OsString, OsString> {
     let is_setting =
         |key: &OsStr| ["TF_", "CLICOLOR", "NO_COLOR"].iter().any(|it| key.to_string_lossy().starts_with(it));
     let mut environment: BTreeMap<_, _> = std::env::vars_os().filter(|(key, _)| !is_setting(key)).collect();
-    let cli_config = std::env::var_os("TEMPEH_INTEROP_CLI_CONFIG").unwrap_or_else(|| {
-        let (path, mirror) = (root.join("cli.tfrc"), root.join("mirror").display().to_string());
-        fs::write(&path, format!("provider_installation {{\nfilesystem_mirror {{\npath = {mirror:?}\n}}\n}}\n"))
-            .unwrap();
-        path.into()
-    });
+    let interop = std::env::var_os("TEMPEH_INTEROP_CLI_CONFIG").filter(|_| !crate::uses_test_provider(case));
+    let cli_config = interop.unwrap_or_else(|| crate::lab::cli_config().into());
     environment.insert("TF_CLI_CONFIG_FILE".into(), cli_config);
     environment.insert("XDG_CACHE_HOME".into(), env!("CARGO_TARGET_TMPDIR").into());
     environment.insert("CHECKPOINT_DISABLE".into(), "1".into());

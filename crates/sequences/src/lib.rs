@@ -1,0 +1,61 @@
+//! Random sequences of edits to small configurations of the test provider, played through an engine's command line.
+//!
+//! A seed decides a sequence. [`check`] holds one engine to the rules in `rules.rs`, and [`compare`] holds it to
+//! another engine as well. Either shrinks what fails, and describes it as a `.case` file.
+
+mod config;
+mod generate;
+mod play;
+mod rules;
+mod shrink;
+mod summary;
+
+use std::io;
+
+pub use play::Engine;
+
+use crate::generate::Step;
+use crate::play::{Role, Run};
+
+pub enum Verdict {
+    Passed,
+    /// The engines agreed until the reference broke this rule, after which they cannot be compared.
+    ReferenceErred(String),
+    /// What is wrong, with a reproduction.
+    Failed(String),
+}
+
+pub fn check(engine: &Engine, seed: u64, shrinks: bool) -> io::Result<Verdict> {
+    investigate(seed, shrinks, |steps| {
+        let ours = Run::play(engine, steps, Role::Tested)?;
+        Ok(ours.breach.as_ref().map_or(Verdict::Passed, |breach| ours.failed(breach)))
+    })
+}
+
+pub fn compare(engine: &Engine, reference: &Engine, seed: u64, shrinks: bool) -> io::Result<Verdict> {
+    investigate(seed, shrinks, |steps| {
+        let ours = Run::play(engine, steps, Role::Tested)?;
+        if let Some(breach) = &ours.breach {
+            return Ok(ours.failed(breach));
+        }
+        let theirs = Run::play(reference, steps, Role::Reference)?;
+        Ok(match summary::difference(&theirs.observations, &ours.observations) {
+            Some(difference) => ours.failed(&difference),
+            None => theirs.breach.map_or(Verdict::Passed, Verdict::ReferenceErred),
+        })
+    })
+}
+
+fn investigate(seed: u64, shrinks: bool, test: impl Fn(&[Step]) -> io::Result<Verdict>) -> io::Result<Verdict> {
+    let steps = generate::sequence(seed);
+    match test(&steps)? {
+        Verdict::Failed(finding) if shrinks => shrink::smallest(steps, finding, test).map(Verdict::Failed),
+        verdict => Ok(verdict),
+    }
+}
+
+impl Run {
+    fn failed(&self, problem: &str) -> Verdict {
+        Verdict::Failed(format!("{problem}\n\n{}", self.script))
+    }
+}

@@ -1,0 +1,138 @@
+//! What must hold of any engine, judged from the provider's side.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
+use crate::generate::Step;
+
+/// Every generated configuration is valid, so only two things may stop a plan.
+pub(crate) fn of_refusal(step: &Step, prevents_destroy: bool, code: i32, printed: &str) -> Option<String> {
+    let is_targeted = step.has_flag("-target") || step.has_flag("-exclude");
+    let excused = (prevents_destroy && printed.contains("prevent_destroy"))
+        || (is_targeted && printed.to_lowercase().contains("moved"));
+    (code != 1 || !excused).then(|| format!("the plan failed\n{printed}"))
+}
+
+pub(crate) struct Applied<'a> {
+    pub(crate) plan: &'a Value,
+    pub(crate) before: &'a Value,
+    pub(crate) after: &'a Value,
+    /// The provider's log.
+    pub(crate) calls: &'a str,
+    /// The ids of the objects that the provider holds, but for those that were to be forgotten.
+    pub(crate) objects: BTreeSet<String>,
+    /// Whether a call was asked to fail.
+    pub(crate) fault: bool,
+    pub(crate) code: i32,
+}
+
+impl Applied<'_> {
+    pub(crate) fn breach(&self) -> Option<String> {
+        if self.code != 0 && !(self.fault && self.code == 1) {
+            return Some("the apply failed".into());
+        }
+        self.departure_from_plan().or_else(|| self.lost_object()).or_else(|| self.early_destruction())
+    }
+
+    fn departure_from_plan(&self) -> Option<String> {
+        let mut planned = planned_calls(self.plan);
+        for line in self.calls.lines() {
+            let call = line.split(' ').take(2).collect::<Vec<_>>().join(" ");
+            match planned.iter().position(|planned| *planned == call) {
+                Some(index) => drop(planned.swap_remove(index)),
+                None if is_change(&call) => return Some(format!("`{call}` was not planned")),
+                None => {}
+            }
+        }
+        // An update is dropped if what was unknown turns out not to have changed.
+        let missing = planned.iter().find(|call| self.code == 0 && !call.starts_with("update "))?;
+        Some(format!("`{missing}` was planned and not done"))
+    }
+
+    fn lost_object(&self) -> Option<String> {
+        let stored: BTreeSet<_> = stored(self.after).map(|object| object.id).collect();
+        let lost = self.objects.iter().find(|id| !stored.contains(id.as_str()))?;
+        Some(format!("{lost} exists and is not in the state"))
+    }
+
+    /// An object outlives its users' destruction, and also their updates if it is created before it is destroyed.
+    fn early_destruction(&self) -> Option<String> {
+        let position = |operation: &str, id: &str| {
+            let is_about = |line: &str| line.split(' ').any(|word| word.strip_prefix("id=") == Some(id));
+            self.calls.lines().position(|line| line.starts_with(operation) && is_about(line))
+        };
+        stored(self.before).find_map(|used| {
+            let destroyed = position("delete ", used.id)?;
+            let outlasts_updates = changes(self.plan)
+                .any(|change| change["before"]["id"] == used.id && list(&change["actions"]) == ["create", "delete"]);
+            let user = stored(self.before).filter(|user| user.uses(&used)).find(|user| {
+                let updated = position("update ", user.id).filter(|_| outlasts_updates);
+                position("delete ", user.id).or(updated).is_some_and(|needed_until| needed_until > destroyed)
+            })?;
+            Some(format!("{} was destroyed while {} needed it\n{}", used.id, user.id, self.calls))
+        })
+    }
+}
+
+struct Stored<'a> {
+    id: &'a str,
+    /// Without instance keys.
+    resource: String,
+    instance: &'a Value,
+}
+
+impl Stored<'_> {
+    /// It holds the other's id, and the state knows of the dependency.
+    fn uses(&self, other: &Self) -> bool {
+        let attributes = &self.instance["attributes"];
+        let in_key = text(&attributes["key"]).split(',');
+        list(&attributes["uses"]).iter().map(text).chain(in_key).any(|id| id == other.id)
+            && list(&self.instance["dependencies"]).iter().any(|address| *address == *other.resource)
+    }
+}
+
+fn stored(state: &Value) -> impl Iterator<Item = Stored<'_>> {
+    list(&state["resources"]).iter().filter(|resource| resource["mode"] == "managed").flat_map(|resource| {
+        let steps = text(&resource["module"]).split_terminator('.').filter_map(|step| step.split('[').next());
+        let address = steps.chain(["lab_thing", text(&resource["name"])]).collect::<Vec<_>>().join(".");
+        list(&resource["instances"]).iter().map(move |instance| Stored {
+            id: text(&instance["attributes"]["id"]),
+            resource: address.clone(),
+            instance,
+        })
+    })
+}
+
+/// As the provider will log them, sorted.
+pub(crate) fn planned_calls(plan: &Value) -> Vec<String> {
+    let calls = changes(plan).flat_map(|change| {
+        list(&change["actions"]).iter().map(text).map(move |action| {
+            format!("{action} {}", text(&change[if action == "delete" { "before" } else { "after" }]["name"]))
+        })
+    });
+    let mut calls: Vec<_> = calls.filter(|call| is_change(call)).collect();
+    calls.sort();
+    calls
+}
+
+pub(crate) fn forgotten(plan: &Value) -> impl Iterator<Item = String> {
+    let forgets = changes(plan).filter(|change| list(&change["actions"]) == ["forget"]);
+    forgets.map(|change| text(&change["before"]["id"]).to_owned())
+}
+
+fn is_change(call: &str) -> bool {
+    ["create ", "update ", "delete "].iter().any(|operation| call.starts_with(operation))
+}
+
+fn changes(plan: &Value) -> impl Iterator<Item = &Value> {
+    list(&plan["resource_changes"]).iter().map(|entry| &entry["change"])
+}
+
+pub(crate) fn list(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}

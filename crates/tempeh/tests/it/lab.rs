@@ -1,0 +1,33 @@
+//! The test provider, which this very executable becomes when an engine starts it.
+
+use std::env;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use libtest_mimic::Trial;
+use tempeh_sequences::{Engine, Verdict};
+
+use crate::TEMPEH;
+
+const SEQUENCES: u64 = 16;
+
+/// Has providers installed from a mirror that holds the test provider, and nothing else.
+pub(crate) fn cli_config() -> &'static Path {
+    static PATH: LazyLock<PathBuf> = LazyLock::new(|| {
+        let executable = env::current_exe().unwrap();
+        let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(executable.file_name().unwrap());
+        tempeh_test_provider::install(&folder, &executable).unwrap()
+    });
+    &PATH
+}
+
+/// `cargo xtask differential` plays many more.
+pub(crate) fn sequences() -> impl Iterator<Item = Trial> {
+    (0..SEQUENCES).map(|seed| {
+        Trial::test(format!("sequences/{seed}"), move || {
+            let engine = Engine { executable: TEMPEH.into(), cli_config: cli_config().into() };
+            let Verdict::Failed(finding) = tempeh_sequences::check(&engine, seed, true)? else { return Ok(()) };
+            Err(finding.into())
+        })
+    })
+}

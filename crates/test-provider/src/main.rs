@@ -1,0 +1,3 @@
+fn main() -> std::process::ExitCode {
+    tempeh_test_provider::main()
+}
