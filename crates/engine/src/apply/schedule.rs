@@ -1,7 +1,5 @@
 //! The steps of an apply and their order, derived from the plan alone.
 
-use std::cell::LazyCell;
-
 use rustc_hash::{FxHashMap, FxHashSet};
 use tempeh_config::ModuleId;
 use tempeh_config::addr::{InstanceKey, Mode, ModuleInstance, Referent};
@@ -256,10 +254,19 @@ impl<'a> Draft<'a> {
         barrier
     }
 
+    /// Marks the nodes that read a resource which changes, other than through another resource.
+    fn readers_of_changes(&self) -> Vec<bool> {
+        let mut reads = vec![false; self.graph.len()];
+        self.operations.iter().for_each(|operation| reads[operation.node.0] = true);
+        for &id in self.graph.order.iter().filter(|&&id| self.graph[NodeId(id)].resource().is_none()) {
+            reads[id] = self.graph[NodeId(id)].edges.iter().any(|edge| reads[edge.to.0]);
+        }
+        reads
+    }
+
     /// Turns the nodes whose values or conditions matter into steps. The others remain as barriers.
     fn choose_evaluations(&mut self) {
-        let after_changes =
-            LazyCell::new(|| self.graph.dag.reversed().reach(self.operations.iter().map(|it| it.node.0)));
+        let after_changes = self.readers_of_changes();
         let matters = |id: NodeId, node: &crate::graph::Node<'_>| match node.kind {
             _ if self.plan.mode == PlanMode::Destroy || node.selected == Selected::No => false,
             Kind::Output(_) if is_unplanned_output(node, self.plan) => after_changes[id.0],
