@@ -10,8 +10,12 @@ use crate::LockInfo;
 pub enum Error {
     #[error("Cannot {verb} {location}: {source}.")]
     Io { verb: &'static str, location: String, source: io::Error },
-    #[error("{location} is locked by another process.{}", holder.as_ref().map(ToString::to_string).unwrap_or_default())]
-    Locked { location: String, holder: Option<Box<LockInfo>> },
+    #[error("Cannot {verb} {location}: {problem}.")]
+    Remote { verb: &'static str, location: String, problem: String },
+    #[error("{0}")]
+    Configuration(String),
+    #[error("{location} is locked by another process.{}", holder_advice(holder.as_deref(), *is_breakable))]
+    Locked { location: String, holder: Option<Box<LockInfo>>, is_breakable: bool },
     #[error("{location} cannot be used: {problem}.{}", restore_advice(backup.as_deref()))]
     Unreadable { location: String, problem: FormatError, backup: Option<String> },
     #[error(
@@ -25,6 +29,16 @@ pub enum Error {
     WorkspaceName(String),
     #[error("{0}")]
     Refused(String),
+}
+
+fn holder_advice(holder: Option<&LockInfo>, is_breakable: bool) -> String {
+    let Some(holder) = holder else { return String::new() };
+    match shlex::try_quote(&holder.id) {
+        Ok(id) if is_breakable && !holder.id.is_empty() => {
+            format!("{holder}\n\nIf you are sure that it has ended, run:\n  tempeh force-unlock {id}")
+        }
+        _ => holder.to_string(),
+    }
 }
 
 fn restore_advice(backup: Option<&str>) -> String {
@@ -41,7 +55,8 @@ impl Error {
 impl From<Error> for Diagnostic {
     fn from(error: Error) -> Self {
         let summary = match error {
-            Error::Io { .. } => "Cannot access the state",
+            Error::Io { .. } | Error::Remote { .. } => "Cannot access the state",
+            Error::Configuration(_) => "Invalid backend configuration",
             Error::Locked { .. } => "Error acquiring the state lock",
             Error::Unreadable { .. } | Error::Emptied { .. } => "Cannot load the state",
             Error::Unwritable(_) => "Cannot save the state",

@@ -4,10 +4,13 @@
 //! A stored snapshot is at every instant a whole one. The journal is removed only after a snapshot
 //! that holds its work is durable. Stores move bytes, and nothing here knows the engine.
 
+mod checkpoint;
 mod error;
 mod local;
 mod lock;
 mod notices;
+mod process;
+mod remote;
 mod session;
 mod sink;
 mod store;
@@ -15,5 +18,6 @@ mod store;
 pub use error::Error;
 pub use local::{LocalBackend, LocalPaths};
 pub use lock::{LockInfo, LockOptions};
+pub use remote::{RemoteKind, remote_kind};
 pub use session::{Loaded, Session};
 pub use store::{Backend, DEFAULT_WORKSPACE, StateStore, is_workspace_name};

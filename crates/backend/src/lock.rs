@@ -34,12 +34,18 @@ impl LockInfo {
         Self {
             id: uuid::Uuid::new_v4().to_string(),
             operation: operation.into(),
-            info: String::new(),
+            info: crate::process::describe_self().unwrap_or_default(),
             who: format!("{}@{}", user.unwrap_or_default(), rustix::system::uname().nodename().to_string_lossy()),
             version: COMPATIBILITY_LEVEL.into(),
             created: jiff::Timestamp::now().to_string(),
             path,
         }
+    }
+
+    /// Byte for byte as the peers would write it: they break a lock in `DynamoDB` only if it is.
+    pub(crate) fn to_json(&self) -> String {
+        let json = serde_json::to_string(self).unwrap_or_default();
+        json.replace('&', "\\u0026").replace('<', "\\u003c").replace('>', "\\u003e")
     }
 }
 

@@ -4,6 +4,21 @@ use tempeh_state::journal::Interrupted;
 use tempeh_state::{ObjectAddr, Operation};
 use tempeh_syntax::Diagnostic;
 
+use crate::LockInfo;
+
+pub(crate) fn took_over(LockInfo { id, who, created, .. }: &LockInfo) -> Diagnostic {
+    let detail = format!("The process that took the lock {id} ({who}, at {created}) is no longer running.");
+    Diagnostic::warning("Took over an abandoned lock", detail)
+}
+
+pub(crate) fn journal_is_local(remote: &str, problem: &str, local: &str) -> Diagnostic {
+    let detail = format!(
+        "Writing {remote} is not allowed: {problem}. The journal is kept in {local} instead, and snapshots are \
+         uploaded while the apply runs. If this machine is lost, so are the last seconds of its work."
+    );
+    Diagnostic::warning("The journal cannot be kept beside the state", detail)
+}
+
 pub(crate) fn recovered(objects: usize, journal: &str) -> Diagnostic {
     let count = if objects == 1 { "one object".into() } else { format!("{objects} objects") };
     let detail =

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use tempeh_state::journal::{self, Interrupted, Ledger, Replay};
 use tempeh_state::{EncodedState, Journal, ObjectAddr, Operation, Revision, State, StateFile};
-use tempeh_syntax::Diagnostics;
+use tempeh_syntax::{Diagnostic, Diagnostics};
 
 use crate::sink::OpenJournal;
 use crate::{Error, LockInfo, LockOptions, StateStore, notices};
@@ -58,13 +58,19 @@ impl Session {
         lock: Option<&LockOptions>,
         give_up: impl Future<Output = ()>,
     ) -> Result<(Self, Loaded), Error> {
+        // Without a real lock, a journal may be that of a running apply, and must be left alone.
+        let lock = lock.filter(|_| store.can_lock());
         if let Some(options) = lock {
             acquire(&*store, options, give_up).await?;
         }
         let (locked, journal) = (lock.is_some(), JournalState::Absent);
         let mut session = Self { store, locked, stored: None, revision: None, interrupted: Vec::new(), journal };
         match session.load().await {
-            Ok(loaded) => Ok((session, loaded)),
+            Ok(Loaded { state, notices: later }) => {
+                let mut notices = Diagnostics::new();
+                notices.extend(session.take_notices().into_iter().chain(later));
+                Ok((session, Loaded { state, notices }))
+            }
             Err(error) => {
                 let _ = session.close().await;
                 Err(error)
@@ -79,6 +85,11 @@ impl Session {
 
     pub fn location(&self) -> String {
         self.store.location()
+    }
+
+    /// The store's warnings since the last call. Beginning an apply may bring one.
+    pub fn take_notices(&self) -> Vec<Diagnostic> {
+        self.store.take_notices()
     }
 
     pub fn interrupted(&self) -> &[Interrupted] {
@@ -103,7 +114,10 @@ impl Session {
         self.settle(|open| open.operation != Operation::Create && refreshed(&open.addr));
         let revision = self.write_if_changed(state).await?;
         self.restart_journal(&revision).await?;
-        let open = OpenJournal::new(Arc::clone(&self.store), Ledger::new(self.interrupted.clone()));
+        let mut open = OpenJournal::new(Arc::clone(&self.store), Ledger::new(self.interrupted.clone()));
+        if self.store.needs_checkpoints() {
+            open.start_checkpoints(Arc::clone(&self.store), state.clone(), revision);
+        }
         let sink = Arc::clone(&open.sink);
         self.journal = JournalState::Open(open);
         Ok(sink)
@@ -210,7 +224,15 @@ impl Session {
     /// Ends a running journal, and works out what stays on record beside `state`.
     async fn close_journal(&mut self, state: &State) {
         let ledger = match std::mem::replace(&mut self.journal, JournalState::Stored) {
-            JournalState::Open(open) => open.close().await,
+            JournalState::Open(open) => {
+                let (ledger, checkpoint) = open.close().await;
+                if let Some(revision) = checkpoint {
+                    // What is stored now is not known for sure, so the next save writes, with a higher serial.
+                    self.revision = Some(revision.clone());
+                    self.stored = Some(Snapshot { revision, bytes: Vec::new() });
+                }
+                ledger
+            }
             other => {
                 self.journal = other;
                 Ledger::new(self.interrupted.clone())

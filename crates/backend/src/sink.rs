@@ -6,11 +6,12 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use async_trait::async_trait;
 use tempeh_state::journal::{self, Ledger};
-use tempeh_state::{Journal, JournalError, Record};
+use tempeh_state::{Journal, JournalError, Record, Revision, State};
 use tokio::sync::{Notify, watch};
 use tokio::task::JoinHandle;
 
 use crate::StateStore;
+use crate::checkpoint::Checkpoints;
 
 pub(crate) struct Sink {
     queue: Mutex<Queue>,
@@ -24,6 +25,8 @@ struct Queue {
     bytes: Vec<u8>,
     appended: u64,
     ledger: Ledger,
+    /// The changes since the last checkpoint, if checkpoints are made.
+    unsaved: Option<Vec<Record>>,
     closed: bool,
 }
 
@@ -31,20 +34,31 @@ struct Queue {
 pub(crate) struct OpenJournal {
     pub(crate) sink: Arc<Sink>,
     writer: JoinHandle<()>,
+    checkpoints: Option<Checkpoints>,
 }
 
 impl OpenJournal {
     pub(crate) fn new(store: Arc<dyn StateStore>, ledger: Ledger) -> Self {
         let queue = Mutex::new(Queue { ledger, ..Queue::default() });
         let sink = Arc::new(Sink { queue, work: Notify::new(), progress: watch::Sender::new(Ok(0)) });
-        Self { writer: tokio::spawn(Arc::clone(&sink).write_until_closed(store)), sink }
+        Self { writer: tokio::spawn(Arc::clone(&sink).write_until_closed(store)), sink, checkpoints: None }
     }
 
-    /// Writes what is still queued, and returns what is still open.
-    pub(crate) async fn close(mut self) -> Ledger {
+    /// `state` is the stored snapshot `revision`.
+    pub(crate) fn start_checkpoints(&mut self, store: Arc<dyn StateStore>, state: State, revision: Revision) {
+        self.sink.queue().unsaved = Some(Vec::new());
+        self.checkpoints = Some(Checkpoints::start(Arc::clone(&self.sink), store, state, revision));
+    }
+
+    /// Writes what is still queued, and returns what is still open, and the last checkpoint that was tried.
+    pub(crate) async fn close(mut self) -> (Ledger, Option<Revision>) {
+        let checkpoint = match self.checkpoints.take() {
+            Some(checkpoints) => checkpoints.stop().await,
+            None => None,
+        };
         self.sink.stop();
         let _ = (&mut self.writer).await;
-        mem::take(&mut self.sink.queue().ledger)
+        (mem::take(&mut self.sink.queue().ledger), checkpoint)
     }
 }
 
@@ -57,6 +71,19 @@ impl Drop for OpenJournal {
 impl Sink {
     fn queue(&self) -> MutexGuard<'_, Queue> {
         self.queue.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(crate) fn has_unsaved(&self) -> bool {
+        self.queue().unsaved.as_ref().is_some_and(|records| !records.is_empty())
+    }
+
+    /// Returns the changes since the last call, and notes in the journal that `revision` will hold them.
+    pub(crate) fn announce_checkpoint(&self, revision: &Revision) -> Vec<Record> {
+        let mut queue = self.queue();
+        queue.bytes.extend(journal::checkpoint(revision));
+        queue.appended += 1;
+        self.work.notify_one();
+        queue.unsaved.as_mut().map(mem::take).unwrap_or_default()
     }
 
     fn stop(&self) {
@@ -97,6 +124,9 @@ impl Journal for Sink {
         let line = journal::encode(record);
         let mut queue = self.queue();
         queue.ledger.observe(record);
+        if let (Some(unsaved), Record::Stored(_) | Record::Removed(_)) = (&mut queue.unsaved, record) {
+            unsaved.push(record.clone());
+        }
         queue.appended += 1;
         match line {
             Ok(line) if self.progress.borrow().is_ok() => queue.bytes.extend(line),

@@ -1,6 +1,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use tempeh_syntax::Diagnostic;
 
 use crate::{Error, LockInfo};
 
@@ -19,6 +20,7 @@ pub trait Backend: Send + Sync {
     /// The default workspace, then the others by name.
     async fn workspaces(&self) -> Result<Vec<String>, Error>;
 
+    /// A remote workspace is listed only once a state is saved in it.
     async fn create_workspace(&self, name: &str) -> Result<(), Error>;
 
     /// Deletes a workspace and its state, whatever that holds.
@@ -45,6 +47,21 @@ pub trait StateStore: Send + Sync {
     /// The location and contents of the snapshot before this one, where the store keeps it.
     async fn backup(&self) -> Option<(String, Vec<u8>)> {
         None
+    }
+
+    /// False when the backend is set up without locks.
+    fn can_lock(&self) -> bool {
+        true
+    }
+
+    /// Warnings that have come up since the last call.
+    fn take_notices(&self) -> Vec<Diagnostic> {
+        Vec::new()
+    }
+
+    /// Whether the journal that was started last can be lost while the snapshot survives.
+    fn needs_checkpoints(&self) -> bool {
+        false
     }
 
     /// Tries once, and fails with [`Error::Locked`] when another holds the lock.

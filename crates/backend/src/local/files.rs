@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind, Seek, Write};
 use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
@@ -70,7 +70,30 @@ pub(super) fn stage(path: &Path, bytes: &[u8]) -> io::Result<NamedTempFile> {
 /// Replaces a file in one step, and returns the new one, open at its end.
 pub(super) fn replace(path: &Path, bytes: &[u8]) -> io::Result<File> {
     let path = resolve(path);
-    let file = stage(&path, bytes)?.persist(&path)?;
+    let file = match stage(&path, bytes)?.persist(&path) {
+        Err(failure) if is_mount_point(&failure.error) => {
+            let mut file = File::options().write(true).open(&path)?;
+            overwrite(&mut file, failure.file, bytes)?;
+            file
+        }
+        renamed => renamed?,
+    };
     sync_name(&path)?;
     Ok(file)
+}
+
+/// Whether a rename failed because its target is mounted by itself, as container volumes often are.
+pub(super) fn is_mount_point(error: &io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::ResourceBusy | ErrorKind::CrossesDevices)
+}
+
+/// For a file that cannot be renamed over. This takes more than one step, so `staged`, a whole copy, stays until
+/// it is done.
+pub(super) fn overwrite(file: &mut File, staged: NamedTempFile, bytes: &[u8]) -> io::Result<()> {
+    let (_, copy) = staged.keep()?;
+    sync_name(&copy)?;
+    let written = file.rewind().and_then(|()| file.write_all(bytes));
+    let written = written.and_then(|()| file.set_len(bytes.len() as u64)).and_then(|()| file.sync_all());
+    written.map_err(|error| io::Error::other(format!("{error} (a whole copy is in {})", copy.display())))?;
+    fs::remove_file(copy)
 }

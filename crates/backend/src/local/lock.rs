@@ -61,7 +61,13 @@ impl LockedFile {
         if !try_lock(staged.as_file())? {
             return Err(io::Error::other("another process locked its new copy"));
         }
-        let old = std::mem::replace(self, Self { file: staged.persist(path)?, is_placeholder: false });
+        let file = match staged.persist(path) {
+            Err(failure) if files::is_mount_point(&failure.error) => {
+                return files::overwrite(&mut self.file, failure.file, bytes);
+            }
+            renamed => renamed?,
+        };
+        let old = std::mem::replace(self, Self { file, is_placeholder: false });
         let synced = files::sync_name(path);
         old.spoil_if_unlinked();
         synced

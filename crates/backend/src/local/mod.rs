@@ -1,6 +1,7 @@
 //! States in files.
 
 mod files;
+mod journal;
 mod lock;
 mod store;
 
@@ -10,6 +11,7 @@ use std::{fs, io};
 
 use async_trait::async_trait;
 
+pub(crate) use self::journal::JournalFile;
 use self::store::LocalStore;
 use crate::{Backend, DEFAULT_WORKSPACE, Error, StateStore, is_workspace_name};
 

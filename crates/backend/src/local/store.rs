@@ -1,16 +1,17 @@
 //! One workspace's files: the state, its backup, its journal and the note on who holds its lock.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use async_trait::async_trait;
+use tempeh_syntax::Diagnostic;
 
-use super::files::{self, if_present};
 use super::lock::{self, LockedFile};
-use crate::{Error, LockInfo, StateStore};
+use super::{JournalFile, files};
+use crate::{Error, LockInfo, StateStore, notices};
 
 pub(super) struct LocalStore {
     input: PathBuf,
@@ -19,14 +20,15 @@ pub(super) struct LocalStore {
     /// The output, after symbolic links.
     target: PathBuf,
     backup: Option<PathBuf>,
-    journal: PathBuf,
+    journal: JournalFile,
     open: Mutex<Open>,
 }
 
 #[derive(Default)]
 struct Open {
     locked: Option<LockedFile>,
-    journal: Option<Arc<File>>,
+    /// A holder whose note we found, but not its lock.
+    abandoned: Option<LockInfo>,
     /// From the first write on, the backup is done and the output is what is read.
     has_written: bool,
 }
@@ -34,7 +36,14 @@ struct Open {
 impl LocalStore {
     pub(super) fn new(input: PathBuf, output: PathBuf, backup: Option<PathBuf>) -> Self {
         let target = files::resolve(&output);
-        Self { input, output, backup, journal: files::with_suffix(&target, ".journal"), target, open: Mutex::default() }
+        Self {
+            input,
+            output,
+            backup,
+            journal: JournalFile::new(files::with_suffix(&target, ".journal")),
+            target,
+            open: Mutex::default(),
+        }
     }
 
     fn open(&self) -> MutexGuard<'_, Open> {
@@ -104,13 +113,15 @@ impl StateStore for LocalStore {
 
     async fn lock(&self, info: &LockInfo) -> Result<(), Error> {
         let note = self.lock_info_path();
+        let holder = || fs::read(&note).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
         let Some(locked) = LockedFile::acquire(&self.target).map_err(Error::io("lock", &self.output))? else {
-            let holder = fs::read(&note).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
-            return Err(Error::Locked { location: self.output.display().to_string(), holder });
+            let location = self.output.display().to_string();
+            return Err(Error::Locked { location, holder: holder().map(Box::new), is_breakable: false });
         };
+        self.open().abandoned = holder();
         // Without the note, a peer gives up instead of waiting.
         let file = File::options().write(true).create(true).truncate(true).mode(0o600).open(&note);
-        if let Err(error) = file.and_then(|mut file| file.write_all(&serde_json::to_vec(info)?)) {
+        if let Err(error) = file.and_then(|mut file| file.write_all(info.to_json().as_bytes())) {
             let _ = locked.release(&self.target);
             return Err(Error::io("write", &note)(error));
         }
@@ -135,40 +146,32 @@ impl StateStore for LocalStore {
         self.open().locked.is_none() && lock::is_locked(&self.target)
     }
 
+    fn take_notices(&self) -> Vec<Diagnostic> {
+        self.open().abandoned.take().iter().map(notices::took_over).collect()
+    }
+
     fn journal_location(&self) -> String {
-        self.journal.display().to_string()
+        self.journal.location()
     }
 
     async fn read_journal(&self) -> Result<Option<Vec<u8>>, Error> {
-        if_present(fs::read(&self.journal)).map_err(Error::io("read", &self.journal))
+        self.journal.read()
     }
 
     async fn start_journal(&self, start: &[u8]) -> Result<(), Error> {
-        let file = files::replace(&self.journal, start).map_err(Error::io("write", &self.journal))?;
-        self.open().journal = Some(Arc::new(file));
-        Ok(())
+        self.journal.start(start)
     }
 
     async fn append_journal(&self, records: Vec<u8>) -> Result<(), Error> {
-        let file = self.open().journal.clone();
-        let appended = tokio::task::spawn_blocking(move || {
-            let mut file = file.as_deref().ok_or_else(|| io::Error::other("it was not started"))?;
-            file.write_all(&records)?;
-            file.sync_data()
-        });
-        appended.await.map_err(io::Error::other).flatten().map_err(Error::io("write", &self.journal))
+        self.journal.append(records).await
     }
 
     async fn remove_journal(&self) -> Result<(), Error> {
-        self.open().journal = None;
-        if_present(fs::remove_file(&self.journal)).map(drop).map_err(Error::io("remove", &self.journal))
+        self.journal.remove()
     }
 
     async fn keep_journal(&self, journal: &[u8]) -> Result<String, Error> {
-        let path =
-            files::with_suffix(&self.journal, &format!(".unmatched-{}", jiff::Timestamp::now().as_microsecond()));
-        files::replace(&path, journal).map_err(Error::io("write", &path))?;
-        Ok(path.display().to_string())
+        self.journal.keep(journal)
     }
 }
 

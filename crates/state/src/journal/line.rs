@@ -15,6 +15,7 @@ const CHECKSUM_WIDTH: usize = 9;
 
 pub(super) enum Entry {
     Header(Revision),
+    Checkpoint(Revision),
     Unsettled(Interrupted),
     Record(Record),
 }
@@ -34,6 +35,15 @@ pub fn start(base: &Revision, unsettled: &[Interrupted]) -> Vec<u8> {
         journal.extend(bytes);
     }
     journal
+}
+
+/// Announces a snapshot that will hold every record so far.
+pub fn checkpoint(revision: &Revision) -> Vec<u8> {
+    let (bytes, ()) = line("checkpoint", |fields| {
+        fields.string("lineage", &revision.lineage);
+        fields.number("serial", revision.serial);
+    });
+    bytes
 }
 
 /// A record's line.
@@ -129,6 +139,9 @@ fn read<'a>(json: &'a [u8], objects: &mut ObjectReader<'a>) -> Result<Entry, For
             VERSION => Ok(Entry::Header(Revision { lineage: fields.lineage, serial: fields.serial })),
             other => Err(FormatError(format!("the format version is {other}, which only a later release reads"))),
         };
+    }
+    if fields.kind == "checkpoint" {
+        return Ok(Entry::Checkpoint(Revision { lineage: fields.lineage, serial: fields.serial }));
     }
     let addr = ObjectAddr { instance: fields.address.parse()?, deposed: fields.deposed.map(DeposedKey) };
     let mut operations = [Operation::Create, Operation::Update, Operation::Delete].into_iter();

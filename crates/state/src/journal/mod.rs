@@ -2,7 +2,8 @@
 //!
 //! A journal is lines of `CRC JSON`, where `CRC` is the CRC-32 of the JSON in eight hex digits. The
 //! first line names the format's version and the snapshot that the records follow. Then come the
-//! operations that earlier applies left unsettled, and then the records, in order.
+//! operations that earlier applies left unsettled, and then the records, in order. A checkpoint among
+//! them names a later snapshot, which the records after it follow too.
 
 mod ledger;
 mod line;
@@ -12,7 +13,7 @@ use std::sync::Arc;
 
 pub use self::ledger::{Interrupted, Ledger};
 use self::line::Entry;
-pub use self::line::{encode, start};
+pub use self::line::{checkpoint, encode, start};
 use crate::{FormatError, Object, ObjectAddr, Operation, Record, Revision, State};
 
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -30,7 +31,7 @@ pub struct Replay {
 pub fn replay(journal: &[u8], revision: Option<&Revision>, state: &mut State) -> Result<Replay, FormatError> {
     let mut ledger = Ledger::default();
     let mut changed = BTreeSet::new();
-    let mut skipped = BTreeMap::new();
+    let mut skipped: BTreeMap<ObjectAddr, Option<Arc<Object>>> = BTreeMap::new();
     let (mut follows_state, mut damaged, mut has_gap) = (false, false, false);
     for entry in line::entries(journal) {
         let Some(entry) = entry? else {
@@ -40,6 +41,14 @@ pub fn replay(journal: &[u8], revision: Option<&Revision>, state: &mut State) ->
         has_gap |= damaged;
         match entry {
             Entry::Header(base) => follows_state = revision == Some(&base),
+            // Announced before it was written, so another tool may have used its serial instead.
+            Entry::Checkpoint(saved) if !follows_state && revision == Some(&saved) => {
+                follows_state = skipped.iter().all(|(addr, object)| is_same(object.as_ref(), state.object(addr)));
+                if follows_state {
+                    skipped.clear();
+                }
+            }
+            Entry::Checkpoint(_) => {}
             Entry::Unsettled(interrupted) => ledger.carry(interrupted),
             Entry::Record(record) => {
                 ledger.observe(&record);

@@ -133,6 +133,8 @@ impl Run {
         let read: HashSet<_> = looked_at.map(|change| &change.addr).collect();
         let journal =
             context.block_on(self.stored.session.begin_apply(&plan.prior_state, |addr| read.contains(addr)))?;
+        self.stored.session.take_notices().into_iter().for_each(|notice| context.ui.report(notice));
+        context.ui.show_diagnostics();
         let mut diagnostics = Diagnostics::new();
         let state = keep(self.engine().apply(plan, &*journal, &mut diagnostics));
         if let Err(error) = context.block_on(self.stored.session.save(state)) {

@@ -33,7 +33,7 @@ impl Stored {
     /// A state to be edited by hand. Unless `paths` names a backup, one is made that later commands leave alone.
     pub(crate) fn for_surgery(context: &'static Context, mut paths: LocalPaths, operation: &str) -> Outcome<Self> {
         let settings = if paths.state.is_some() { Settings::implicit() } else { Settings::current(context)? };
-        if paths.backup.as_ref().is_none_or(|path| path.as_os_str() == "-") {
+        if settings.is_local() && paths.backup.as_ref().is_none_or(|path| path.as_os_str() == "-") {
             let location = settings.store(context, paths.clone())?.location();
             let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
             let names = (now..u64::MAX).map(|time| std::path::PathBuf::from(format!("{location}.{time}.backup")));

@@ -1,12 +1,14 @@
-//! The types of backend. A new one needs an arm in [`schema`] and in [`open`], and nothing else.
+//! The types of backend.
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use tempeh_backend::{Backend, LocalBackend, LocalPaths};
+use tempeh_backend::{Backend, LocalBackend, LocalPaths, remote_kind};
 use tempeh_syntax::{Diagnostic, did_you_mean};
 use tempeh_value::schema::{Attribute, Block};
 use tempeh_value::{Type, Value};
+
+use crate::context::variable;
 
 /// Every type that the peers have.
 const KNOWN: [&str; 12] =
@@ -17,7 +19,7 @@ const KNOWN: [&str; 12] =
 pub(super) fn schema(kind: &str) -> Result<Arc<Block>, Diagnostic> {
     match kind {
         "local" => Ok(Arc::new(local_schema())),
-        _ => Err(unsupported(kind)),
+        _ => Ok(Arc::new(remote_kind(kind).ok_or_else(|| unsupported(kind))?.schema())),
     }
 }
 
@@ -28,8 +30,21 @@ pub(super) fn open(kind: &str, arguments: &Value, flags: LocalPaths) -> Result<B
     };
     match kind {
         "local" => Ok(Box::new(LocalBackend { path: path("path")?, workspace_dir: path("workspace_dir")?, flags })),
-        _ => Err(unsupported(kind)),
+        _ => open_remote(kind, arguments, &flags),
     }
+}
+
+fn open_remote(kind: &str, arguments: &Value, flags: &LocalPaths) -> Result<Box<dyn Backend>, Diagnostic> {
+    let remote = remote_kind(kind).ok_or_else(|| unsupported(kind))?;
+    let backup = flags.backup.as_ref().filter(|path| path.as_os_str() != "-");
+    let given = [("-state", flags.state.as_ref()), ("-state-out", flags.state_out.as_ref()), ("-backup", backup)];
+    if let Some((flag, _)) = given.iter().find(|(_, path)| path.is_some()) {
+        let detail = format!("{flag} names a local file, but the {kind:?} backend keeps this state.");
+        return Err(Diagnostic::error("Option for local states only", detail));
+    }
+    // Not in .terraform, which people delete when something has gone wrong.
+    let journals = variable("TF_DATA_DIR").map(PathBuf::from).unwrap_or_default();
+    Ok(remote.open(arguments, journals)?)
 }
 
 pub(super) fn local_schema() -> Block {

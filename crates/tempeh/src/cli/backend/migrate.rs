@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use tempeh_backend::{DEFAULT_WORKSPACE, LocalPaths};
+use tempeh_backend::{DEFAULT_WORKSPACE, Error, LocalPaths};
 use tempeh_state::{State, StateFile};
 
 use super::Settings;
@@ -23,14 +23,16 @@ pub(super) fn migrate(context: &'static Context, source: &Source, destination: &
         Source::Recorded(settings) => settings.open(LocalPaths::default())?,
     };
     let to = destination.open(LocalPaths::default())?;
-    for workspace in context.block_on(from.workspaces())? {
-        let (from_store, to_store) = (from.store(&workspace)?, to.store(&workspace)?);
+    // A workspace that the destination cannot hold is found before anything is copied.
+    let stores = |workspace: String| Ok::<_, Error>((from.store(&workspace)?, to.store(&workspace)?, workspace));
+    let stores = context.block_on(from.workspaces())?.into_iter().map(stores).collect::<Result<Vec<_>, _>>()?;
+    for (from_store, to_store, workspace) in stores {
         let (here, there) = (from_store.location(), to_store.location());
         let mut old = Stored::open(context, from_store, Some("migration source state"))?;
-        let Some(revision) = old.session.revision().cloned().filter(|_| !old.state.is_empty()) else { continue };
         if is_same_place(&here, &there) {
             continue;
         }
+        let Some(revision) = old.session.revision().cloned().filter(|_| !old.state.is_empty()) else { continue };
         let mut new = Stored::open(context, to_store, Some("migration destination state"))?;
         let overwrites = if new.state.is_empty() { "" } else { "\nThat OVERWRITES the state which is there now." };
         let explanation =

@@ -39,6 +39,10 @@ impl Settings {
         Self { kind: "local".into(), arguments: kinds::local_schema().empty_value() }
     }
 
+    pub(crate) fn is_local(&self) -> bool {
+        self.kind == "local"
+    }
+
     /// The backend of the working directory, for a command that needs nothing else of the configuration.
     pub(crate) fn current(context: &'static Context) -> Outcome<Self> {
         let inputs = variables::given(context)?;

@@ -56,6 +56,8 @@ impl Workspaces {
         if let Some(file) = first_state {
             let mut stored = Stored::open(context, self.backend.store(name)?, Some("workspace-new"))?;
             context.block_on(stored.session.replace(&file))?;
+        } else if !context.block_on(self.backend.workspaces())?.iter().any(|listed| listed == name) {
+            Stored::open(context, self.backend.store(name)?, Some("workspace-new"))?.save()?;
         }
         context.select_workspace(name)?;
         context.ui.announce(&format!("Created and switched to workspace {name:?}!"));

@@ -1,0 +1,138 @@
+//! A backend's arguments, with the environment variables that stand in for them.
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+use std::path::PathBuf;
+
+use serde_json::Value as Json;
+use tempeh_value::schema::{Attribute, Block, Nesting};
+use tempeh_value::{Type, Value, json};
+
+use super::{Fault, Outcome};
+use crate::Error;
+
+/// The names of the arguments of each type, separated by spaces. Collections hold strings.
+pub(super) struct Names {
+    pub(super) strings: &'static str,
+    pub(super) bools: &'static str,
+    pub(super) numbers: &'static str,
+    pub(super) lists: &'static str,
+    pub(super) sets: &'static str,
+    pub(super) maps: &'static str,
+    pub(super) objects: &'static [(&'static str, Names)],
+}
+
+impl Names {
+    pub(super) const NONE: Self =
+        Self { strings: "", bools: "", numbers: "", lists: "", sets: "", maps: "", objects: &[] };
+
+    pub(super) fn block(&self) -> Block {
+        Block::of_attributes(self.attributes())
+    }
+
+    fn attributes(&self) -> Vec<(&'static str, Attribute)> {
+        let groups = [
+            (self.strings, Type::String),
+            (self.bools, Type::Bool),
+            (self.numbers, Type::Number),
+            (self.lists, Type::list(Type::String)),
+            (self.sets, Type::set(Type::String)),
+            (self.maps, Type::map(Type::String)),
+        ];
+        let plain = groups
+            .into_iter()
+            .flat_map(|(names, ty)| names.split_whitespace().map(move |name| (name, Attribute::new(ty.clone()))));
+        let nested =
+            self.objects.iter().map(|(name, inner)| (*name, Attribute::nested(Nesting::Single, inner.attributes())));
+        plain.chain(nested).map(|(name, attribute)| (name, attribute.optional())).collect()
+    }
+}
+
+/// A name is `outer/inner` inside an object. An empty string counts as unset, as it does for the peers.
+#[derive(Clone)]
+pub(super) struct Arguments {
+    kind: &'static str,
+    values: Json,
+}
+
+impl Arguments {
+    pub(super) fn new(kind: &'static str, values: &Value) -> Result<Self, Error> {
+        let values = json::to_plain_string(values).ok().and_then(|text| serde_json::from_str(&text).ok());
+        let unusable = || Error::Configuration(format!("The arguments of the {kind:?} backend must be known."));
+        Ok(Self { kind, values: values.ok_or_else(unusable)? })
+    }
+
+    pub(super) fn get(&self, name: &str) -> Option<&Json> {
+        self.values.pointer(&format!("/{name}")).filter(|value| !value.is_null())
+    }
+
+    pub(super) fn has(&self, name: &str) -> bool {
+        self.get(name).is_some_and(|value| value != "")
+    }
+
+    /// The argument, or else the first of `variables` that is set.
+    pub(super) fn text(&self, name: &str, variables: &[&str]) -> Option<String> {
+        let given = self.get(name).map(|value| value.as_str().map_or_else(|| value.to_string(), String::from));
+        given.filter(|text| !text.is_empty()).or_else(|| variables.iter().find_map(|name| variable(name)))
+    }
+
+    pub(super) fn required(&self, name: &str, variables: &[&str]) -> Result<String, Error> {
+        let alternative = variables.first().map(|name| format!(", unless {name} is")).unwrap_or_default();
+        self.text(name, variables).ok_or_else(|| self.invalid(name, format!("must be set{alternative}")))
+    }
+
+    pub(super) fn flag(&self, name: &str, variables: &[&str]) -> Result<Option<bool>, Error> {
+        let parse = |text: String| match text.to_ascii_lowercase().as_str() {
+            "true" | "t" | "1" => Ok(true),
+            "false" | "f" | "0" => Ok(false),
+            _ => Err(self.invalid(name, "must be true or false")),
+        };
+        self.text(name, variables).map(parse).transpose()
+    }
+
+    pub(super) fn is_on(&self, name: &str, variables: &[&str]) -> Result<bool, Error> {
+        Ok(self.flag(name, variables)? == Some(true))
+    }
+
+    pub(super) fn count(&self, name: &str, variables: &[&str], default: u32) -> Result<u32, Error> {
+        let parse = |text: String| text.parse().map_err(|_| self.invalid(name, "must be a whole number, from 0"));
+        self.text(name, variables).map_or(Ok(default), parse)
+    }
+
+    pub(super) fn list(&self, name: &str) -> Vec<String> {
+        let elements = self.get(name).and_then(Json::as_array).into_iter().flatten();
+        elements.filter_map(Json::as_str).map(String::from).collect()
+    }
+
+    pub(super) fn map(&self, name: &str) -> BTreeMap<String, String> {
+        let entries = self.get(name).and_then(Json::as_object).into_iter().flatten();
+        entries.filter_map(|(key, value)| Some((key.clone(), value.as_str()?.into()))).collect()
+    }
+
+    pub(super) fn exclusive(&self, one: &str, other: &str) -> Result<(), Error> {
+        if self.has(one) && self.has(other) {
+            return Err(self.invalid(one, format!("cannot be set together with {:?}", other.replace('/', "."))));
+        }
+        Ok(())
+    }
+
+    /// `problem` completes a sentence that starts with the argument.
+    pub(super) fn invalid(&self, name: &str, problem: impl Display) -> Error {
+        let (name, kind) = (name.replace('/', "."), self.kind);
+        Error::Configuration(format!("The argument {name:?} of the {kind:?} backend {problem}."))
+    }
+}
+
+pub(super) fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+pub(super) fn expand_home(path: &str) -> PathBuf {
+    path.strip_prefix("~/").and_then(|rest| Some(std::env::home_dir()?.join(rest))).unwrap_or_else(|| path.into())
+}
+
+/// Without the white space around it.
+pub(super) fn read_text(path: &str) -> Outcome<String> {
+    let text = std::fs::read_to_string(expand_home(path));
+    text.map(|text| text.trim().into()).map_err(|error| Fault::Other(format!("{path} cannot be read: {error}")))
+}

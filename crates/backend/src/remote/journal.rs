@@ -1,0 +1,95 @@
+//! A journal in an [`Annex`], which cannot append.
+//!
+//! It is kept in parts `KEY.0`, `KEY.1` and so on, of which only the last is ever rewritten. Each starts with the
+//! same line, `tempeh-journal 1 ID`, and the journal ends before the first part that is missing or starts otherwise.
+//! So writing or removing part 0 replaces or removes it all in one step, and nothing needs listing.
+
+use super::{Fault, Outcome, Annex};
+
+const FORMAT: &str = "tempeh-journal 1 ";
+const REMOVERS: usize = 8;
+
+pub(super) struct Parts {
+    key: String,
+    /// How many are known to exist.
+    count: usize,
+    heading: Vec<u8>,
+    /// The number and contents of the part that was written last.
+    last: (usize, Vec<u8>),
+}
+
+impl Parts {
+    pub(super) fn new(key: String) -> Self {
+        Self { key, count: 0, heading: Vec::new(), last: (0, Vec::new()) }
+    }
+
+    fn name(&self, number: usize) -> String {
+        format!("{}.{number}", self.key)
+    }
+
+    pub(super) fn read(&mut self, annex: &dyn Annex) -> Outcome<Option<Vec<u8>>> {
+        let first = match annex.get(&self.name(0)) {
+            Ok(Some(first)) if !first.is_empty() => first,
+            // Whoever may not read a journal here could not have written one either.
+            Ok(_) | Err(Fault::Denied(_)) => return Ok(None),
+            Err(fault) => return Err(fault),
+        };
+        let end = first.iter().position(|&byte| byte == b'\n').filter(|_| first.starts_with(FORMAT.as_bytes()));
+        let end = end.ok_or_else(|| Fault::other("it is damaged, or in a format that only a later release reads"))?;
+        let (heading, mut journal) = (&first[..=end], first[end + 1..].to_vec());
+        self.count = 1;
+        while let Some(part) = annex.get(&self.name(self.count))?.filter(|part| part.starts_with(heading)) {
+            journal.extend(&part[heading.len()..]);
+            self.count += 1;
+        }
+        Ok(Some(journal))
+    }
+
+    pub(super) fn start(&mut self, annex: &dyn Annex, start: &[u8]) -> Outcome<()> {
+        self.heading = format!("{FORMAT}{}\n", uuid::Uuid::new_v4()).into_bytes();
+        self.last = (0, [&self.heading, start].concat());
+        self.write_last(annex)
+    }
+
+    pub(super) fn append(&mut self, annex: &dyn Annex, records: &[u8]) -> Outcome<()> {
+        if self.last.1.len() > annex.part_size() {
+            self.last = (self.last.0 + 1, self.heading.clone());
+        }
+        self.last.1.extend(records);
+        self.write_last(annex)
+    }
+
+    fn write_last(&mut self, annex: &dyn Annex) -> Outcome<()> {
+        annex.put(&self.name(self.last.0), &self.last.1)?;
+        self.count = self.count.max(self.last.0 + 1);
+        Ok(())
+    }
+
+    pub(super) fn remove(&mut self, annex: &dyn Annex) -> Outcome<()> {
+        let names: Vec<_> = (0..self.count).map(|number| self.name(number)).collect();
+        let Some((first, rest)) = names.split_first() else { return Ok(()) };
+        // Many policies allow writing but not deleting.
+        let erase = |name: &String| match annex.remove(name) {
+            Err(Fault::Denied(_)) => annex.put(name, &[]),
+            other => other,
+        };
+        match erase(first) {
+            Err(Fault::Denied(_)) => return Ok(()),
+            other => other?,
+        }
+        self.count = 0;
+        // What stays behind is no longer part of a journal.
+        std::thread::scope(|scope| {
+            for share in rest.chunks(rest.len().div_ceil(REMOVERS).max(1)) {
+                scope.spawn(|| share.iter().try_for_each(erase));
+            }
+        });
+        Ok(())
+    }
+
+    /// Returns the copy's name.
+    pub(super) fn keep(&self, annex: &dyn Annex, journal: &[u8]) -> Outcome<String> {
+        let name = format!("{}.unmatched-{}", self.key, jiff::Timestamp::now().as_microsecond());
+        annex.put(&name, journal).map(|()| name)
+    }
+}

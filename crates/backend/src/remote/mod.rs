@@ -1,0 +1,153 @@
+//! States on servers. Each kind of server is a [`Service`], whose calls block; [`store`] makes a store of it.
+//! Opening one reads its arguments and sends nothing: credentials are looked for on the first request.
+
+mod arguments;
+mod aws;
+mod azure;
+mod gcs;
+mod http;
+mod journal;
+mod pg;
+mod store;
+mod token;
+mod wire;
+
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use tempeh_value::Value;
+use tempeh_value::schema::Block;
+
+use self::arguments::{Arguments, Names};
+use crate::{Backend, Error, LockInfo};
+
+/// A type of backend other than `local`.
+pub struct RemoteKind {
+    name: &'static str,
+    arguments: Names,
+    open: fn(&Arguments) -> Result<Arc<dyn Service>, Error>,
+}
+
+pub fn remote_kind(name: &str) -> Option<&'static RemoteKind> {
+    [&azure::KIND, &gcs::KIND, &http::KIND, &pg::KIND, &aws::KIND].into_iter().find(|kind| kind.name == name)
+}
+
+impl RemoteKind {
+    pub fn schema(&self) -> Block {
+        self.arguments.block()
+    }
+
+    /// `arguments` conform to the schema. A journal that the server cannot keep goes in the folder `journals`.
+    pub fn open(&self, arguments: &Value, journals: PathBuf) -> Result<Box<dyn Backend>, Error> {
+        let service = (self.open)(&Arguments::new(self.name, arguments)?)?;
+        Ok(Box::new(store::RemoteBackend { service, journals }))
+    }
+}
+
+trait Service: Send + Sync {
+    /// Differs between any two states, and holds no credential.
+    fn location(&self, workspace: &str) -> String;
+
+    fn has_workspaces(&self) -> bool {
+        true
+    }
+
+    /// In any order, with or without the default one.
+    fn workspaces(&self) -> Outcome<Vec<String>>;
+
+    fn read(&self, workspace: &str) -> Outcome<Option<Vec<u8>>>;
+
+    fn write(&self, workspace: &str, snapshot: &[u8], lock_id: Option<&str>) -> Outcome<()>;
+
+    fn delete(&self, workspace: &str) -> Outcome<()>;
+
+    fn can_lock(&self) -> bool {
+        true
+    }
+
+    /// Returns the lock's ID, which the server may choose.
+    fn lock(&self, workspace: &str, info: &LockInfo) -> Outcome<String>;
+
+    /// Releases the lock with this ID, whoever holds it. Nothing but the ID need be filled in.
+    fn unlock(&self, workspace: &str, info: &LockInfo) -> Outcome<()>;
+
+    /// `None` also when the server cannot tell.
+    fn holder(&self, workspace: &str) -> Outcome<Option<LockInfo>>;
+
+    /// Whether a lock ends with its holder.
+    fn has_live_locks(&self) -> bool {
+        false
+    }
+
+    fn annex(&self) -> Option<&dyn Annex>;
+}
+
+/// Room beside the states, where the peers do not look for workspaces.
+trait Annex: Sync {
+    /// A part of a journal is rewritten with more records until it is this long.
+    fn part_size(&self) -> usize {
+        64 << 10
+    }
+
+    /// What the names of a workspace's journal parts start with.
+    fn journal_key(&self, workspace: &str) -> String;
+
+    fn get(&self, key: &str) -> Outcome<Option<Vec<u8>>>;
+
+    fn put(&self, key: &str, bytes: &[u8]) -> Outcome<()>;
+
+    /// Succeeds if there is nothing to remove.
+    fn remove(&self, key: &str) -> Outcome<()>;
+}
+
+type Outcome<T> = Result<T, Fault>;
+
+/// The texts are clauses.
+#[derive(Clone, Debug)]
+enum Fault {
+    Denied(String),
+    Locked(Option<Box<LockInfo>>),
+    Other(String),
+}
+
+impl Fault {
+    fn other(problem: impl std::fmt::Display) -> Self {
+        Self::Other(problem.to_string())
+    }
+
+    fn about(self, verb: &'static str, location: String) -> Error {
+        match self {
+            Self::Denied(problem) | Self::Other(problem) => Error::Remote { verb, location, problem },
+            Self::Locked(holder) => Error::Locked { location, holder, is_breakable: true },
+        }
+    }
+}
+
+impl From<tempeh_http::Error> for Fault {
+    fn from(error: tempeh_http::Error) -> Self {
+        Self::other(error)
+    }
+}
+
+/// Judges a refused attempt to lock. The lock is ours if a first try got through and only its answer was lost.
+fn claim(ours: &LockInfo, holder: Option<LockInfo>) -> Outcome<String> {
+    match holder {
+        Some(holder) if holder.id == ours.id || LockInfo { id: ours.id.clone(), ..holder.clone() } == *ours => {
+            Ok(holder.id)
+        }
+        holder => Err(Fault::Locked(holder.map(Box::new))),
+    }
+}
+
+/// Checks that the lock to be released is the one that is held.
+fn expect_holder(id: &str, holder: Option<&LockInfo>) -> Outcome<()> {
+    match holder {
+        Some(holder) if holder.id == id => Ok(()),
+        Some(holder) => Err(Fault::Other(format!("its lock has the ID {:?}, not {id:?}", holder.id))),
+        None => Err(Fault::other("it is not locked")),
+    }
+}
+
+fn guard<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
