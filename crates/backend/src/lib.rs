@@ -18,6 +18,6 @@ mod store;
 pub use error::Error;
 pub use local::{LocalBackend, LocalPaths};
 pub use lock::{LockInfo, LockOptions};
-pub use remote::{RemoteKind, remote_kind};
+pub use remote::{AwsClient, RemoteKind, remote_kind};
 pub use session::{Loaded, Session};
 pub use store::{Backend, DEFAULT_WORKSPACE, StateStore, is_workspace_name};

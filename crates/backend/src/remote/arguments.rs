@@ -51,15 +51,16 @@ impl Names {
 /// A name is `outer/inner` inside an object. An empty string counts as unset, as it does for the peers.
 #[derive(Clone)]
 pub(super) struct Arguments {
-    kind: &'static str,
+    /// Such as `the "s3" backend`.
+    owner: String,
     values: Json,
 }
 
 impl Arguments {
-    pub(super) fn new(kind: &'static str, values: &Value) -> Result<Self, Error> {
+    pub(super) fn new(owner: String, values: &Value) -> Result<Self, Error> {
         let values = json::to_plain_string(values).ok().and_then(|text| serde_json::from_str(&text).ok());
-        let unusable = || Error::Configuration(format!("The arguments of the {kind:?} backend must be known."));
-        Ok(Self { kind, values: values.ok_or_else(unusable)? })
+        let unusable = || Error::Configuration(format!("The arguments of {owner} must be known."));
+        Ok(Self { values: values.ok_or_else(unusable)?, owner })
     }
 
     pub(super) fn get(&self, name: &str) -> Option<&Json> {
@@ -118,8 +119,8 @@ impl Arguments {
 
     /// `problem` completes a sentence that starts with the argument.
     pub(super) fn invalid(&self, name: &str, problem: impl Display) -> Error {
-        let (name, kind) = (name.replace('/', "."), self.kind);
-        Error::Configuration(format!("The argument {name:?} of the {kind:?} backend {problem}."))
+        let (name, owner) = (name.replace('/', "."), &self.owner);
+        Error::Configuration(format!("The argument {name:?} of {owner} {problem}."))
     }
 }
 

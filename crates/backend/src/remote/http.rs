@@ -8,7 +8,7 @@ use tempeh_http::{Client, Options, Request, Response, Retry, Tls, escape, redact
 
 use super::arguments::{Arguments, Names};
 use super::wire::{base64, failure, hex, md5, success};
-use super::{Fault, Outcome, RemoteKind, Service, Annex, claim};
+use super::{Annex, Fault, Outcome, RemoteKind, Service, claim};
 use crate::{Error, LockInfo};
 
 pub(super) const KIND: RemoteKind = RemoteKind {

@@ -4,7 +4,7 @@
 //! same line, `tempeh-journal 1 ID`, and the journal ends before the first part that is missing or starts otherwise.
 //! So writing or removing part 0 replaces or removes it all in one step, and nothing needs listing.
 
-use super::{Fault, Outcome, Annex};
+use super::{Annex, Fault, Outcome};
 
 const FORMAT: &str = "tempeh-journal 1 ";
 const REMOVERS: usize = 8;

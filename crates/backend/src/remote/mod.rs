@@ -19,6 +19,7 @@ use tempeh_value::Value;
 use tempeh_value::schema::Block;
 
 use self::arguments::{Arguments, Names};
+pub use self::aws::AwsClient;
 use crate::{Backend, Error, LockInfo};
 
 /// A type of backend other than `local`.
@@ -39,7 +40,7 @@ impl RemoteKind {
 
     /// `arguments` conform to the schema. A journal that the server cannot keep goes in the folder `journals`.
     pub fn open(&self, arguments: &Value, journals: PathBuf) -> Result<Box<dyn Backend>, Error> {
-        let service = (self.open)(&Arguments::new(self.name, arguments)?)?;
+        let service = (self.open)(&Arguments::new(format!("the {:?} backend", self.name), arguments)?)?;
         Ok(Box::new(store::RemoteBackend { service, journals }))
     }
 }

@@ -9,7 +9,7 @@ use tempeh_syntax::Diagnostic;
 
 use super::journal::Parts;
 use super::wire::{hex, md5};
-use super::{Fault, Outcome, Service, Annex, guard};
+use super::{Annex, Fault, Outcome, Service, guard};
 use crate::local::JournalFile;
 use crate::{Backend, DEFAULT_WORKSPACE, Error, LockInfo, StateStore, is_workspace_name, notices, process};
 

@@ -8,13 +8,15 @@ mod sign;
 mod sso;
 mod sts;
 
+use serde_json::Value as Json;
 use tempeh_http::{Client, Options, Proxies, Request, Response, Retry, Tls};
 
 use self::credentials::{Chain, Credentials};
 use self::profiles::Profiles;
 use super::arguments::{Arguments, Names, read_text, variable};
 use super::token::Cache;
-use super::{Outcome, RemoteKind};
+use super::wire::json_answer;
+use super::{Fault, Outcome, RemoteKind};
 use crate::Error;
 
 pub(super) const KIND: RemoteKind = RemoteKind {
@@ -59,6 +61,27 @@ pub(super) const KIND: RemoteKind = RemoteKind {
 
 /// What AWS says, with the status 400, when it wants a request repeated.
 const TRANSIENT: [&str; 4] = ["Throttling", "ProvisionedThroughputExceeded", "RequestLimitExceeded", "RequestTimeout"];
+
+/// Signed requests to a service that speaks AWS's JSON protocol, for other users of the `s3` backend's credentials.
+pub struct AwsClient(Aws);
+
+impl AwsClient {
+    /// `arguments` is an object with any of the `s3` backend's arguments. Messages call their block `owner`.
+    pub fn new(owner: &str, arguments: &tempeh_value::Value) -> Result<Self, Error> {
+        Aws::new(&Arguments::new(owner.into(), arguments)?).map(Self)
+    }
+
+    /// Blocks. `target` is an action such as `TrentService.Decrypt`, and an error is a clause.
+    pub fn call(&self, service: &str, target: &str, parameters: &Json) -> Result<Json, String> {
+        let body = parameters.to_string();
+        let request = Request::new("POST", self.0.endpoint(service, &self.0.region) + "/").body(body.as_bytes());
+        let request = request.header("content-type", "application/x-amz-json-1.1").header("x-amz-target", target);
+        self.0.send(service, &request).and_then(json_answer).map_err(|fault| match fault {
+            Fault::Denied(problem) | Fault::Other(problem) => problem,
+            Fault::Locked(_) => "it is locked".into(),
+        })
+    }
+}
 
 struct Aws {
     arguments: Arguments,

@@ -12,7 +12,7 @@ use crate::remote::arguments::Arguments;
 use crate::remote::wire::{
     base64, escape_path, from_base64, hex, join_path, md5, sha256, success, xml_text, xml_texts,
 };
-use crate::remote::{Fault, Outcome, Service, Annex, claim, expect_holder, guard};
+use crate::remote::{Annex, Fault, Outcome, Service, claim, expect_holder, guard};
 use crate::{DEFAULT_WORKSPACE, Error, LockInfo};
 
 /// How often to read again a state that does not match its digest.

@@ -10,7 +10,7 @@ use tempeh_http::{Request, Response, escape, form};
 use self::access::Account;
 use super::arguments::{Arguments, Names};
 use super::wire::{base64, escape_path, from_base64, md5, success, xml_text, xml_texts};
-use super::{Fault, Outcome, RemoteKind, Service, Annex, expect_holder};
+use super::{Annex, Fault, Outcome, RemoteKind, Service, expect_holder};
 use crate::{DEFAULT_WORKSPACE, Error, LockInfo};
 
 pub(super) const KIND: RemoteKind = RemoteKind {

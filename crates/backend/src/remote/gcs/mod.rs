@@ -10,7 +10,7 @@ use tempeh_http::{Client, Options, Request, Response, Retry, escape, form, redac
 use self::credentials::Identity;
 use super::arguments::{Arguments, Names, read_text, variable};
 use super::wire::{base64, field, from_base64, join_path, json_answer, md5, sha256, success};
-use super::{Fault, Outcome, RemoteKind, Service, Annex, claim, expect_holder};
+use super::{Annex, Fault, Outcome, RemoteKind, Service, claim, expect_holder};
 use crate::{Error, LockInfo};
 
 pub(super) const KIND: RemoteKind = RemoteKind {

@@ -12,7 +12,7 @@ use tokio_postgres::{Client, Row};
 
 use self::settings::Settings;
 use super::arguments::{Arguments, Names};
-use super::{Fault, Outcome, RemoteKind, Service, Annex, expect_holder, guard};
+use super::{Annex, Fault, Outcome, RemoteKind, Service, expect_holder, guard};
 use crate::{Error, LockInfo};
 
 pub(super) const KIND: RemoteKind = RemoteKind {
