@@ -13,7 +13,7 @@ use tokio::runtime::Handle;
 use crate::dag::Dag;
 
 /// Evaluation recurses as deeply as expressions and templates may nest.
-pub const STACK_SIZE: usize = 256 << 20;
+pub const STACK_SIZE: usize = 32 << 20;
 /// Below this, starting a thread costs more than it gains.
 const STEPS_FOR_THREADS: usize = 64;
 

@@ -5,7 +5,7 @@ use tempeh_plan::{Action, Change, LinkId, LinkKind, PlanMode, Reason};
 use tempeh_syntax::StepKind;
 use tempeh_value::{Path, Step};
 
-use super::{Cause, Explainer, Trail, Weight, best, differs_at, is_unknown_at, spell};
+use super::{Cause, Explainer, Trail, Weight, best, differs_at, is_unknown_at, spell, with_stack};
 use crate::eval::{InstanceScope, Member};
 use crate::graph::{NodeId, ResourceNode};
 
@@ -138,8 +138,10 @@ impl<'a> Explainer<'a> {
                 (it.action == Action::Update || it.action.is_replace()) && (trail.is_empty() || differs_at(it, trail))
             };
             if let Some(position) = positions.find(|&position| fires(&self.plan.changes[position])) {
-                let (text, cause) =
-                    (format!("its replace_triggered_by names {name}{}", spell(&rest)), self.change(position));
+                let (text, cause) = (
+                    format!("its replace_triggered_by names {name}{}", spell(&rest)),
+                    with_stack(|| self.change(position)),
+                );
                 links.push(self.link(LinkKind::Setting, text, trigger.span, vec![cause]));
             }
         }
@@ -217,7 +219,7 @@ impl<'a> Explainer<'a> {
         if let Some(&cause) = self.arguments.get(&(index, trail.to_vec())) {
             return cause;
         }
-        let cause = self.trace_argument(index, trail);
+        let cause = with_stack(|| self.trace_argument(index, trail));
         self.arguments.insert((index, trail.to_vec()), cause);
         cause
     }

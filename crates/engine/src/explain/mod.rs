@@ -104,6 +104,11 @@ impl<'a> Explainer<'a> {
     }
 }
 
+/// A chain of causes is as long as the configuration's longest chain of references.
+fn with_stack<T>(follow: impl FnOnce() -> T) -> T {
+    stacker::maybe_grow(1 << 20, 8 << 20, follow)
+}
+
 /// The weightiest of some causes, each once.
 fn best(mut causes: Vec<Cause>) -> Option<(Weight, Vec<LinkId>)> {
     let weight = causes.iter().map(|(weight, _)| *weight).max()?;

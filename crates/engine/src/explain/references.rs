@@ -7,7 +7,7 @@ use tempeh_config::module::{Repetition, Variable};
 use tempeh_plan::{Action, LinkKind};
 use tempeh_syntax::{Expr, Span, StepKind, Traversal};
 
-use super::{Cause, Explainer, Trail, Weight, best, differs_at, is_unknown_at, spell};
+use super::{Cause, Explainer, Trail, Weight, best, differs_at, is_unknown_at, spell, with_stack};
 use crate::eval::InstanceScope;
 use crate::graph::{Kind, NodeId};
 
@@ -62,7 +62,7 @@ impl Explainer<'_> {
         }
         let scope = InstanceScope::new(self.walk, self.walk.graph[id].module, ordinal);
         let prefix = scope.module_addr().prefix();
-        let cause = match &self.walk.graph[id].kind {
+        let cause = with_stack(|| match &self.walk.graph[id].kind {
             Kind::Local(local) => {
                 self.through(&format!("{prefix}local.{}", local.name), local.span, &scope, None, &local.expr, trail)
             }
@@ -72,7 +72,7 @@ impl Explainer<'_> {
             Kind::Variable(variable) => self.variable(&scope, variable, trail),
             Kind::Resource(resource) => self.resource(&scope, &resource.addr.name, trail),
             _ => None,
-        };
+        });
         self.values.insert((id, ordinal, trail.to_vec()), cause);
         cause
     }

@@ -4,7 +4,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use tempeh_syntax::{Expr, ExprKind, For, Name, ObjectItem};
 use tempeh_value::{Kind, Marks, Number, Type, Value, convert};
 
-use super::{Evaluator, kind_of};
+use super::{Evaluator, MAX_WEIGHT, kind_of};
 
 const INVALID_KEY: &str = "Invalid object key";
 
@@ -30,10 +30,12 @@ pub(crate) fn key_at(collection: &Value, position: usize) -> Value {
 pub(super) struct Shape {
     pub(super) is_known: bool,
     pub(super) marks: Marks,
+    /// Of the elements so far.
+    weight: usize,
 }
 
 impl Shape {
-    pub(super) const KNOWN: Self = Self { is_known: true, marks: Marks::NONE };
+    pub(super) const KNOWN: Self = Self { is_known: true, marks: Marks::NONE, weight: 0 };
 
     fn finish(self, build: impl FnOnce() -> Value) -> Value {
         if self.is_known { build() } else { Value::DYNAMIC }.with_marks(self.marks)
@@ -100,10 +102,16 @@ impl Evaluator<'_> {
     pub(super) fn for_expression(&mut self, each: &For) -> Value {
         let Some(key) = &each.key else {
             let mut items = Vec::new();
-            let shape = self.iterate(each, |evaluator, _| items.push(evaluator.eval(&each.value)));
+            let shape = self.iterate(each, |evaluator, shape| items.push(evaluator.element(each, shape)));
             return shape.finish(|| Value::tuple(items));
         };
         if each.group { self.for_groups(each, key) } else { self.for_object(each, key) }
+    }
+
+    fn element(&mut self, each: &For, shape: &mut Shape) -> Value {
+        let value = self.eval(&each.value);
+        shape.weight = shape.weight.saturating_add(value.weight());
+        if shape.weight > MAX_WEIGHT { self.overgrown(&each.value) } else { value }
     }
 
     fn for_object(&mut self, each: &For, key: &Expr) -> Value {
@@ -117,7 +125,7 @@ impl Evaluator<'_> {
                 let detail = format_args!("Two items have {shown}. To group such items, write `...` after the value.");
                 evaluator.fail(key, "Duplicate object key", detail);
             }
-            attributes.push((name, evaluator.eval(&each.value)));
+            attributes.push((name, evaluator.element(each, shape)));
         });
         shape.finish(|| Value::object(attributes))
     }
@@ -126,7 +134,7 @@ impl Evaluator<'_> {
         let mut groups: FxHashMap<Name, Vec<Value>> = FxHashMap::default();
         let shape = self.iterate(each, |evaluator, shape| {
             if let Some(name) = evaluator.for_key(key, shape) {
-                groups.entry(name).or_default().push(evaluator.eval(&each.value));
+                groups.entry(name).or_default().push(evaluator.element(each, shape));
             }
         });
         shape.finish(|| Value::object(groups.into_iter().map(|(name, items)| (name, Value::tuple(items)))))
@@ -135,7 +143,7 @@ impl Evaluator<'_> {
     /// Runs `body` for each element that passes the condition, with the variables bound.
     pub(super) fn iterate(&mut self, each: &For, mut body: impl FnMut(&mut Self, &mut Shape)) -> Shape {
         let collection = self.eval(&each.collection);
-        let mut shape = Shape { is_known: collection.is_known(), marks: collection.marks() };
+        let mut shape = Shape { is_known: collection.is_known(), marks: collection.marks(), weight: 0 };
         if !is_iterable(&collection) {
             let detail = format_args!("`for` needs a collection, and this is {}.", kind_of(&collection));
             self.fail(&each.collection, "Invalid 'for' collection", detail);
@@ -152,6 +160,10 @@ impl Evaluator<'_> {
             }
             let value_slot = evaluator.locals.len() - 1;
             for (position, element) in collection.children().iter().enumerate() {
+                if evaluator.is_overgrown {
+                    shape.is_known = false;
+                    return;
+                }
                 evaluator.locals[value_slot].1 = element.clone();
                 if each.key_name.is_some() {
                     evaluator.locals[value_slot - 1].1 = key_at(&collection, position);

@@ -13,12 +13,18 @@ mod operator;
 mod render;
 mod template;
 
+use tempeh_functions::MAX_RESULT_BYTES;
 use tempeh_syntax::{Diagnostic, Diagnostics, Expr, ExprKind, Name, Traversal};
 use tempeh_value::{Marks, Number, Type, Value, convert};
 
 pub(crate) use collection::{is_iterable, key_at};
 
 use crate::{EmptyScope, Scope};
+
+/// With sharing, a few lines can describe a value that nothing could ever go through.
+const MAX_WEIGHT: usize = 1 << 24;
+/// Leaves room, within what the codecs take, for the resource or output around the value.
+const MAX_VALUE_DEPTH: usize = 200;
 
 pub fn eval(expr: &Expr, scope: &dyn Scope) -> Result<Value, Diagnostics> {
     let mut evaluator = Evaluator::new(scope);
@@ -53,6 +59,8 @@ pub(crate) struct Evaluator<'a> {
     template_depth: usize,
     /// Where among the errors templates were found to nest too deeply.
     overflow: Option<usize>,
+    /// Set once a value has passed the limits, after which loops end at once.
+    is_overgrown: bool,
 }
 
 impl<'a> Evaluator<'a> {
@@ -66,10 +74,36 @@ impl<'a> Evaluator<'a> {
             has_secret_locals: false,
             template_depth: 0,
             overflow: None,
+            is_overgrown: false,
         }
     }
 
     pub(crate) fn eval(&mut self, expr: &Expr) -> Value {
+        let value = self.compute(expr);
+        // A resource's instances have a limit of their own.
+        let is_built_here = !matches!(expr.kind, ExprKind::Traversal(_));
+        if is_built_here && (value.weight() > MAX_WEIGHT || value.depth() > MAX_VALUE_DEPTH) {
+            return self.overgrown(expr);
+        }
+        value
+    }
+
+    /// Ends the evaluation with an error that not even `try` hides.
+    #[cold]
+    fn overgrown(&mut self, expr: &Expr) -> Value {
+        if !std::mem::replace(&mut self.is_overgrown, true) {
+            let detail = format!(
+                "A value may have at most {MAX_WEIGHT} elements, nested {MAX_VALUE_DEPTH} deep, and a string {} MiB.",
+                MAX_RESULT_BYTES >> 20
+            );
+            self.unresolved.push(Diagnostic::error("Value too large", detail).at(expr.span));
+        }
+        self.errors.push(None);
+        Value::DYNAMIC
+    }
+
+    #[inline]
+    fn compute(&mut self, expr: &Expr) -> Value {
         match &expr.kind {
             ExprKind::Null => Value::NULL,
             ExprKind::Bool(value) => Value::from(*value),

@@ -1,5 +1,6 @@
 //! String templates.
 
+use tempeh_functions::MAX_RESULT_BYTES;
 use tempeh_syntax::{Expr, ExprKind, For};
 use tempeh_value::{EcoString, Marks, Refinements, Type, Value, convert};
 
@@ -40,6 +41,9 @@ impl Evaluator<'_> {
     }
 
     fn append(&mut self, part: &Expr, text: &mut Text) {
+        if text.known.len() > MAX_RESULT_BYTES && !text.has_unknown {
+            text.has_unknown = self.overgrown(part).is_unknown();
+        }
         if let ExprKind::String(literal) = &part.kind {
             return text.push(literal);
         }

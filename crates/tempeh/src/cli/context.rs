@@ -6,7 +6,7 @@ use std::sync::{Once, OnceLock};
 
 use tempeh_backend::{DEFAULT_WORKSPACE, is_workspace_name};
 use tempeh_config::Environment;
-use tempeh_engine::{Profile, Providers, Stop};
+use tempeh_engine::{Profile, Providers, STACK_SIZE, Stop};
 use tempeh_install::CliConfig;
 use tempeh_syntax::{Diagnostic, SourceMap};
 use tokio::runtime::{Builder, Runtime};
@@ -41,7 +41,13 @@ pub(crate) fn variable(name: &str) -> Option<String> {
 /// Call this before anything that uses all cores.
 pub(crate) fn start_workers() {
     static STARTED: Once = Once::new();
-    STARTED.call_once(|| drop(rayon::ThreadPoolBuilder::new().stack_size(tempeh_engine::STACK_SIZE).build_global()));
+    STARTED.call_once(|| {
+        // Each core gets two stacks, which must not use up a limited address space.
+        let space = rustix::process::getrlimit(rustix::process::Resource::As).current;
+        let most = space.and_then(|bytes| usize::try_from(bytes).ok()).map(|bytes| (bytes / 16 / STACK_SIZE).max(1));
+        let threads = most.map_or(0, |most| std::thread::available_parallelism().map_or(1, usize::from).min(most));
+        drop(rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(STACK_SIZE).build_global());
+    });
 }
 
 impl Context {
@@ -102,7 +108,7 @@ impl Context {
     pub(crate) fn runtime(&self) -> &Runtime {
         self.runtime.get_or_init(|| {
             let mut builder = Builder::new_multi_thread();
-            builder.worker_threads(1).thread_stack_size(tempeh_engine::STACK_SIZE).enable_all();
+            builder.worker_threads(1).thread_stack_size(STACK_SIZE).enable_all();
             builder.build().expect("the system has a thread and a few descriptors to spare")
         })
     }

@@ -21,16 +21,20 @@ impl Value {
     #[inline]
     const fn leaf(repr: Repr) -> Self {
         let has_unknown = matches!(repr, Repr::Unknown(..));
-        Self { repr, marks: Marks::NONE, inner_marks: Marks::NONE, has_unknown }
+        Self { repr, marks: Marks::NONE, inner_marks: Marks::NONE, has_unknown, depth: 0, inner_weight: 0 }
     }
 
     fn container(repr: Repr) -> Self {
-        let mut value = Self::leaf(repr);
-        (value.inner_marks, value.has_unknown) =
-            value.children().iter().fold((Marks::NONE, false), |(marks, unknown), child| {
-                (marks | child.deep_marks(), unknown | child.has_unknown)
-            });
-        value
+        let value = Self::leaf(repr);
+        let (mut inner_marks, mut has_unknown, mut depth, mut weight) = (Marks::NONE, false, 0, 0_usize);
+        for child in value.children() {
+            inner_marks |= child.deep_marks();
+            has_unknown |= child.has_unknown;
+            depth = child.depth.max(depth);
+            weight = weight.saturating_add(child.weight());
+        }
+        let inner_weight = weight.try_into().unwrap_or(u32::MAX);
+        Self { inner_marks, has_unknown, depth: depth.saturating_add(1), inner_weight, ..value }
     }
 
     #[inline]

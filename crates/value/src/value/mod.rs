@@ -27,6 +27,9 @@ pub struct Value {
     inner_marks: Marks,
     /// Whether this, or anything inside, is unknown.
     has_unknown: bool,
+    /// How many containers deep it goes, and how much it holds, counting what is shared each time. Both saturate.
+    depth: u8,
+    inner_weight: u32,
 }
 
 const _: () = assert!(size_of::<Value>() <= 32);
@@ -274,6 +277,17 @@ impl Value {
             }
         };
         length.with_marks(self.marks)
+    }
+
+    /// How many containers lie one inside another here, up to 255.
+    pub fn depth(&self) -> usize {
+        self.depth.into()
+    }
+
+    /// What it costs to go through the value: one for each part of it, and one for each 32 bytes of a string.
+    #[inline]
+    pub fn weight(&self) -> usize {
+        (self.inner_weight as usize).saturating_add(1 + self.as_str().map_or(0, |text| text.len() / 32))
     }
 
     /// The marks on the value itself.
