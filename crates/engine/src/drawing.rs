@@ -1,10 +1,8 @@
 //! The graph, as the `graph` command shows it.
 
-use std::fmt::Write;
-
 use fixedbitset::FixedBitSet;
 use rustc_hash::FxHashSet;
-use tempeh_plan::{Plan, PlanMode};
+use tempeh_plan::{Drawing, DrawnEdge, NodeKind, Plan, PlanMode};
 use tempeh_state::State;
 use tempeh_syntax::Diagnostics;
 
@@ -12,14 +10,6 @@ use crate::Engine;
 use crate::apply::{Schedule, Step};
 use crate::dag::Dag;
 use crate::graph::{Graph, Kind, NodeId, Purpose, Selector};
-
-/// Named nodes, and only those edges that no longer path implies.
-pub struct Drawing {
-    /// Each with its DOT shape.
-    nodes: Vec<(String, &'static str)>,
-    /// A node, what it waits for, and whether that is part of a cycle.
-    edges: Vec<(usize, usize, bool)>,
-}
 
 impl Engine<'_> {
     /// The graph that a plan walks. To destroy, that is the stored resources, each waiting for those that use it.
@@ -34,7 +24,7 @@ impl Engine<'_> {
         let graph = Graph::build(self, state, &Selector::default(), purpose, diagnostics)
             .filter(|_| !diagnostics.has_errors())?;
         if mode != PlanMode::Destroy {
-            return Some(Drawing::new(&graph.dag, |step| label(&graph, NodeId(step))));
+            return Some(drawing(&graph.dag, |step| label(&graph, NodeId(step))));
         }
         let stored =
             || graph.nodes().filter_map(|(id, node)| Some((id, node.resource().filter(|it| !it.stored.is_empty())?)));
@@ -50,11 +40,29 @@ impl Engine<'_> {
             );
         }
         let name = |step| match &graph[NodeId(step)].kind {
-            Kind::Resource(node) if !node.stored.is_empty() => Some((format!("{} (destroy)", node.addr), "box")),
+            Kind::Resource(node) if !node.stored.is_empty() => {
+                Some((format!("{} (destroy)", node.addr), NodeKind::Resource))
+            }
             Kind::Provider(_) => label(&graph, NodeId(step)),
             _ => None,
         };
-        Some(Drawing::new(&Dag::new(graph.len(), &edges.iter().copied()), name))
+        Some(drawing(&Dag::new(graph.len(), &edges.iter().copied()), name))
+    }
+
+    /// A plan's resource blocks, and which depend on which.
+    pub fn draw_resources(&self, plan: &Plan, diagnostics: &mut Diagnostics) -> Option<Drawing> {
+        let graph = self.graph_for(plan, diagnostics)?;
+        Some(drawing(&graph.dag, |step| label(&graph, NodeId(step)).filter(|(_, kind)| *kind == NodeKind::Resource)))
+    }
+
+    /// What applying a plan does to objects, and which of that waits for which.
+    pub fn draw_operations(&self, plan: &Plan) -> Option<Drawing> {
+        let graph = self.graph_for(plan, &mut Diagnostics::new())?;
+        let schedule = Schedule::new(&graph, plan).ok()?;
+        let is_operation = |&step: &usize| !matches!(schedule.steps[step], Step::Evaluate(_));
+        Some(drawing(&schedule.dag, |step| {
+            Some((schedule.name(Some(step).filter(is_operation)?, &graph, plan)?, NodeKind::Resource))
+        }))
     }
 
     /// The steps that applying a plan takes.
@@ -62,65 +70,45 @@ impl Engine<'_> {
         let graph = self.graph_for(plan, diagnostics)?;
         let build = if allow_cycles { Schedule::allowing_cycles } else { Schedule::new };
         let schedule = diagnostics.ok(build(&graph, plan))?;
-        Some(Drawing::new(&schedule.dag, |step| match schedule.steps[step] {
+        Some(drawing(&schedule.dag, |step| match schedule.steps[step] {
             Step::Evaluate(id) => label(&graph, id),
-            _ => Some((schedule.name(step, &graph, plan)?, "box")),
+            _ => Some((schedule.name(step, &graph, plan)?, NodeKind::Resource)),
         }))
     }
 }
 
-fn label(graph: &Graph<'_>, id: NodeId) -> Option<(String, &'static str)> {
-    let shape = match graph[id].kind {
+fn label(graph: &Graph<'_>, id: NodeId) -> Option<(String, NodeKind)> {
+    let kind = match graph[id].kind {
         Kind::Entry | Kind::Exit if graph.path(id).is_root() => return None,
-        Kind::Entry | Kind::Exit => "ellipse",
-        Kind::Provider(_) => "diamond",
-        Kind::Resource(_) => "box",
-        Kind::Variable(_) | Kind::Local(_) | Kind::Output(_) | Kind::Check(_) => "note",
+        Kind::Entry | Kind::Exit => NodeKind::Module,
+        Kind::Provider(_) => NodeKind::Provider,
+        Kind::Resource(_) => NodeKind::Resource,
+        Kind::Variable(_) | Kind::Local(_) | Kind::Output(_) | Kind::Check(_) => NodeKind::Value,
     };
-    Some((graph.name(id), shape))
+    Some((graph.name(id), kind))
 }
 
-impl Drawing {
-    /// Steps without a label are left out, and their neighbours joined.
-    fn new(dag: &Dag, label: impl Fn(usize) -> Option<(String, &'static str)>) -> Self {
-        let mut labelled: Vec<_> = (0..dag.len()).filter_map(|step| Some((label(step)?, step))).collect();
-        labelled.sort();
-        let mut numbers = vec![None; dag.len()];
-        labelled.iter().enumerate().for_each(|(number, (_, step))| numbers[*step] = Some(number));
-        let neighbours = |&(_, step): &(_, usize)| nearest_labelled(dag, step, &numbers);
-        let edges: Vec<_> = labelled
-            .iter()
-            .map(neighbours)
-            .enumerate()
-            .flat_map(|(from, all)| all.into_iter().map(move |to| (from, to)))
-            .collect();
-        let components = Dag::new(labelled.len(), &edges.iter().copied()).components();
-        let (cyclic, plain): (Vec<_>, Vec<_>) =
-            edges.into_iter().partition(|&(from, to)| components[from] == components[to]);
-        let plain =
-            reduce(&Dag::new(labelled.len(), &plain.iter().copied())).into_iter().map(|(from, to)| (from, to, false));
-        let mut edges: Vec<_> = plain.chain(cyclic.into_iter().map(|(from, to)| (from, to, true))).collect();
-        edges.sort_unstable();
-        Self { nodes: labelled.into_iter().map(|(node, _)| node).collect(), edges }
-    }
-
-    pub fn to_dot(&self) -> String {
-        let escape = |text: &str| text.replace('\\', "\\\\").replace('"', "\\\"");
-        let mut out = String::from("digraph {\n\tcompound = \"true\"\n\tnewrank = \"true\"\n\tsubgraph \"root\" {\n");
-        for (name, shape) in &self.nodes {
-            let _ = writeln!(out, "\t\t\"[root] {0}\" [label = \"{0}\", shape = \"{shape}\"]", escape(name));
-        }
-        for &(from, to, is_cyclic) in &self.edges {
-            let style = if is_cyclic { " [color = \"red\", penwidth = \"2.0\"]" } else { "" };
-            let _ = writeln!(
-                out,
-                "\t\t\"[root] {}\" -> \"[root] {}\"{style}",
-                escape(&self.nodes[from].0),
-                escape(&self.nodes[to].0)
-            );
-        }
-        out + "\t}\n}\n"
-    }
+/// Steps without a label are left out, and their neighbours joined.
+fn drawing(dag: &Dag, label: impl Fn(usize) -> Option<(String, NodeKind)>) -> Drawing {
+    let mut labelled: Vec<_> = (0..dag.len()).filter_map(|step| Some((label(step)?, step))).collect();
+    labelled.sort();
+    let mut numbers = vec![None; dag.len()];
+    labelled.iter().enumerate().for_each(|(number, (_, step))| numbers[*step] = Some(number));
+    let neighbours = |&(_, step): &(_, usize)| nearest_labelled(dag, step, &numbers);
+    let edges: Vec<_> = labelled
+        .iter()
+        .map(neighbours)
+        .enumerate()
+        .flat_map(|(from, all)| all.into_iter().map(move |to| (from, to)))
+        .collect();
+    let components = Dag::new(labelled.len(), &edges.iter().copied()).components();
+    let (cyclic, plain): (Vec<_>, Vec<_>) =
+        edges.into_iter().partition(|&(from, to)| components[from] == components[to]);
+    let edge = |is_in_cycle| move |(node, waits_for)| DrawnEdge { node, waits_for, is_in_cycle };
+    let plain = reduce(&Dag::new(labelled.len(), &plain.iter().copied())).into_iter().map(edge(false));
+    let mut edges: Vec<_> = plain.chain(cyclic.into_iter().map(edge(true))).collect();
+    edges.sort_unstable();
+    Drawing { nodes: labelled.into_iter().map(|(node, _)| node).collect(), edges }
 }
 
 fn nearest_labelled(dag: &Dag, start: usize, numbers: &[Option<usize>]) -> Vec<usize> {

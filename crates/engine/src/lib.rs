@@ -22,7 +22,6 @@ mod stop;
 mod validate;
 mod walker;
 
-pub use drawing::Drawing;
 pub use engine::Engine;
 pub use eval::{MAX_INSTANCES, Parallelism};
 pub use plan::{PlanOptions, Refresh};

@@ -3,6 +3,7 @@
 //! This crate does not know how a plan is computed or rendered.
 
 mod change;
+mod drawing;
 mod event;
 mod explanation;
 mod model;
@@ -10,6 +11,7 @@ mod renames;
 mod saved;
 
 pub use change::{Action, Change, OutputChange, Reason};
+pub use drawing::{Drawing, DrawnEdge, NodeKind};
 pub use event::{EphemeralStage, Event, EventSink};
 pub use explanation::{Explanations, Link, LinkId, LinkKind};
 pub use model::{Addresses, Counts, DeferralReason, Deferred, Plan, PlanMode, RelevantAttribute, Selection};

@@ -62,7 +62,7 @@ pub fn json(explanations: &Explanations) -> String {
     })
 }
 
-fn write_link(json: &mut Json, id: LinkId, link: &Link) {
+pub(crate) fn write_link(json: &mut Json, id: LinkId, link: &Link) {
     json.field("id").number(id);
     json.field("kind").raw(&serde_json::to_string(&link.kind).unwrap_or_default());
     json.field("text").string(&link.text);

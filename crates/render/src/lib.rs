@@ -8,12 +8,14 @@
 
 pub mod diagnostics;
 mod diff;
+pub mod drawing;
 pub mod explanation;
 mod json;
 mod module_tree;
 pub mod outputs;
 pub mod plan;
 mod progress;
+pub mod review;
 pub mod schema;
 pub mod state;
 pub mod stream;

@@ -2,7 +2,7 @@
 
 mod header;
 mod json;
-mod notes;
+pub(crate) mod notes;
 mod text;
 
 pub(crate) use json::deferred_change;
@@ -11,6 +11,7 @@ pub use notes::{deferral_reason, moved_blocks};
 use tempeh_config::addr::Mode;
 use tempeh_plan::{Action, Change, Counts, Plan, PlanMode};
 pub use text::text;
+pub(crate) use text::{change_text, drift_text, output_changes};
 
 /// That a data source's old result is dropped is nobody's concern.
 fn is_reported(change: &Change) -> bool {

@@ -2,14 +2,18 @@
 
 use std::fmt::Write;
 
-use tempeh_plan::{DeferralReason, Deferred, Renames};
+use tempeh_plan::{DeferralReason, Deferred, Plan, Renames};
 
 use crate::{Ink, Style, printable};
 
 /// How many renames are spelt out.
 const SHOWN: usize = 10;
 
-pub(super) fn deferred(deferred: &[Deferred], style: Style) -> String {
+pub(crate) fn all(plan: &Plan, style: Style) -> String {
+    deferred(&plan.deferred, style) + &renames(&plan.renames(), style)
+}
+
+fn deferred(deferred: &[Deferred], style: Style) -> String {
     if deferred.is_empty() {
         return String::new();
     }
@@ -31,7 +35,7 @@ pub fn deferral_reason(Deferred { block, reason, cause, .. }: &Deferred) -> Stri
     }
 }
 
-pub(super) fn renames(Renames { moves, ambiguous }: &Renames, style: Style) -> String {
+fn renames(Renames { moves, ambiguous }: &Renames, style: Style) -> String {
     let mut out = String::new();
     if !moves.is_empty() {
         let title = "These look renamed, yet would be destroyed and created again:";

@@ -15,8 +15,7 @@ use crate::{CHUNK, Ink, Style};
 /// Everything from the note on drift to the notes after the summary.
 pub fn text(out: &mut dyn Write, plan: &Plan, style: Style) -> io::Result<()> {
     differences(out, plan, style)?;
-    out.write_all(notes::deferred(&plan.deferred, style).as_bytes())?;
-    out.write_all(notes::renames(&plan.renames(), style).as_bytes())
+    out.write_all(notes::all(plan, style).as_bytes())
 }
 
 fn differences(out: &mut dyn Write, plan: &Plan, style: Style) -> io::Result<()> {
@@ -165,7 +164,18 @@ fn resource<'a>(out: &mut String, change: &'a Change, tense: Tense, relevance: R
     out.push('\n');
 }
 
-fn output_changes(plan: &Plan, style: Style) -> String {
+pub(crate) fn change_text(change: &Change, style: Style) -> String {
+    let mut out = String::new();
+    resource(&mut out, change, Tense::Planned, Relevance::All, style);
+    out
+}
+
+pub(crate) fn drift_text(plan: &Plan, style: Style) -> String {
+    let mut out = Vec::new();
+    drift(&mut out, plan, style).map(|_| String::from_utf8_lossy(&out).into_owned()).unwrap_or_default()
+}
+
+pub(crate) fn output_changes(plan: &Plan, style: Style) -> String {
     let mut out = String::new();
     let mut printer = Printer { out: &mut out, style, symbols: true };
     let width = plan.outputs.iter().map(|output| Printer::name(&output.name).len()).max().unwrap_or(0);

@@ -1,5 +1,6 @@
 //! Tells what the engine is doing while it does it, and counts what it finished.
 
+mod board;
 mod json;
 mod text;
 mod words;
@@ -8,8 +9,9 @@ use std::io::Write;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use board::Board;
 use rustc_hash::FxHashMap;
-use tempeh_plan::{Action, Counts, Event, EventSink};
+use tempeh_plan::{Action, Counts, Drawing, Event, EventSink};
 use tempeh_state::ObjectAddr;
 use words::{Activity, Id};
 
@@ -39,6 +41,7 @@ struct Inner {
     buffer: String,
     running: FxHashMap<ObjectAddr, Running>,
     counts: Counts,
+    board: Option<Board>,
 }
 
 struct Running {
@@ -50,7 +53,8 @@ struct Running {
 
 impl Progress {
     pub fn new(out: Box<dyn Write + Send>, format: Format) -> Self {
-        let inner = Inner { out, buffer: String::new(), running: FxHashMap::default(), counts: Counts::default() };
+        let inner =
+            Inner { out, buffer: String::new(), running: FxHashMap::default(), counts: Counts::default(), board: None };
         Self { format, inner: Mutex::new(inner) }
     }
 
@@ -75,7 +79,25 @@ impl Progress {
                 Format::Concise(_) => {}
             }
         }
+        let erasure = inner.board.as_mut().map(Board::erase).unwrap_or_default();
+        inner.buffer.insert_str(0, &erasure);
+        if let Some(board) = &mut inner.board {
+            board.draw(&mut inner.buffer, &inner.running, now);
+        }
+        inner.write();
+    }
+
+    /// From the next tick on, keeps a bar at the foot of the terminal for an apply of so many operations.
+    pub fn show_board(&self, operations: usize, schedule: &Drawing) {
+        if let Format::Text(style) = self.format {
+            self.lock().board = Some(Board::new(operations, schedule, style));
+        }
+    }
+
+    pub fn hide_board(&self) {
+        let mut inner = self.lock();
         inner.flush();
+        inner.board = None;
     }
 
     pub fn flush(&self) {
@@ -127,6 +149,9 @@ impl Drop for Progress {
 
 impl Inner {
     fn track(&mut self, event: Event<'_>) {
+        if let (Some(board), Event::Finished { .. } | Event::Failed { .. }) = (&mut self.board, event) {
+            board.finished += 1;
+        }
         match event {
             Event::Started { addr, action, before } => {
                 self.start(addr.clone(), Activity::Change(action), Id::or_name(before));
@@ -153,7 +178,15 @@ impl Inner {
         self.running.insert(addr, Running { activity, id, started: Instant::now(), next_reminder: REMINDER_INTERVAL });
     }
 
+    /// Leaves the board off the screen until the next tick.
     fn flush(&mut self) {
+        if let Some(board) = &mut self.board {
+            self.buffer.insert_str(0, &board.erase());
+        }
+        self.write();
+    }
+
+    fn write(&mut self) {
         if !self.buffer.is_empty() {
             // An apply must go on, and save its state, even if nobody is reading any more.
             let _ = self.out.write_all(self.buffer.as_bytes()).and_then(|()| self.out.flush());

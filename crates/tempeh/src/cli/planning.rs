@@ -23,6 +23,7 @@ const EXCLUDE_FLAGS: [&str; 3] = ["exclude", "exclude-file", "exclude-glob"];
 
 pub(crate) fn options(context: &Context) -> Outcome<PlanOptions> {
     let args = &context.args;
+    args.exclusive(&["summary"], &["json"])?;
     args.exclusive(&["destroy"], &["refresh-only"])?;
     args.exclusive(&TARGET_FLAGS, &EXCLUDE_FLAGS)?;
     let mode = if args.has("destroy") {
@@ -115,7 +116,11 @@ impl Run {
     /// Shows a plan, with its explanations if they were asked for.
     pub(crate) fn show(&self, plan: &Plan) -> Outcome<()> {
         let ui = self.context.ui;
-        ui.plan(plan)?;
+        if self.context.args.has("summary") {
+            ui.print(tempeh_render::review::summary(plan, ui.style));
+        } else {
+            ui.plan(plan)?;
+        }
         if self.context.args.has("explain") && !plan.errored {
             ui.explanations(
                 &ui.gather(|diagnostics| self.engine().explain(plan, Change::does_anything, diagnostics))?,
@@ -136,7 +141,14 @@ impl Run {
         self.stored.session.take_notices().into_iter().for_each(|notice| context.ui.report(notice));
         context.ui.show_diagnostics();
         let mut diagnostics = Diagnostics::new();
-        let state = keep(self.engine().apply(plan, &*journal, &mut diagnostics));
+        let state = {
+            let engine = self.engine();
+            keep(context.ui.with_board(
+                plan,
+                || engine.draw_operations(plan),
+                || engine.apply(plan, &*journal, &mut diagnostics),
+            ))
+        };
         if let Err(error) = context.block_on(self.stored.session.save(state)) {
             diagnostics.push(error.into());
             diagnostics.push(rescue(state, self.stored.session.revision()));

@@ -7,13 +7,18 @@ use crate::context::Context;
 use crate::run::{Purpose, Run, with_saved};
 use crate::{Outcome, planning};
 
-pub(super) const COMMAND: Command = Command::new("graph", "Print the dependency graph in the DOT language.", run)
+pub(super) const COMMAND: Command = Command::new("graph", "Print the dependency graph.", run)
     .flags(&[
         &[
             Flag::new(
                 "type",
                 Kind::Choice(&["plan", "plan-refresh-only", "plan-destroy", "apply"]),
                 "Which operation's graph. The default is plan, or apply for a saved plan.",
+            ),
+            Flag::new(
+                "format",
+                Kind::Choice(&["dot", "mermaid", "html"]),
+                "The language to draw in. The default is dot.",
             ),
             Flag::text("plan", "FILE", "Draw a saved plan."),
             Flag::switch("draw-cycles", "Draw cycles instead of failing on them."),
@@ -45,6 +50,10 @@ fn run(context: &'static Context) -> Outcome {
         let run = Run::start(context, Purpose::Look)?;
         ui.gather(|diagnostics| run.engine().draw(&run.stored.state, mode, cycles, diagnostics))?
     };
-    ui.print(drawing.to_dot());
+    ui.print(match args.value("format") {
+        Some("mermaid") => tempeh_render::drawing::mermaid(&drawing),
+        Some("html") => tempeh_render::review::graph_page(&drawing),
+        _ => tempeh_render::drawing::dot(&drawing),
+    });
     Ok(ExitCode::SUCCESS)
 }

@@ -1,12 +1,14 @@
 use std::path::Path;
 use std::process::ExitCode;
 
-use tempeh_plan::{PlanFileError, SavedPlan};
+use tempeh_plan::{Change, PlanFileError, SavedPlan};
+use tempeh_render::review;
 use tempeh_state::State;
 
 use crate::args::{Command, Flag, Output, flags, usage};
 use crate::context::Context;
 use crate::plugins::Plugins;
+use crate::run::with_saved;
 use crate::stored::Stored;
 use crate::{Outcome, keep, modules, planning, variables};
 
@@ -16,6 +18,11 @@ pub(super) const COMMAND: Command = Command::new("show", "Show the state, a save
         &[
             Flag::switch("state", "Show the current state, as is the default."),
             Flag::text("plan", "FILE", "Show a saved plan."),
+            Flag::new(
+                "format",
+                crate::args::Kind::Choice(&["summary", "markdown", "html"]),
+                "Show a saved plan for review.",
+            ),
             Flag::switch("config", "Show the configuration. Needs -json."),
             Flag::new("module", crate::args::Kind::Unsupported, ""),
         ],
@@ -27,6 +34,7 @@ pub(super) const COMMAND: Command = Command::new("show", "Show the state, a save
 
 fn run(context: &'static Context) -> Outcome {
     let args = &context.args;
+    args.exclusive(&["format"], &["json", "config"])?;
     let choices = [args.has("state"), args.has("config"), args.value("plan").is_some(), args.operand(0).is_some()];
     if choices.into_iter().filter(|&chosen| chosen).count() > 1 {
         return Err(usage("Give only one of -state, -plan, -config and a file.").into());
@@ -49,17 +57,29 @@ fn run(context: &'static Context) -> Outcome {
     Ok(ExitCode::SUCCESS)
 }
 
-fn show_plan(context: &Context, saved: SavedPlan) -> Outcome<()> {
-    let saved = keep(saved);
-    if context.args.has("json") {
-        let config = modules::load_saved(context, &mut variables::given(context)?, saved)?;
-        context.ui.plan_json(saved, config)
-    } else {
-        context.ui.plan(&saved.plan)
+fn show_plan(context: &'static Context, saved: SavedPlan) -> Outcome<()> {
+    let (ui, saved) = (context.ui, keep(saved));
+    let (plan, style) = (&saved.plan, ui.style);
+    match context.args.value("format") {
+        Some("summary") => ui.print(review::summary(plan, style)),
+        Some("markdown") => ui.print(review::markdown(plan, style)),
+        Some(_) => ui.print(with_saved(context, saved, |engine| {
+            let explanations = ui.gather(|diagnostics| engine.explain(plan, Change::does_anything, diagnostics))?;
+            let resources = ui.gather(|diagnostics| engine.draw_resources(plan, diagnostics))?;
+            Ok(review::plan_page(plan, &explanations, &resources, style))
+        })?),
+        None if context.args.has("json") => {
+            return ui.plan_json(saved, modules::load_saved(context, &mut variables::given(context)?, saved)?);
+        }
+        None => return ui.plan(plan),
     }
+    Ok(())
 }
 
 fn show_state(context: &'static Context, state: Option<&mut State>) -> Outcome<()> {
+    if context.args.value("format").is_some() {
+        return Err(usage("-format needs a saved plan.").into());
+    }
     let Some(state) = state else {
         context.ui.say(if context.args.has("json") { r#"{"format_version":"1.0"}"# } else { "No state." });
         return Ok(());

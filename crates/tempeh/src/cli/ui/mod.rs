@@ -22,7 +22,7 @@ const TICK: Duration = Duration::from_millis(50);
 
 pub(crate) struct Ui {
     pub(crate) sources: SourceMap,
-    style: Style,
+    pub(crate) style: Style,
     /// `Events` only with `-json`.
     output: Output,
     is_concise: bool,

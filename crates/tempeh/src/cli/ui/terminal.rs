@@ -32,6 +32,13 @@ pub(super) fn wants_color() -> bool {
     variable("NO_COLOR").is_none() && (io::stdout().is_terminal() || is_forced())
 }
 
+/// Whether lines that are printed can be taken back.
+pub(super) fn is_interactive() -> bool {
+    io::stdout().is_terminal()
+        && variable("TERM").is_some_and(|it| it != "dumb")
+        && variable("TF_IN_AUTOMATION").is_none()
+}
+
 pub(super) fn width() -> usize {
     termios::tcgetwinsize(io::stdout())
         .ok()

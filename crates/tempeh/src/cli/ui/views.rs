@@ -4,7 +4,7 @@ use std::io::{BufWriter, Write};
 
 use tempeh_config::Config;
 use tempeh_config::addr::InstanceAddr;
-use tempeh_plan::{Explanations, Plan, SavedPlan, Schemas};
+use tempeh_plan::{Action, Counts, Drawing, Explanations, Plan, SavedPlan, Schemas};
 use tempeh_render::{RenderError, diagnostics, explanation, outputs, plan, state, stream};
 use tempeh_state::State;
 use tempeh_syntax::{Diagnostic, Diagnostics};
@@ -20,6 +20,26 @@ impl Ui {
             return Ok(());
         }
         self.write(|out| Ok(plan::text(out, plan, self.style)?))
+    }
+
+    /// On a terminal, a bar stays below the progress lines while `apply` runs.
+    pub(crate) fn with_board<T>(
+        &self,
+        plan: &Plan,
+        operations: impl FnOnce() -> Option<Drawing>,
+        apply: impl FnOnce() -> T,
+    ) -> T {
+        /// Who waits for whom takes quadratic time to spell out.
+        const MOST_OUTLINED: usize = 1000;
+        if !super::terminal::is_interactive() {
+            return apply();
+        }
+        let Counts { add, change, destroy, .. } = plan.counts();
+        let total = add + change + destroy + plan.changes.iter().filter(|it| it.action == Action::Read).count();
+        self.progress().show_board(total, &(total <= MOST_OUTLINED).then(operations).flatten().unwrap_or_default());
+        let result = apply();
+        self.progress().hide_board();
+        result
     }
 
     pub(crate) fn explanations(&self, explanations: &Explanations, as_json: bool) {

@@ -1,0 +1,109 @@
+//! A plan for those who review it: a line a change, a pull request's comment, or a page to explore.
+
+mod html;
+mod markdown;
+mod summary;
+
+pub use html::{graph_page, plan_page};
+pub use markdown::markdown;
+pub use summary::summary;
+use tempeh_plan::{Action, Change, Plan};
+
+use crate::plan::{notable_changes, summary as counts};
+use crate::{Ink, Style};
+
+/// What a change amounts to, from the most dangerous down.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Verb {
+    Destroy,
+    Replace,
+    Forget,
+    Update,
+    Create,
+    Import,
+    Move,
+    Read,
+}
+
+impl Verb {
+    fn of(change: &Change) -> Self {
+        match change.action {
+            Action::Delete => Self::Destroy,
+            Action::DeleteThenCreate | Action::CreateThenDelete => Self::Replace,
+            Action::Forget => Self::Forget,
+            Action::Update => Self::Update,
+            Action::Create => Self::Create,
+            Action::Read => Self::Read,
+            Action::NoOp if change.import_id.is_some() => Self::Import,
+            Action::NoOp => Self::Move,
+        }
+    }
+
+    fn word(self) -> &'static str {
+        match self {
+            Self::Destroy => "destroy",
+            Self::Replace => "replace",
+            Self::Forget => "forget",
+            Self::Update => "update",
+            Self::Create => "create",
+            Self::Import => "import",
+            Self::Move => "move",
+            Self::Read => "read",
+        }
+    }
+
+    fn ink(self) -> Ink {
+        match self {
+            Self::Destroy | Self::Replace => Ink::Red,
+            Self::Forget | Self::Update => Ink::Yellow,
+            Self::Create => Ink::Green,
+            Self::Import | Self::Move | Self::Read => Ink::Cyan,
+        }
+    }
+}
+
+/// Destruction first, and otherwise in address order.
+fn by_danger(plan: &Plan) -> Vec<&Change> {
+    let mut changes: Vec<_> = notable_changes(plan).collect();
+    changes.sort_by_key(|change| Verb::of(change));
+    changes
+}
+
+fn headline(plan: &Plan) -> String {
+    let incomplete = if plan.errored { " Planning failed, so this is not the whole plan." } else { "" };
+    if plan.has_changes() || plan.errored || !plan.deferred.is_empty() {
+        format!("Plan: {}{incomplete}", counts(plan.counts()))
+    } else {
+        "No changes.".into()
+    }
+}
+
+/// The attributes that force a replacement or are updated, and where it has moved from.
+fn remark(change: &Change) -> String {
+    let names: Vec<_> = if change.action == Action::Update {
+        let (before, after) = (change.before.children(), change.after.children());
+        let members = change.schema.block.members().zip(before.iter().zip(after));
+        members.filter(|(_, (before, after))| before != after).map(|((name, _), _)| name.as_str()).collect()
+    } else {
+        change
+            .replace_paths
+            .iter()
+            .filter_map(|path| path.first()?.name())
+            .collect::<std::collections::BTreeSet<_>>()
+            .into_iter()
+            .collect()
+    };
+    let lead = if change.action == Action::Update { "" } else { "forced by " };
+    let attributes = (!names.is_empty()).then(|| format!("{lead}{}", names.join(", ")));
+    let remarks = attributes.into_iter().chain(change.moved_from.iter().map(|from| format!("from {from}")));
+    remarks.collect::<Vec<_>>().join("; ")
+}
+
+/// For text that is not bound for a terminal.
+fn plain(style: Style) -> Style {
+    Style { color: false, width: 0, ..style }
+}
+
+fn escape_html(text: &str) -> String {
+    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
+}

@@ -1,0 +1,46 @@
+use std::fmt::Write;
+
+use rustc_hash::FxHashMap;
+use tempeh_plan::{Action, Change, Plan};
+
+use super::{Verb, by_danger, headline, remark};
+use crate::plan::{notes, reported_drift};
+use crate::{Ink, Style, printable};
+
+/// A line a change, grouped by module. Destruction comes first, among the modules and within each.
+pub fn summary(plan: &Plan, style: Style) -> String {
+    let (mut modules, mut positions): (Vec<Vec<&Change>>, _) = (Vec::new(), FxHashMap::default());
+    for change in by_danger(plan) {
+        let position = *positions.entry(&change.addr.instance.resource.module).or_insert(modules.len());
+        modules.resize(modules.len().max(position + 1), Vec::new());
+        modules[position].push(change);
+    }
+    let mut out = String::new();
+    for changes in modules {
+        let module = &changes[0].addr.instance.resource.module;
+        let title = if module.is_root() { "root module".into() } else { module.to_string() };
+        let _ = writeln!(out, "\n{}", style.paint(Ink::Bold, &title));
+        for change in changes {
+            let (verb, addr, remark) = (Verb::of(change), change.addr.to_string(), remark(change));
+            let name = &addr[module.prefix().to_string().len()..];
+            let remark =
+                if remark.is_empty() { remark } else { style.paint(Ink::Gray, &format!("  ({})", printable(&remark))) };
+            let _ = writeln!(out, "  {} {name}{remark}", style.paint(verb.ink(), &format!("{:7}", verb.word())));
+        }
+    }
+    let outputs =
+        plan.outputs.iter().filter(|output| output.action != Action::NoOp).map(|output| output.name.to_string());
+    list(&mut out, "Outputs that change", outputs, style);
+    list(&mut out, "Changed outside the engine", reported_drift(plan).map(|drift| drift.addr.to_string()), style);
+    let _ = writeln!(out, "\n{}", style.paint(Ink::Bold, &headline(plan)));
+    out + &notes::all(plan, style)
+}
+
+fn list(out: &mut String, title: &str, names: impl Iterator<Item = String>, style: Style) {
+    for (index, name) in names.enumerate() {
+        if index == 0 {
+            let _ = writeln!(out, "\n{}", style.paint(Ink::Bold, title));
+        }
+        let _ = writeln!(out, "  {}", printable(&name));
+    }
+}
