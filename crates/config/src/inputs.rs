@@ -46,6 +46,14 @@ impl Inputs {
         self.given.get(name)
     }
 
+    pub fn iter(&self) -> impl Iterator<Item = (&Name, &Input)> {
+        self.given.iter()
+    }
+
+    pub fn keep_declared(&mut self, root: &Module) {
+        self.given.retain(|name, _| root.variables.contains_key(name));
+    }
+
     pub fn set_prompt(&mut self, prompt: Arc<dyn Prompt>) {
         self.prompt = Some(prompt);
     }

@@ -13,6 +13,7 @@ mod load;
 pub mod module;
 mod provider_rules;
 mod references;
+pub mod testing;
 mod tree;
 pub mod version;
 

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use tempeh_syntax::{Diagnostic, Diagnostics, Expr, SourceMap, Span, did_you_mean};
+use tempeh_value::Value;
 
 use crate::addr::ModulePath;
 use crate::files::{self, Snapshot, clean_path, is_local_source};
@@ -69,7 +70,17 @@ impl Loader<'_> {
     }
 
     /// Loads everything that the root calls. Returns nothing if there are errors.
-    pub fn load_children(&self, mut config: Config, diagnostics: &mut Diagnostics) -> Option<Config> {
+    pub fn load_children(&self, config: Config, diagnostics: &mut Diagnostics) -> Option<Config> {
+        self.load_stubbed(config, &BTreeMap::new(), diagnostics)
+    }
+
+    /// The same, but a module in `stubs` makes nothing, and has the outputs given there.
+    pub fn load_stubbed(
+        &self,
+        mut config: Config,
+        stubs: &BTreeMap<ModulePath, Value>,
+        diagnostics: &mut Diagnostics,
+    ) -> Option<Config> {
         let mut problems = Diagnostics::new();
         let mut modules = FxHashMap::from_iter([(config.root().dir.clone(), Arc::clone(&config.nodes[0].module))]);
         let mut done = 0;
@@ -79,6 +90,7 @@ impl Loader<'_> {
             self.read_level(&level, &mut modules, &mut problems);
             for Located { parent, path, source, version, dir, .. } in level {
                 let (Some(module), Some(name)) = (modules.get(&dir).cloned(), path.names().last()) else { continue };
+                let module = stubs.get(&path).map(|outputs| Arc::new(module.stub(outputs))).unwrap_or(module);
                 let id = ModuleId(config.nodes.len());
                 config.nodes[parent.0].children.insert(name.clone(), id);
                 let (parent, children) = (Some(parent), BTreeMap::new());

@@ -2,6 +2,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use tempeh_config::addr::Name;
+use tempeh_config::testing::Fakes;
 use tempeh_config::{Config, Environment, Input, Inputs};
 use tempeh_plan::EventSink;
 use tempeh_syntax::{Diagnostic, Diagnostics, SourceMap};
@@ -24,6 +25,8 @@ pub struct Engine<'a> {
     pub stop: &'a Stop,
     pub parallelism: Parallelism,
     pub profile: Option<&'a Profile>,
+    /// Set while a test runs.
+    pub fakes: Option<&'a Fakes>,
 }
 
 /// The root variables that were set, as they were given.

@@ -3,6 +3,7 @@
 use tempeh_config::ModuleId;
 use tempeh_config::addr::{InstanceAddr, Mode};
 use tempeh_lang::Scope;
+use tempeh_plan::Plan;
 use tempeh_state::{ObjectAddr, Record, State};
 use tempeh_syntax::{Diagnostic, Diagnostics};
 
@@ -23,6 +24,18 @@ impl Engine<'_> {
         let graph = Graph::build(self, state, &Selector::default(), Purpose::Refresh, diagnostics)?;
         let walk = Walk::new(self, &graph, Phase::Inspect, &given, state).planned_at(jiff::Timestamp::now());
         walk.evaluate_values(diagnostics);
+        Some(use_scope(&InstanceScope::new(&walk, ModuleId::ROOT, 0)))
+    }
+
+    /// The same, with resources as a plan will leave them.
+    pub fn inspect_plan<T>(
+        &self,
+        plan: &Plan,
+        diagnostics: &mut Diagnostics,
+        use_scope: impl FnOnce(&dyn Scope) -> T,
+    ) -> Option<T> {
+        let graph = self.graph_for(plan, diagnostics)?;
+        let walk = Walk::over_plan(self, &graph, plan);
         Some(use_scope(&InstanceScope::new(&walk, ModuleId::ROOT, 0)))
     }
 
@@ -48,9 +61,21 @@ impl Engine<'_> {
     }
 }
 
-impl Walk<'_> {
+impl<'a> Walk<'a> {
+    /// A finished walk in which resources are as planned. What cannot be evaluated again is unknown.
+    pub(crate) fn over_plan(engine: &'a Engine<'a>, graph: &'a Graph<'a>, plan: &'a Plan) -> Self {
+        let mut walk =
+            Self::new(engine, graph, Phase::Explain, &plan.variables, &plan.prior_state).planned_at(plan.timestamp);
+        walk.stored.hide_removals(plan);
+        for change in plan.changes.iter().filter(|change| !change.after.is_null()) {
+            walk.stored.set(&change.addr.instance, change.after.clone());
+        }
+        walk.evaluate_values(&mut Diagnostics::new());
+        walk
+    }
+
     /// Evaluates every variable, local and output. No provider is configured, and nothing is opened.
-    pub(crate) fn evaluate_values(&self, diagnostics: &mut Diagnostics) {
+    fn evaluate_values(&self, diagnostics: &mut Diagnostics) {
         let visit = async |step: usize| match self.graph[NodeId(step)].kind {
             Kind::Resource(_) | Kind::Provider(_) | Kind::Check(_) => Ok(()),
             _ => self.visit(NodeId(step)).await,

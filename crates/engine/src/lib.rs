@@ -13,6 +13,7 @@ mod eval;
 mod explain;
 mod graph;
 mod inspect;
+mod mock;
 mod moves;
 mod object;
 mod plan;
@@ -23,7 +24,7 @@ mod validate;
 mod walker;
 
 pub use engine::Engine;
-pub use eval::{MAX_INSTANCES, Parallelism};
+pub use eval::{MAX_INSTANCES, Parallelism, is_failed_condition};
 pub use plan::{PlanOptions, Refresh};
 pub use profile::Profile;
 pub use providers::Providers;

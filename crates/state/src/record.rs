@@ -88,3 +88,13 @@ pub trait Journal: Send + Sync {
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct JournalError(pub String);
+
+/// For a state that lives only in memory.
+#[async_trait::async_trait]
+impl Journal for () {
+    fn append(&self, _: &Record) {}
+
+    async fn sync(&self) -> Result<(), JournalError> {
+        Ok(())
+    }
+}

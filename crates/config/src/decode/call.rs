@@ -33,7 +33,7 @@ impl Decoder<'_> {
         self.declare("module call", |module| &mut module.calls, |call| call.span, (name, call));
     }
 
-    fn passed_providers(&mut self, map: &Attribute) -> BTreeMap<ProviderName, PassedProvider> {
+    pub(super) fn passed_providers(&mut self, map: &Attribute) -> BTreeMap<ProviderName, PassedProvider> {
         let mut passed = BTreeMap::new();
         for item in self.diagnostics.ok(map.expr.as_map()).unwrap_or_default() {
             let (Some(in_child), Some(in_parent)) = (self.provider_ref(&item.key), self.provider_ref(&item.value))

@@ -6,6 +6,7 @@ mod provider;
 mod refactoring;
 mod resource;
 mod settings;
+mod testing;
 mod values;
 
 use std::collections::BTreeMap;

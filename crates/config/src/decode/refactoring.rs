@@ -7,7 +7,7 @@ use crate::addr::{Mode, Target};
 use crate::module::{Import, KeyedPath, Moved, Removal, Removed, When};
 
 impl Decoder<'_> {
-    fn target(&mut self, attribute: Option<&Attribute>) -> Option<Target> {
+    pub(super) fn target(&mut self, attribute: Option<&Attribute>) -> Option<Target> {
         let traversal = self.diagnostics.ok(attribute?.expr.as_traversal())?;
         self.diagnostics.ok(Target::from_traversal(&traversal))
     }

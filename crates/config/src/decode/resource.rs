@@ -131,7 +131,7 @@ impl Decoder<'_> {
     }
 
     /// One of two keywords, of which the first is the default.
-    fn keyword<T: Copy>(&mut self, attribute: Option<&Attribute>, choices: [(&str, T); 2]) -> T {
+    pub(super) fn keyword<T: Copy>(&mut self, attribute: Option<&Attribute>, choices: [(&str, T); 2]) -> T {
         let Some(Attribute { name, expr, .. }) = attribute else { return choices[0].1 };
         if matches!(expr.kind, ExprKind::String(_)) {
             self.warning(expr.span, "Quoted keywords are deprecated", "Remove the quotes around this keyword.");

@@ -54,7 +54,7 @@ impl Module {
     }
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct RequiredProvider {
     pub source: ProviderSource,
     pub constraints: Constraints,
@@ -109,7 +109,7 @@ pub struct Output {
 }
 
 /// A validation, precondition, postcondition or assertion.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Condition {
     pub test: Expr,
     pub message: Expr,

@@ -5,7 +5,7 @@ use tempeh_value::{Marks, Type, Value};
 use super::Condition;
 use crate::addr::Name;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Variable {
     pub name: Name,
     /// Absent without a `type` argument, which differs from `any` in how `-var` is read.

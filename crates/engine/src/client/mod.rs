@@ -29,6 +29,8 @@ pub(crate) struct Client<'w> {
     pub binding: &'w Binding<'w>,
     pub addr: &'w ObjectAddr,
     pub provider: &'w Arc<dyn Provider>,
+    /// The real provider, even under a mock.
+    validator: &'w Arc<dyn Provider>,
     pub provider_key: InstanceKey,
     meta: Option<Value>,
 }
@@ -64,7 +66,18 @@ impl<'w> Client<'w> {
             );
             Diagnostic::error("Provider instance not present", detail)
         })?;
-        Ok(Self { walk, id, step: id.0, node, binding, addr, provider, provider_key, meta: None })
+        Ok(Self {
+            walk,
+            id,
+            step: id.0,
+            node,
+            binding,
+            addr,
+            validator: provider,
+            provider: binding.mock.as_ref().unwrap_or(provider),
+            provider_key,
+            meta: None,
+        })
     }
 
     pub(crate) fn for_step(self, step: usize) -> Self {
@@ -134,7 +147,7 @@ impl<'w> Client<'w> {
 
     /// Has the provider check arguments, which carry no marks.
     pub(crate) async fn validate(&self, config: &Value) -> Outcome {
-        self.accept(self.provider.validate_resource(self.node.mode(), self.type_name(), config).await)
+        self.accept(self.validator.validate_resource(self.node.mode(), self.type_name(), config).await)
     }
 
     pub(crate) fn preconditions(&self, scope: &InstanceScope<'_>) -> Outcome {

@@ -104,6 +104,13 @@ impl Checks {
     }
 }
 
+/// Whether a diagnostic tells of a condition that came out false. Its address is then the object that has it.
+pub fn is_failed_condition(diagnostic: &Diagnostic) -> bool {
+    let summary = diagnostic.summary.as_str();
+    summary.ends_with("condition failed")
+        || ["Invalid value for variable", "Check block assertion failed"].contains(&summary)
+}
+
 enum Verdict {
     Pass,
     Unknown,
@@ -128,10 +135,11 @@ impl Walk<'_> {
     ) -> Outcome {
         let is_variable = blame.is_some();
         let severity = match self.phase {
+            Phase::Explain => None,
             _ if is_variable => Some(Severity::Error),
             Phase::Plan(severity) => Some(severity),
             Phase::Apply => Some(Severity::Error),
-            Phase::Validate | Phase::Explain | Phase::Inspect => None,
+            Phase::Validate | Phase::Inspect => None,
         };
         let require = |condition: &Condition| {
             let (Verdict::Fail(message), Some(severity)) = (self.judge(subject, condition)?, severity) else {

@@ -15,6 +15,7 @@ use std::sync::OnceLock;
 use std::time::Instant;
 
 pub use admission::Parallelism;
+pub use checks::is_failed_condition;
 pub(crate) use checks::{Checks, Subject};
 pub use expansion::MAX_INSTANCES;
 pub(crate) use expansion::{Each, Expansion, Member, assemble, instance_key, key_step, keyed_members};

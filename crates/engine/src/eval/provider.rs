@@ -50,7 +50,7 @@ impl Walk<'_> {
         let (pool, source, key) = (self.engine.providers, &node.addr.source, scope.key());
         let place = Placement { span: node.block.map(|it| it.span), decoder: Some(&node.decoder), subject: &node.addr };
         let has_arguments = node.block.is_some_and(|block| !block.body.is_empty());
-        if self.phase != Phase::Validate && !node.has_resources && node.block.is_none() {
+        if node.is_mock || self.phase != Phase::Validate && !node.has_resources && node.block.is_none() {
             return Ok(Running { provider: pool.for_functions(source).await?, is_kept: true });
         }
         if self.phase == Phase::Validate {

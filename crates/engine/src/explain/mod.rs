@@ -15,7 +15,7 @@ use tempeh_plan::{Action, Change, Explanations, Link, LinkId, LinkKind, Plan};
 use tempeh_syntax::{Diagnostics, Span, StepKind};
 
 use crate::Engine;
-use crate::eval::{Member, Phase, Walk};
+use crate::eval::{Member, Walk};
 use crate::graph::NodeId;
 
 /// The way into a value. An absent step stands for every element.
@@ -57,14 +57,7 @@ impl Engine<'_> {
         diagnostics: &mut Diagnostics,
     ) -> Option<Explanations> {
         let graph = self.graph_for(plan, diagnostics)?;
-        let mut walk =
-            Walk::new(self, &graph, Phase::Explain, &plan.variables, &plan.prior_state).planned_at(plan.timestamp);
-        walk.stored.hide_removals(plan);
-        for change in plan.changes.iter().filter(|change| !change.after.is_null()) {
-            walk.stored.set(&change.addr.instance, change.after.clone());
-        }
-        // What cannot be evaluated again is simply not followed.
-        walk.evaluate_values(&mut Diagnostics::new());
+        let walk = Walk::over_plan(self, &graph, plan);
         let (links, changes, arguments, values, members, dependencies) = Default::default();
         let mut explainer = Explainer { walk: &walk, plan, links, changes, arguments, values, members, dependencies };
         let chosen = plan.changes.iter().enumerate().filter(|(_, change)| wanted(change));

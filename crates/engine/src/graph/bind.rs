@@ -5,11 +5,14 @@ use std::sync::Arc;
 use tempeh_config::ModuleId;
 use tempeh_config::addr::{InstanceKey, Mode, Name, ProviderConfigAddr, ProviderName, ProviderSource};
 use tempeh_config::module::{Module, Provider, ProviderRef};
+use tempeh_config::testing::Mock;
 use tempeh_lang::Decoder;
 use tempeh_provider::ResourceSchema;
 use tempeh_syntax::{Body, Diagnostic, Diagnostics, Span, did_you_mean};
+use tempeh_value::Value;
 
 use super::{Binding, Builder, Edge, Kind, NodeId, ProviderKey, ProviderNode, ResourceNode, Why};
+use crate::mock::MockProvider;
 
 pub(super) fn providers(builder: &mut Builder<'_, '_>) {
     for id in (0..builder.graph.len()).map(NodeId) {
@@ -40,12 +43,32 @@ impl<'a> Builder<'a, '_> {
         provider_node.has_resources = true;
         let (addr, schemas) = (Arc::clone(&provider_node.addr), Arc::clone(&provider_node.schema));
         self.graph[id].edges.push(Edge { to: provider, why: Why::Provider, span, key: InstanceKey::None });
+        let (fakes, mock) = (self.fakes, self.mock(&addr));
         let Some(node) = self.graph[id].resource_mut() else { return Ok(()) };
+        let of_type = |mock: &Mock| {
+            mock.defaults.get(&(node.mode(), node.addr.name.ty.clone())).cloned().unwrap_or_else(Value::empty_object)
+        };
+        let overridden = fakes
+            .and_then(|fakes| fakes.resources.get(&node.addr))
+            .or_else(|| mock?.overrides.resources.get(&node.addr));
+        let given = overridden.cloned().or_else(|| mock.map(of_type));
         match resource_schema(&schemas, &addr.source, node) {
-            Ok(schema) => node.binding = Some(Binding { node: provider, addr, key, schema }),
+            Ok(schema) => {
+                let mock = given.map(|given| {
+                    Arc::new(MockProvider { schema: schemas, block: Arc::clone(&schema.block), given }) as _
+                });
+                node.binding = Some(Binding { node: provider, addr, key, schema, mock });
+            }
             Err(diagnostic) => self.report(id, diagnostic),
         }
         Ok(())
+    }
+
+    fn mock(&self, addr: &ProviderConfigAddr) -> Option<&'a Mock> {
+        let mut mocks = self.fakes.filter(|_| addr.module.is_root())?.providers.iter();
+        mocks
+            .find(|(name, _)| names(self.graph.config.root(), name, &addr.source, addr.alias.as_ref()))
+            .map(|(_, mock)| mock)
     }
 
     fn resolve_use(
@@ -97,7 +120,15 @@ impl<'a> Builder<'a, '_> {
             Some(block) if !block.body.is_empty() => (Diagnostics::new(), problems),
             _ => (problems, Diagnostics::new()),
         };
-        let node = ProviderNode { addr: Arc::new(addr.clone()), block, schema, decoder, missing, has_resources: false };
+        let node = ProviderNode {
+            addr: Arc::new(addr.clone()),
+            block,
+            schema,
+            decoder,
+            missing,
+            has_resources: false,
+            is_mock: self.mock(addr).is_some(),
+        };
         let id = self.graph.add(module, Kind::Provider(Box::new(node)));
         self.report(id, problems);
         self.provider_nodes.insert(addr.clone(), id);

@@ -68,6 +68,7 @@ struct Builder<'a, 'b> {
     providers: &'b Providers,
     sources: &'b SourceMap,
     selector: &'b Selector,
+    fakes: Option<&'a tempeh_config::testing::Fakes>,
     provider_nodes: FxHashMap<tempeh_config::addr::ProviderConfigAddr, NodeId>,
     diagnostics: &'b mut Diagnostics,
     /// Set by an error that leaves nothing worth walking.
@@ -102,8 +103,17 @@ impl<'a> Graph<'a> {
         let (nodes, modules, order) = Default::default();
         let graph = Self { config, nodes, modules, dag: Dag::default(), order, dependencies: OnceLock::new(), purpose };
         let provider_nodes = FxHashMap::default();
-        let mut builder =
-            Builder { graph, state, providers, sources, selector, provider_nodes, diagnostics, is_hopeless: false };
+        let mut builder = Builder {
+            graph,
+            state,
+            providers,
+            sources,
+            selector,
+            fakes: engine.fakes,
+            provider_nodes,
+            diagnostics,
+            is_hopeless: false,
+        };
         for (name, pass) in PASSES {
             pass(&mut builder);
             tracing::trace!("the graph after the pass \"{name}\":\n{}", builder.graph);

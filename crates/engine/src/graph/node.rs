@@ -6,7 +6,7 @@ use tempeh_config::addr::{BlockAddr, InstanceKey, Mode, ProviderConfigAddr, Reso
 use tempeh_config::module::{self, Check, Import, Local, Output, Removed, Variable};
 use tempeh_lang::Decoder;
 use tempeh_provider::provisioner::Provisioner;
-use tempeh_provider::{ProviderSchema, ResourceSchema};
+use tempeh_provider::{Provider, ProviderSchema, ResourceSchema};
 use tempeh_syntax::{Expr, Span};
 use tempeh_value::Path;
 
@@ -88,6 +88,8 @@ pub(crate) struct ProviderNode<'a> {
     pub missing: tempeh_syntax::Diagnostics,
     /// Without resources or a block it only serves functions, and is left unconfigured.
     pub has_resources: bool,
+    /// A test has put a mock in its place.
+    pub is_mock: bool,
 }
 
 /// A resource block, or the objects in the state of one that is gone.
@@ -117,6 +119,8 @@ pub(crate) struct Binding<'a> {
     pub addr: Arc<ProviderConfigAddr>,
     pub key: ProviderKey<'a>,
     pub schema: Arc<ResourceSchema>,
+    /// Answers in the provider's place, under test. Only validation is still the provider's.
+    pub mock: Option<Arc<dyn Provider>>,
 }
 
 /// Chooses among the instances of a provider configuration with `for_each`.

@@ -20,9 +20,19 @@ pub(crate) fn load_root(context: &Context, inputs: &Inputs, folder: &Path) -> Ou
 
 /// The whole tree, from modules that are local or already installed.
 pub(crate) fn load_children(context: &Context, inputs: &Inputs, root: Config) -> Outcome<&'static Config> {
+    load_stubbed(context, inputs, root, &std::collections::BTreeMap::new())
+}
+
+/// The same, with some modules left out for a test.
+pub(crate) fn load_stubbed(
+    context: &Context,
+    inputs: &Inputs,
+    root: Config,
+    stubs: &std::collections::BTreeMap<tempeh_config::addr::ModulePath, tempeh_value::Value>,
+) -> Outcome<&'static Config> {
     let locator = Installed::new(context);
     let loader = loader(context, inputs, Origin::Disk(&locator));
-    context.ui.gather(|diagnostics| loader.load_children(root, diagnostics)).map(keep)
+    context.ui.gather(|diagnostics| loader.load_stubbed(root, stubs, diagnostics)).map(keep)
 }
 
 pub(crate) fn load(context: &Context, inputs: &Inputs, folder: &Path) -> Outcome<&'static Config> {
@@ -61,17 +71,6 @@ pub(crate) fn install(context: &Context, inputs: &Inputs, root: Config) -> Outco
         manifest.write(&context.data_dir)?;
     }
     Ok(config)
-}
-
-/// Says so if there are test files, since their modules and providers are neither installed nor checked.
-pub(crate) fn warn_of_tests(context: &Context) {
-    let folders = [".", context.args.value("test-directory").unwrap_or("tests")];
-    let endings = [".tftest.hcl", ".tftest.json", ".tofutest.hcl", ".tofutest.json"];
-    let mut entries = folders.iter().filter_map(|folder| std::fs::read_dir(folder).ok()).flatten().flatten();
-    if let Some(file) = entries.find(|it| endings.iter().any(|end| it.file_name().to_string_lossy().ends_with(end))) {
-        let detail = format!("Test files, such as {}, are not supported yet.", file.path().display());
-        context.ui.report(Diagnostic::warning("Test files are not read", detail));
-    }
 }
 
 fn loader<'a>(context: &'a Context, inputs: &'a Inputs, origin: Origin<'a>) -> Loader<'a> {

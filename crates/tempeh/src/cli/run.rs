@@ -100,6 +100,7 @@ pub(crate) fn engine<'a>(
         stop: &context.stop,
         parallelism: parallelism(context, providers),
         profile: context.profile.as_ref(),
+        fakes: None,
     }
 }
 

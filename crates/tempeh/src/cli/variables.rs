@@ -13,6 +13,15 @@ use crate::context::Context;
 
 /// What the environment, the automatic files and the flags set.
 pub(crate) fn given(context: &Context) -> Outcome<Inputs> {
+    collect(context, None)
+}
+
+/// The same, with the automatic files of the test folder over those of the module.
+pub(crate) fn for_tests(context: &Context, test_folder: &Path) -> Outcome<Inputs> {
+    collect(context, Some(test_folder))
+}
+
+fn collect(context: &Context, test_folder: Option<&Path>) -> Outcome<Inputs> {
     let (sources, folder) = (context.sources, &context.environment.working_dir);
     let environment =
         std::env::vars_os().filter_map(|(key, value)| key.into_string().ok().zip(value.into_string().ok()));
@@ -20,6 +29,9 @@ pub(crate) fn given(context: &Context) -> Outcome<Inputs> {
     inputs.add_environment(environment);
     context.ui.gather(|diagnostics| {
         inputs.add_automatic_files(sources, folder, diagnostics);
+        if let Some(tests) = test_folder {
+            inputs.add_automatic_files(sources, &folder.join(tests), diagnostics);
+        }
         for (flag, value) in &context.args.flags {
             match *flag {
                 "var" => diagnostics.extend(inputs.add_flag(value).err()),

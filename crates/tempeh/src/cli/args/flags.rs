@@ -49,7 +49,7 @@ pub(crate) const PARALLELISM: &[Flag] = &[
 ];
 
 pub(crate) const TEST_DIRECTORY: &[Flag] =
-    &[Flag::text("test-directory", "FOLDER", "Where test files are. They are not read yet, which a warning says.")];
+    &[Flag::text("test-directory", "FOLDER", "Where test files are, besides this folder. The default is tests.")];
 
 pub(crate) const SELECTION: &[Flag] = &[
     Flag::text("target", "ADDRESS", "Cover only this and what it depends on. Repeatable."),

@@ -49,7 +49,6 @@ pub(super) const GET: Command = Command::new("get", "Install modules.", get)
 fn get(context: &'static Context) -> Outcome {
     let inputs = variables::or_asked(context, variables::given(context)?);
     modules::install(context, &inputs, modules::load_root(context, &inputs, Path::new("."))?)?;
-    modules::warn_of_tests(context);
     Ok(ExitCode::SUCCESS)
 }
 
@@ -66,8 +65,8 @@ fn init(context: &'static Context) -> Outcome {
         ui.say("Initializing modules...");
     }
     let config = modules::install(context, &inputs, root)?;
-    modules::warn_of_tests(context);
     let mut requirements = config.requirements();
+    super::test::load(context, &mut requirements)?;
     if let Some(backend) = backend {
         let mut stored = Stored::open(context, backend.store(context, backend::local_paths(context))?, None)?;
         requirements = plugins::with_state(requirements, &mut stored.state);

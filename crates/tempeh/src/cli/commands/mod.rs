@@ -17,6 +17,7 @@ mod refresh;
 mod show;
 mod state;
 mod taint;
+mod test;
 mod unsupported;
 mod validate;
 mod version;
@@ -53,11 +54,11 @@ pub(crate) static ALL: &[Command] = &[
     state::SHOW,
     taint::TAINT,
     taint::UNTAINT,
+    test::COMMAND,
     unsupported::LOGIN,
     unsupported::LOGOUT,
     unsupported::PROVIDERS_LOCK,
     unsupported::PROVIDERS_MIRROR,
-    unsupported::TEST,
     validate::COMMAND,
     version::COMMAND,
     why::COMMAND,

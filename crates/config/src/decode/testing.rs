@@ -1,0 +1,151 @@
+//! The blocks of a test file.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use tempeh_syntax::{Attribute, Block, Body, BodyReader, Diagnostics, Expr};
+use tempeh_value::{Type, Value};
+
+use super::Decoder;
+use crate::addr::{Mode, Name, ProviderName, Target};
+use crate::is_local_source;
+use crate::testing::{Mock, Overrides, TestFile, TestRun};
+
+impl Decoder<'_> {
+    pub(crate) fn test_file(mut self, name: &str, body: &Body) -> (TestFile, Diagnostics) {
+        let mut reader = body.reader();
+        for block in reader.blocks("provider", 1) {
+            self.provider(&block);
+        }
+        let mocks = reader.blocks("mock_provider", 1).iter().map(|block| self.mock_provider(block)).collect();
+        let (variables, overrides) = (self.test_variables(&mut reader), self.overrides(&mut reader));
+        let runs: Vec<_> = reader.blocks("run", 1).iter().map(|block| self.run(block)).collect();
+        reader.finish(&mut self.diagnostics);
+        for run in &runs {
+            for passed in
+                run.providers.values().filter(|passed| !self.module.providers.contains_key(&passed.in_parent.name))
+            {
+                let detail = format!("This file does not configure {}.", passed.in_parent.name);
+                self.diagnostics.push(
+                    tempeh_syntax::Diagnostic::error("Missing provider definition", detail).at(passed.in_parent.span),
+                );
+            }
+        }
+        (
+            TestFile { name: name.into(), variables, providers: self.module.providers, mocks, overrides, runs },
+            self.diagnostics,
+        )
+    }
+
+    /// Also declares it as a provider without arguments.
+    fn mock_provider(&mut self, block: &Block) -> (ProviderName, Mock) {
+        let mut reader = block.body.reader();
+        let attributes: Vec<_> =
+            ["alias", "for_each"].into_iter().filter_map(|name| reader.attribute(name)).cloned().collect();
+        let alias = self.text(block.body.attribute("alias")).map(Name::from);
+        self.provider(&Block { body: Body { attributes, ..Body::empty(block.body.span) }.into(), ..block.clone() });
+        let mut defaults = BTreeMap::new();
+        for (kind, mode) in [("mock_resource", Mode::Managed), ("mock_data", Mode::Data)] {
+            for mock in reader.blocks(kind, 1) {
+                let mut reader = mock.body.reader();
+                defaults.insert((mode, mock.labels[0].name.clone()), self.object(reader.attribute("defaults")));
+                reader.finish(&mut self.diagnostics);
+            }
+        }
+        let overrides = self.overrides(&mut reader);
+        reader.finish(&mut self.diagnostics);
+        (ProviderName { local: block.labels[0].name.clone(), alias }, Mock { defaults, overrides })
+    }
+
+    fn object(&mut self, attribute: Option<&Attribute>) -> Value {
+        let Some(Attribute { expr, .. }) = attribute else { return Value::empty_object() };
+        let value = self.constant(expr, &Type::Dynamic).unwrap_or_else(Value::empty_object);
+        if value.entries().is_none() {
+            self.error(expr.span, "Object expected", "Give values by name, as in { id = \"a\" }.");
+        }
+        value
+    }
+
+    fn overrides(&mut self, reader: &mut BodyReader<'_>) -> Overrides {
+        let mut overrides = Overrides::default();
+        for (kind, mode) in
+            [("override_resource", Some(Mode::Managed)), ("override_data", Some(Mode::Data)), ("override_module", None)]
+        {
+            for block in reader.blocks(kind, 0) {
+                let mut reader = block.body.reader();
+                let (attribute, values) =
+                    (reader.required("target"), reader.attribute(mode.map_or("outputs", |_| "values")));
+                let (target, values) = (self.target(attribute), self.object(values));
+                reader.finish(&mut self.diagnostics);
+                let Some(target) = target else { continue };
+                let has_no_keys = target.module().steps().iter().all(|step| step.key.is_none());
+                let previous = match target {
+                    Target::Module(module) if has_no_keys && mode.is_none() => {
+                        overrides.modules.insert(module.path(), values)
+                    }
+                    Target::Resource(addr) if has_no_keys && mode == Some(addr.name.mode) => {
+                        overrides.resources.insert(addr.block(), values)
+                    }
+                    _ => Some(values),
+                };
+                if previous.is_some() {
+                    let detail =
+                        format!("Each {kind} needs a target of its own, of its kind and without instance keys.");
+                    self.error(block.header_span, "Invalid override target", detail);
+                }
+            }
+        }
+        overrides
+    }
+
+    fn test_variables(&mut self, reader: &mut BodyReader<'_>) -> BTreeMap<Name, Expr> {
+        let Some(block) = reader.block("variables") else { return BTreeMap::new() };
+        block
+            .body
+            .just_attributes(&mut self.diagnostics)
+            .into_iter()
+            .map(|it| (it.name.clone(), it.expr.clone()))
+            .collect()
+    }
+
+    fn run(&mut self, block: &Block) -> TestRun {
+        self.check_name("run block name", &block.labels[0]);
+        let mut reader = block.body.reader();
+        let options =
+            reader.block("plan_options").map_or_else(|| Body::empty(block.header_span).into(), |block| block.body);
+        let mut option = options.reader();
+        let run = TestRun {
+            name: block.labels[0].name.clone(),
+            only_plans: self.keyword(reader.attribute("command"), [("apply", false), ("plan", true)]),
+            only_refreshes: self.keyword(option.attribute("mode"), [("normal", false), ("refresh-only", true)]),
+            refreshes: self.flag(option.attribute("refresh")) != Some(false),
+            targets: self.targets(option.attribute("target")),
+            replace: self.targets(option.attribute("replace")),
+            variables: self.test_variables(&mut reader),
+            module: reader.block("module").and_then(|module| self.module_under_test(&module)),
+            providers: reader.attribute("providers").map(|map| self.passed_providers(map)).unwrap_or_default(),
+            asserts: self.conditions(&mut reader, "assert"),
+            expected_failures: self.traversals(reader.attribute("expect_failures")),
+            overrides: self.overrides(&mut reader),
+            span: block.header_span,
+        };
+        option.finish(&mut self.diagnostics);
+        reader.finish(&mut self.diagnostics);
+        run
+    }
+
+    fn targets(&mut self, attribute: Option<&Attribute>) -> Vec<Target> {
+        self.traversals(attribute).iter().filter_map(|it| self.diagnostics.ok(Target::from_traversal(it))).collect()
+    }
+
+    fn module_under_test(&mut self, block: &Block) -> Option<PathBuf> {
+        let mut reader = block.body.reader();
+        let (source, version) = (self.text(reader.required("source")), reader.attribute("version"));
+        reader.finish(&mut self.diagnostics);
+        if version.is_some() || !is_local_source(source.as_ref()?) {
+            let detail = "A run takes only a local module. To use another, call it from a local one.";
+            self.error(block.header_span, "Unsupported module source in a test", detail);
+        }
+        Some(crate::clean_path(source?.as_ref()))
+    }
+}

@@ -1,0 +1,177 @@
+//! Test files: what `test` runs, and what it fakes meanwhile.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use tempeh_lang::{Scope, eval, literal};
+use tempeh_syntax::{Body, Diagnostics, Expr, ExprKind, Source, SourceMap, Span, Traversal, parse_expression};
+use tempeh_value::Value;
+
+use crate::addr::{BlockAddr, Mode, ModulePath, Name, ProviderName, Target};
+use crate::decode::Decoder;
+use crate::module::{Condition, Module, Output, PassedProvider, Provider, Variable};
+use crate::{Config, clean_path, parse_file, read_source};
+
+/// Each OpenTofu ending, with the one that it hides.
+const ENDINGS: [(&str, &str); 2] = [(".tofutest.hcl", ".tftest.hcl"), (".tofutest.json", ".tftest.json")];
+
+#[derive(Debug, Default)]
+pub struct TestFile {
+    pub name: String,
+    pub variables: BTreeMap<Name, Expr>,
+    /// With the mock ones.
+    pub providers: BTreeMap<ProviderName, Provider>,
+    pub mocks: BTreeMap<ProviderName, Mock>,
+    pub overrides: Overrides,
+    pub runs: Vec<TestRun>,
+}
+
+/// What a mock provider answers. Each value is an object of some computed attributes.
+#[derive(Clone, Debug, Default)]
+pub struct Mock {
+    pub defaults: BTreeMap<(Mode, Name), Value>,
+    pub overrides: Overrides,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Overrides {
+    pub resources: BTreeMap<BlockAddr, Value>,
+    /// The outputs of modules that are left out.
+    pub modules: BTreeMap<ModulePath, Value>,
+}
+
+#[derive(Debug)]
+pub struct TestRun {
+    pub name: Name,
+    pub only_plans: bool,
+    pub only_refreshes: bool,
+    pub refreshes: bool,
+    pub targets: Vec<Target>,
+    pub replace: Vec<Target>,
+    pub variables: BTreeMap<Name, Expr>,
+    /// A folder to run in place of the root module.
+    pub module: Option<PathBuf>,
+    /// If there are any, only these of the file's providers are passed.
+    pub providers: BTreeMap<ProviderName, PassedProvider>,
+    pub asserts: Vec<Condition>,
+    pub expected_failures: Vec<Traversal>,
+    pub overrides: Overrides,
+    pub span: Span,
+}
+
+/// What the engine fakes during one run.
+#[derive(Debug, Default)]
+pub struct Fakes {
+    /// By their names in the root module.
+    pub providers: BTreeMap<ProviderName, Mock>,
+    pub resources: BTreeMap<BlockAddr, Value>,
+}
+
+/// The test files of the working directory and its test folder, by name.
+pub fn load_tests(sources: &SourceMap, base: &Path, folder: &Path, diagnostics: &mut Diagnostics) -> Vec<TestFile> {
+    let mut names = BTreeSet::new();
+    for folder in [Path::new("."), folder] {
+        let entries = std::fs::read_dir(base.join(folder)).into_iter().flatten().flatten();
+        let visible = entries.filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
+        names.extend(visible.map(|entry| clean_path(&folder.join(entry.file_name())).to_string_lossy().into_owned()));
+    }
+    let is_test = |name: &&String| {
+        ENDINGS.iter().any(|(ours, theirs)| {
+            name.ends_with(ours)
+                || name.strip_suffix(theirs).is_some_and(|stem| !names.contains(&format!("{stem}{ours}")))
+        })
+    };
+    let load = |name: &String| {
+        let (body, problems) = parse_file(&*diagnostics.ok(read_source(sources, base, Path::new(name)))?);
+        let (file, problems) = Decoder::new(Module::default(), sources, problems).test_file(name, &body);
+        diagnostics.extend(problems);
+        Some(file)
+    };
+    names.iter().filter(is_test).filter_map(load).collect()
+}
+
+impl TestFile {
+    /// Puts the file's providers into a root module that is not shared yet, with their arguments evaluated.
+    pub fn install(&self, run: &TestRun, root: &mut Config, scope: &dyn Scope, diagnostics: &mut Diagnostics) -> Fakes {
+        let passed = run.providers.iter().map(|(name, passed)| (name, &passed.in_parent.name));
+        let mut names: Vec<_> = passed.collect();
+        if names.is_empty() {
+            names.extend(self.providers.keys().map(|name| (name, name)));
+        }
+        let mut fakes = Fakes { resources: self.overrides.resources.clone(), ..Fakes::default() };
+        fakes.resources.extend(run.overrides.resources.clone());
+        let Some(module) = Arc::get_mut(&mut root.nodes[0].module) else { return fakes };
+        for (name, provider) in names.into_iter().filter_map(|(name, ours)| Some((name, self.providers.get(ours)?))) {
+            let for_each = provider.for_each.as_ref().and_then(|expr| diagnostics.ok(settled(expr, scope)));
+            let (constraints, body) = (provider.constraints.clone(), settled_body(&provider.body, scope, diagnostics));
+            module.providers.insert(
+                name.clone(),
+                Provider { name: name.clone(), constraints, for_each, body, span: provider.span },
+            );
+            fakes.providers.extend(self.mocks.get(&provider.name).map(|mock| (name.clone(), mock.clone())));
+        }
+        fakes
+    }
+}
+
+/// The expression's value, written as an expression. One that uses `each` is left for the engine.
+fn settled(expr: &Expr, scope: &dyn Scope) -> Result<Expr, Diagnostics> {
+    if crate::traversals(expr).iter().any(|traversal| traversal.root == "each") {
+        return Ok(expr.clone());
+    }
+    Ok(constant(&eval(expr, scope)?, expr.span))
+}
+
+fn constant(value: &Value, span: Span) -> Expr {
+    let parsed = parse_expression(&Source::detached(literal::expression(value)));
+    Expr::new(parsed.map_or(ExprKind::Invalid, |expr| expr.kind), span)
+}
+
+fn settled_body(body: &Body, scope: &dyn Scope, diagnostics: &mut Diagnostics) -> Body {
+    let mut body = body.clone();
+    for attribute in &mut body.attributes {
+        attribute.expr = diagnostics.ok(settled(&attribute.expr, scope)).unwrap_or(attribute.expr.clone());
+    }
+    for block in body.blocks.iter_mut().filter(|block| block.kind != "dynamic") {
+        block.body = Arc::new(settled_body(&block.body, scope, diagnostics));
+    }
+    body
+}
+
+impl Module {
+    /// A module that takes the same variables, makes nothing, and has these outputs, and null for the rest.
+    pub(crate) fn stub(&self, outputs: &Value) -> Self {
+        let variables = self
+            .variables
+            .iter()
+            .map(|(name, variable)| (name.clone(), Variable { validations: Vec::new(), ..variable.clone() }));
+        let output = |(name, declared): (&Name, &Output)| {
+            let expr = constant(outputs.attr(name).unwrap_or(&Value::NULL), declared.span);
+            let (description, deprecated, depends_on, preconditions) = Default::default();
+            let Output { sensitive, ephemeral, span, .. } = *declared;
+            (
+                name.clone(),
+                Output {
+                    name: name.clone(),
+                    expr,
+                    description,
+                    sensitive,
+                    ephemeral,
+                    deprecated,
+                    depends_on,
+                    preconditions,
+                    span,
+                },
+            )
+        };
+        let (variables, outputs) = (variables.collect(), self.outputs.iter().map(output).collect());
+        Self {
+            dir: self.dir.clone(),
+            required_providers: self.required_providers.clone(),
+            variables,
+            outputs,
+            ..Self::default()
+        }
+    }
+}

@@ -1,0 +1,61 @@
+//! `assert` and `expect_failures`.
+
+use tempeh_config::module::Condition;
+use tempeh_config::testing::TestRun;
+use tempeh_engine::is_failed_condition;
+use tempeh_lang::{Scope, eval_as};
+use tempeh_syntax::{Diagnostic, Diagnostics, Severity};
+use tempeh_value::Type;
+
+use super::report::Status;
+
+/// Takes out the failures that a run expects, and makes errors of those it does not and of those that never came.
+pub(super) fn settle_failures(run: &TestRun, diagnostics: Diagnostics) -> Diagnostics {
+    let mut expected: Vec<_> = run.expected_failures.iter().map(|it| (it.to_string(), it.span, false)).collect();
+    let mut rest = Diagnostics::new();
+    for mut diagnostic in diagnostics {
+        if is_failed_condition(&diagnostic) {
+            let subject = diagnostic.address.as_deref().unwrap_or_default();
+            let names_it =
+                |name: &str| subject.strip_prefix(name).is_some_and(|key| key.is_empty() || key.starts_with('['));
+            if expected.iter_mut().filter(|it| names_it(&it.0)).map(|it| it.2 = true).count() > 0 {
+                continue;
+            }
+            diagnostic.severity = Severity::Error;
+        }
+        rest.push(diagnostic);
+    }
+    let missing = |(name, span, _)| {
+        Diagnostic::error("Missing expected failure", format!("{name} was expected to fail, and did not.")).at(span)
+    };
+    rest.extend(expected.into_iter().filter(|it| !it.2).map(missing));
+    rest
+}
+
+pub(super) fn assert_all(run: &TestRun, scope: &dyn Scope, diagnostics: &mut Diagnostics) -> Status {
+    let mut assert = |condition| match failure(condition, scope) {
+        Ok(None) => Status::Pass,
+        Ok(Some(failure)) => {
+            diagnostics.push(failure);
+            Status::Fail
+        }
+        Err(errors) => {
+            diagnostics.extend(errors);
+            Status::Error
+        }
+    };
+    run.asserts.iter().map(&mut assert).fold(Status::Pass, Ord::max)
+}
+
+fn failure(Condition { test, message, .. }: &Condition, scope: &dyn Scope) -> Result<Option<Diagnostic>, Diagnostics> {
+    let Some(holds) = eval_as(test, scope, &Type::Bool)?.as_bool() else {
+        let detail = "It is null, or known only after apply. Use command = apply, or override the value that it needs.";
+        return Err(Diagnostic::error("Unknown condition value", detail).at(test.span).into());
+    };
+    if holds {
+        return Ok(None);
+    }
+    let message = eval_as(message, scope, &Type::String)?;
+    let text = message.as_str().filter(|_| !message.is_marked()).unwrap_or("Its message is sensitive or unknown.");
+    Ok(Some(Diagnostic::error("Test assertion failed", text.trim()).at(test.span)))
+}

@@ -1,0 +1,187 @@
+//! One test file: its runs in order, and then the destruction of what they made.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use tempeh_config::testing::{Fakes, TestFile, TestRun};
+use tempeh_config::{Config, Input, Inputs};
+use tempeh_engine::{Engine, PlanOptions, Providers, Refresh, is_failed_condition};
+use tempeh_lang::Scope;
+use tempeh_plan::{Addresses, Plan, PlanMode, Selection};
+use tempeh_state::{Revision, State, StateFile};
+use tempeh_syntax::{Diagnostic, Diagnostics};
+use tempeh_value::{Marks, Value};
+
+use super::expectations::{assert_all, settle_failures};
+use super::report::{Report, Shown, Status, Verdict};
+use super::scope::{TestScope, Values};
+use crate::context::Context;
+use crate::{Outcome, cannot, files, modules};
+
+/// Where a state goes whose objects could not be destroyed.
+const RESCUE_FILE: &str = "errored_test.tfstate";
+
+struct Tester<'a> {
+    context: &'static Context,
+    file: &'a TestFile,
+    inputs: &'a Inputs,
+    providers: &'a Providers,
+    outputs: Values,
+    /// By module: its state, and the set-up of the run that applied it last, with that run's position.
+    states: BTreeMap<Option<&'a Path>, (State, Setup, usize)>,
+}
+
+/// A module, ready to be run.
+struct Setup {
+    config: &'static Config,
+    inputs: Inputs,
+    fakes: Fakes,
+    variables: Values,
+}
+
+pub(super) fn run(
+    context: &'static Context,
+    file: &TestFile,
+    inputs: &Inputs,
+    providers: &Providers,
+    report: &mut Report,
+) {
+    let mut tester = Tester { context, file, inputs, providers, outputs: Values::new(), states: BTreeMap::new() };
+    let mut verdicts: Vec<Verdict> = Vec::new();
+    for position in 0..file.runs.len() {
+        let is_skipped = context.stop.is_requested() || verdicts.iter().any(|verdict| verdict.status == Status::Error);
+        let outcome =
+            if is_skipped { Ok(Verdict::new(Status::Skip, Diagnostics::new())) } else { tester.run(position) };
+        verdicts.push(outcome.unwrap_or_else(|errors| Verdict::new(Status::Error, errors)));
+    }
+    report.file(file, &verdicts, providers);
+    let mut states: Vec<_> = std::mem::take(&mut tester.states).into_values().collect();
+    states.sort_by_key(|(.., position)| std::cmp::Reverse(*position));
+    for (state, setup, _) in states {
+        report.clean_up(&tester.destroy(&state, &setup));
+    }
+}
+
+impl<'a> Tester<'a> {
+    fn run(&mut self, position: usize) -> Outcome<Verdict> {
+        let (run, empty) = (&self.file.runs[position], State::default());
+        let (setup, key) = (self.set_up(run)?, run.module.as_deref());
+        let (engine, mut diagnostics) = (self.engine(&setup), Diagnostics::new());
+        let plan = engine.plan(self.states.get(&key).map_or(&empty, |it| &it.0), &options(run), &mut diagnostics);
+        let Some(plan) = plan.filter(|plan| run.only_plans || !plan.errored) else { return Err(diagnostics) };
+        if run.only_plans {
+            let outputs = plan.outputs.iter().map(|it| (it.name.clone(), marked(&it.after, it.sensitive))).collect();
+            let (verdict, outputs) = self.judge(run, &setup, outputs, diagnostics, |assert| {
+                engine.inspect_plan(&plan, &mut Diagnostics::new(), assert)
+            });
+            self.outputs.insert(run.name.clone(), outputs);
+            return Ok(Verdict { shown: Some(Shown::Plan(Box::new(plan))), ..verdict });
+        }
+        // The apply evaluates the check blocks again.
+        diagnostics.retain(|it| !is_failed_condition(it) && !it.summary.starts_with("Check block"));
+        let state = engine.apply(&plan, &(), &mut diagnostics);
+        let outputs = state.outputs.iter().map(|(name, it)| (name.clone(), marked(&it.value, it.sensitive))).collect();
+        let (verdict, outputs) = self
+            .judge(run, &setup, outputs, diagnostics, |assert| engine.inspect(&state, &mut Diagnostics::new(), assert));
+        self.outputs.insert(run.name.clone(), outputs);
+        self.states.insert(key, (state.clone(), setup, position));
+        Ok(Verdict { shown: Some(Shown::State(state)), ..verdict })
+    }
+
+    /// Also returns the run's outputs as one object. `inspect` must give the module's scope to its argument.
+    fn judge(
+        &self,
+        run: &TestRun,
+        setup: &Setup,
+        outputs: Values,
+        diagnostics: Diagnostics,
+        inspect: impl FnOnce(&mut dyn FnMut(&dyn Scope) -> Status) -> Option<Status>,
+    ) -> (Verdict, Value) {
+        let nulls = setup.config.root().outputs.keys().map(|name| (name.clone(), Value::NULL));
+        let (outputs, mut diagnostics) = (Value::object(nulls.chain(outputs)), settle_failures(run, diagnostics));
+        let status = match (diagnostics.has_errors(), run.asserts.is_empty()) {
+            (true, _) => Some(Status::Error),
+            (false, true) => Some(Status::Pass),
+            (false, false) => inspect(&mut |module| {
+                let mut scope = TestScope::new(self.context, self.inputs, setup.config.root(), &self.outputs);
+                (scope.variables, scope.module) = (setup.variables.clone(), Some((module, outputs.clone())));
+                assert_all(run, &scope, &mut diagnostics)
+            }),
+        };
+        (Verdict::new(status.unwrap_or(Status::Error), diagnostics), outputs)
+    }
+
+    fn set_up(&self, run: &TestRun) -> Outcome<Setup> {
+        let (context, file) = (self.context, self.file);
+        let mut root = modules::load_root(context, self.inputs, run.module.as_deref().unwrap_or(Path::new(".")))?;
+        let mut scope = TestScope::new(context, self.inputs, root.root(), &self.outputs);
+        // A file's variable may use a run that is yet to come, as long as this one does not need it.
+        let is_ready = |expr| tempeh_lang::eval(expr, &scope).is_ok();
+        let is_needed = |name| root.root().variables.contains_key(name) && !run.variables.contains_key(name);
+        let shared: Vec<_> = file.variables.iter().filter(|(name, expr)| is_needed(*name) || is_ready(*expr)).collect();
+        let mut values = scope.define(shared.into_iter())?;
+        values.extend(scope.define(run.variables.iter())?);
+        let mut inputs = self.inputs.clone();
+        values.into_iter().for_each(|(name, value)| inputs.set(name, Input::Value(value)));
+        inputs.keep_declared(root.root());
+        let fakes = context.ui.gather(|diagnostics| Some(file.install(run, &mut root, &scope, diagnostics)))?;
+        let stubs = file.overrides.modules.clone().into_iter().chain(run.overrides.modules.clone()).collect();
+        Ok(Setup {
+            config: modules::load_stubbed(context, &inputs, root, &stubs)?,
+            inputs,
+            fakes,
+            variables: scope.variables,
+        })
+    }
+
+    fn engine<'s>(&self, setup: &'s Setup) -> Engine<'s>
+    where
+        'a: 's,
+    {
+        let engine = crate::run::engine(self.context, setup.config, &setup.inputs, self.providers);
+        Engine { events: Arc::new(()), fakes: Some(&setup.fakes), ..engine }
+    }
+
+    /// An interrupt does not stop this: what a test has made must not be lost track of.
+    fn destroy(&self, state: &State, setup: &Setup) -> Diagnostics {
+        let (stop, mut diagnostics) = (tempeh_engine::Stop::default(), Diagnostics::new());
+        let engine = Engine { stop: &stop, ..self.engine(setup) };
+        let plan = |refresh, diagnostics: &mut Diagnostics| {
+            let options = PlanOptions { mode: PlanMode::Destroy, refresh, ..PlanOptions::default() };
+            engine.plan(state, &options, diagnostics).filter(|plan: &Plan| !plan.errored)
+        };
+        // A run that failed may have left a configuration that cannot be refreshed.
+        let plan = plan(Refresh::All, &mut Diagnostics::new()).or_else(|| plan(Refresh::None, &mut diagnostics));
+        let left = plan.map_or_else(|| state.clone(), |plan| engine.apply(&plan, &(), &mut diagnostics));
+        diagnostics.retain(Diagnostic::is_error);
+        if left.instances().any(|(addr, ..)| addr.mode() == tempeh_config::addr::Mode::Managed) {
+            diagnostics.push(rescue(left).unwrap_or_else(|error| error));
+        }
+        diagnostics
+    }
+}
+
+fn rescue(state: State) -> Result<Diagnostic, Diagnostic> {
+    let names: Vec<_> = state.instances().map(|(addr, ..)| format!("  {addr}")).collect();
+    let mut paths = (0..u32::MAX).map(|n| if n == 0 { RESCUE_FILE.into() } else { format!("{RESCUE_FILE}.{n}") });
+    let path = paths.find(|path| !Path::new(path).exists()).unwrap_or_default();
+    let bytes = StateFile::new(Revision::first(), state).encode().map_err(cannot("write", &path))?;
+    files::rewrite(Path::new(&path), &bytes)?;
+    Ok(Diagnostic::error("Test objects were left behind", format!("Their state is in {path}:\n{}", names.join("\n"))))
+}
+
+fn marked(value: &Value, is_sensitive: bool) -> Value {
+    value.clone().with_marks(if is_sensitive { Marks::SENSITIVE } else { Marks::NONE })
+}
+
+fn options(run: &TestRun) -> PlanOptions {
+    let targets = Addresses { targets: run.targets.clone(), patterns: Vec::new() };
+    PlanOptions {
+        mode: if run.only_refreshes { PlanMode::RefreshOnly } else { PlanMode::Normal },
+        refresh: if run.refreshes { Refresh::All } else { Refresh::None },
+        selection: if targets.is_empty() { Selection::Everything } else { Selection::Only(targets) },
+        replace: run.replace.iter().cloned().filter_map(tempeh_config::addr::Target::into_instance).collect(),
+        ..PlanOptions::default()
+    }
+}
