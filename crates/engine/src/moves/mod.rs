@@ -7,10 +7,11 @@ mod validate;
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use endpoint::{Endpoint, Statement};
 use rustc_hash::{FxHashMap, FxHashSet};
-use tempeh_config::addr::{InstanceAddr, InstanceKey, ModuleInstance, ProviderSource, Target};
+use tempeh_config::addr::{InstanceAddr, InstanceKey, ModuleInstance, Name, ProviderSource, Target};
 use tempeh_config::module::Repetition;
 use tempeh_config::{Config, ModuleId};
 use tempeh_state::State;
@@ -53,6 +54,23 @@ impl Moves {
 
     pub(crate) fn origin(&self, addr: &InstanceAddr) -> Option<&Origin> {
         if self.origins.is_empty() { None } else { self.origins.get(addr) }
+    }
+
+    /// Has each object that stored a block's former address also depend on what the block's instances became.
+    pub(crate) fn extend_dependencies(&self, state: &mut State) {
+        let name = |addr: &InstanceAddr| Name::from(addr.resource.block().to_string());
+        let mut successors: FxHashMap<Name, BTreeSet<Name>> = FxHashMap::default();
+        for (to, from) in &self.origins {
+            successors.entry(name(&from.addr)).or_default().insert(name(to));
+        }
+        let instances = state.resources.values_mut().flat_map(|resource| resource.instances.values_mut());
+        for object in instances.flat_map(|it| it.current.iter_mut().chain(it.deposed.values_mut())) {
+            let mut added = object.dependencies.iter().filter_map(|name| successors.get(name)).flatten().peekable();
+            if added.peek().is_some() {
+                let names: BTreeSet<_> = added.chain(object.dependencies.iter()).cloned().collect();
+                Arc::make_mut(object).dependencies = names.into_iter().collect();
+            }
+        }
     }
 
     /// A plan records every move, so it must cover both ends of each.

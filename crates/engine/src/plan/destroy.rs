@@ -28,11 +28,13 @@ impl Request<'_> {
         }
         // Refreshing needs the providers configured, and so everything planned. Its warnings are about other changes.
         let mut problems = Diagnostics::new();
-        let refreshed = self.plan_changes(graph, state, moves, &mut problems);
+        let mut refreshed = self.plan_changes(graph, state, moves, &mut problems);
         if refreshed.errored {
             diagnostics.extend(problems);
             return None;
         }
+        // This plan starts after the moves, so its changes cannot say where they came from.
+        moves.extend_dependencies(&mut refreshed.prior_state);
         let mut plan = self.plan_removals(&refreshed.prior_state, &Moves::default(), diagnostics)?;
         let used_before: FxHashMap<_, _> =
             refreshed.changes.into_iter().filter_map(|it| Some((it.addr, it.used_before?))).collect();

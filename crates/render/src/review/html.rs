@@ -30,7 +30,9 @@ pub fn plan_page(plan: &Plan, explanations: &Explanations, resources: &Drawing, 
                 json.field("diff").string(diff);
                 explanations.changes.get(&change.addr).into_iter().for_each(|link| json.field("link").number(link));
                 let node = resources.nodes.binary_search_by(|(name, _)| name.cmp(&block));
-                node.into_iter().for_each(|node| json.field("node").number(node));
+                if let Ok(node) = node {
+                    json.field("node").number(node);
+                }
             });
         }
         for (name, text) in extras.iter().filter(|(_, text)| !text.is_empty()) {

@@ -35,7 +35,6 @@ fn tree(context: &'static Context) -> Outcome {
     if config.root().files.is_empty() {
         return fail("No configuration files", format!("There are none in {folder:?}."));
     }
-    modules::warn_of_tests(context);
     let stored = Stored::current(context, None)?;
     let mut lines = Vec::new();
     add_branches(config, ModuleId::ROOT, "", &mut lines);

@@ -123,7 +123,9 @@ impl<'a> Tester<'a> {
         let mut values = scope.define(shared.into_iter())?;
         values.extend(scope.define(run.variables.iter())?);
         let mut inputs = self.inputs.clone();
-        values.into_iter().for_each(|(name, value)| inputs.set(name, Input::Value(value)));
+        for (name, value) in values {
+            inputs.set(name, Input::Value(value));
+        }
         inputs.keep_declared(root.root());
         let fakes = context.ui.gather(|diagnostics| Some(file.install(run, &mut root, &scope, diagnostics)))?;
         let stubs = file.overrides.modules.clone().into_iter().chain(run.overrides.modules.clone()).collect();
