@@ -39,7 +39,12 @@ pub trait StateStore: Send + Sync {
     /// Replaces the snapshot in one step.
     async fn write(&self, snapshot: &[u8]) -> Result<(), Error>;
 
-    /// Whether even an unchanged snapshot must be written, because it was read from somewhere else.
+    /// Where the first write makes a backup, makes it now from `previous`: the stored snapshot in another form.
+    fn back_up_as(&self, _previous: &[u8]) -> Result<(), Error> {
+        Ok(())
+    }
+
+    /// Whether even an unchanged snapshot must be written, because it was read from another place or in another form.
     fn writes_elsewhere(&self) -> bool {
         false
     }

@@ -67,7 +67,14 @@ pub trait Provider: Send + Sync {
         unsupported("moves between resource types")
     }
 
-    async fn read_data(&self, _type_name: &str, _config: &Value, _provider_meta: Option<&Value>) -> Reply<Value> {
+    /// Only the built-in provider minds the instance's address.
+    async fn read_data(
+        &self,
+        _address: &str,
+        _type_name: &str,
+        _config: &Value,
+        _provider_meta: Option<&Value>,
+    ) -> Reply<Value> {
         unsupported("data sources")
     }
 

@@ -31,6 +31,7 @@ struct Open {
     abandoned: Option<LockInfo>,
     /// From the first write on, the backup is done and the output is what is read.
     has_written: bool,
+    has_backed_up: bool,
 }
 
 impl LocalStore {
@@ -63,7 +64,8 @@ impl LocalStore {
     }
 
     fn back_up(&self) -> Result<(), Error> {
-        if let Some(backup) = &self.backup
+        let is_due = !self.open().has_backed_up;
+        if let Some(backup) = self.backup.as_ref().filter(|_| is_due)
             && let Some(old) = self.read_output()?.filter(|old| !old.is_empty())
         {
             files::replace(backup, &old).map_err(Error::io("write", backup))?;
@@ -99,6 +101,14 @@ impl StateStore for LocalStore {
         };
         open.has_written |= written.is_ok();
         written.map_err(Error::io("write", &self.output))
+    }
+
+    fn back_up_as(&self, previous: &[u8]) -> Result<(), Error> {
+        if let Some(backup) = self.backup.as_ref().filter(|_| self.input == self.output) {
+            files::replace(backup, previous).map_err(Error::io("write", backup))?;
+            self.open().has_backed_up = true;
+        }
+        Ok(())
     }
 
     fn writes_elsewhere(&self) -> bool {

@@ -147,7 +147,9 @@ impl Client<'_> {
         let (config, marks) = config.unmark_with_paths();
         self.validate(&config).await?;
         let read = async {
-            let value = self.accept(self.provider.read_data(self.type_name(), &config, self.meta.as_ref()).await)?;
+            let address = self.addr.instance.to_string();
+            let value =
+                self.accept(self.provider.read_data(&address, self.type_name(), &config, self.meta.as_ref()).await)?;
             self.require_object(&value)?;
             Ok(value.mark_paths(&marks))
         };

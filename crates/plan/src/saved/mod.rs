@@ -75,9 +75,8 @@ impl SavedPlan {
         Self::decode(&std::fs::read(path)?)
     }
 
-    /// Replaces the file in one step. Only its owner can read it, since it holds sensitive values.
-    pub fn write(&self, config: &Config, path: &Path) -> Result<(), PlanFileError> {
-        let bytes = self.encode(config)?;
+    /// Replaces the file with an encoded plan in one step. Only its owner can read it, since it holds sensitive values.
+    pub fn write(bytes: &[u8], path: &Path) -> Result<(), PlanFileError> {
         // Renaming would replace a device or pipe, such as /dev/null.
         if path.metadata().is_ok_and(|target| !target.is_file()) {
             return Ok(std::fs::write(path, bytes)?);
@@ -85,7 +84,7 @@ impl SavedPlan {
         let path = path.canonicalize().unwrap_or_else(|_| path.into());
         let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
         let mut file = tempfile::NamedTempFile::new_in(folder).map_err(|error| io::Error::from(error.kind()))?;
-        file.write_all(&bytes)?;
+        file.write_all(bytes)?;
         file.persist(&path).map_err(io::Error::from)?;
         Ok(())
     }

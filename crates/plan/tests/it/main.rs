@@ -116,7 +116,7 @@ fn assert_is_example(read: &SavedPlan) {
 fn a_plan_comes_back_whole_from_a_private_file() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("plan");
-    example(partly_sensitive()).write(&config(), &path).unwrap();
+    SavedPlan::write(&example(partly_sensitive()).encode(&config()).unwrap(), &path).unwrap();
     assert_eq!(path.metadata().unwrap().permissions().mode() & 0o777, 0o600);
     let read = SavedPlan::read(&path).unwrap();
     assert_is_example(&read);

@@ -121,9 +121,9 @@ impl Provider for Builtin {
         on_data(request.target_type_name, || data::from_null_resource(request))
     }
 
-    async fn read_data(&self, type_name: &str, config: &Value, _: Option<&Value>) -> Reply<Value> {
+    async fn read_data(&self, address: &str, type_name: &str, config: &Value, _: Option<&Value>) -> Reply<Value> {
         match expect_type(type_name, remote_state::TYPE_NAME) {
-            Ok(()) => remote_state::read(self.remote_state.as_deref(), config).await.into(),
+            Ok(()) => remote_state::read(self.remote_state.as_deref(), address, config).await.into(),
             Err(error) => Reply::failed(vec![error]),
         }
     }

@@ -16,9 +16,11 @@ pub trait RemoteStateReader: Send + Sync {
     /// Checks the backend's name and arguments without reaching it.
     fn validate(&self, backend: &str, config: &Value) -> Result<(), Diagnostic>;
 
-    /// The root module's outputs, without marks, or `None` when the workspace has no state.
+    /// The root module's outputs, without marks, or `None` when the workspace has no state. `address` is that
+    /// of the data source's instance, which decides how the state is decrypted.
     async fn outputs(
         &self,
+        address: &str,
         backend: &str,
         config: &Value,
         workspace: &str,
@@ -50,13 +52,17 @@ pub(super) fn validate(reader: Option<&dyn RemoteStateReader>, config: &Value) -
     }
 }
 
-pub(super) async fn read(reader: Option<&dyn RemoteStateReader>, config: &Value) -> Result<Value, Diagnostic> {
+pub(super) async fn read(
+    reader: Option<&dyn RemoteStateReader>,
+    address: &str,
+    config: &Value,
+) -> Result<Value, Diagnostic> {
     let unreadable = |detail: &str| Diagnostic::error("Cannot read the remote state", detail);
     let reader = reader.ok_or_else(|| unreadable("No backends are available here."))?;
     let (backend, arguments) = backend_of(config)
         .ok_or_else(|| unreadable("Its backend and config must be known, and the backend not null."))?;
     let workspace = config.attr("workspace").and_then(Value::as_str).unwrap_or("default");
-    let Some(mut outputs) = reader.outputs(backend, &arguments, workspace).await? else {
+    let Some(mut outputs) = reader.outputs(address, backend, &arguments, workspace).await? else {
         let detail = format!("The {backend} backend has no state for the workspace {workspace:?}.");
         return Err(unreadable(&detail).at_attribute("workspace"));
     };

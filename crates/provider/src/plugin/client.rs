@@ -325,7 +325,7 @@ impl Provider for Client {
         self.exchange_state(Method::Move, schema, || Ok(request), result).await
     }
 
-    async fn read_data(&self, type_name: &str, config: &Value, provider_meta: Option<&Value>) -> Reply<Value> {
+    async fn read_data(&self, _: &str, type_name: &str, config: &Value, provider_meta: Option<&Value>) -> Reply<Value> {
         let ty = schema_of!(self, Mode::Data, type_name).block.ty();
         let request = || {
             Ok(wire::ReadDataRequest {

@@ -22,6 +22,7 @@ impl RemoteStateReader for OneState {
     async fn outputs(
         &self,
         _: &str,
+        _: &str,
         _: &Value,
         workspace: &str,
     ) -> Result<Option<BTreeMap<EcoString, Value>>, Diagnostic> {
@@ -103,9 +104,9 @@ async fn data_is_imported_and_moved_from_a_null_resource() {
 async fn defaults_fill_the_gaps_in_a_remote_state() {
     let provider = builtin().await;
     let config = |json| object(&*provider, REMOTE, json);
-    let read = ok(provider.read_data(REMOTE, &config(r#"{"backend":"b","defaults":{"a":0,"b":2}}"#), None).await);
+    let read = ok(provider.read_data("", REMOTE, &config(r#"{"backend":"b","defaults":{"a":0,"b":2}}"#), None).await);
     assert_eq!(read.attr("outputs"), Some(&value(r#"{"a":1,"b":2}"#)));
-    fails(&provider.read_data(REMOTE, &config(r#"{"backend":"b","workspace":"w"}"#), None).await, "has no state");
+    fails(&provider.read_data("", REMOTE, &config(r#"{"backend":"b","workspace":"w"}"#), None).await, "has no state");
     fails(
         &provider.validate_resource(Mode::Data, REMOTE, &config(r#"{"backend":"b","config":1}"#)).await,
         "must be an object",

@@ -7,6 +7,7 @@ use std::sync::{Once, OnceLock};
 use tempeh_backend::{DEFAULT_WORKSPACE, is_workspace_name};
 use tempeh_config::Environment;
 use tempeh_engine::{Profile, Providers, STACK_SIZE, Stop};
+use tempeh_encryption::Encryption;
 use tempeh_install::CliConfig;
 use tempeh_syntax::{Diagnostic, SourceMap};
 use tokio::runtime::{Builder, Runtime};
@@ -28,6 +29,8 @@ pub(crate) struct Context {
     pub(crate) profile: Option<Profile>,
     /// Those that an interrupt asks to stop.
     pub(crate) providers: OnceLock<&'static Providers>,
+    /// Read it through [`crate::encryption`].
+    pub(crate) encryption: OnceLock<Outcome<Encryption>>,
     cli_config: OnceLock<Outcome<CliConfig>>,
     runtime: OnceLock<Runtime>,
     interrupts: Once,
@@ -72,6 +75,7 @@ impl Context {
             data_dir,
             stop: Stop::default(),
             providers: OnceLock::new(),
+            encryption: OnceLock::new(),
             cli_config: OnceLock::new(),
             runtime: OnceLock::new(),
             interrupts: Once::new(),

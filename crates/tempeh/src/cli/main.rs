@@ -9,6 +9,7 @@ mod backend;
 mod commands;
 mod context;
 mod deprecation;
+mod encryption;
 mod files;
 mod forbid;
 mod logging;

@@ -18,6 +18,12 @@ pub(crate) fn load_root(context: &Context, inputs: &Inputs, folder: &Path) -> Ou
     context.ui.gather(|diagnostics| loader(context, inputs, Origin::Disk(&locator)).load_root(folder, diagnostics))
 }
 
+/// As [`load_root`], without its warnings.
+pub(crate) fn load_root_quietly(context: &Context, inputs: &Inputs, folder: &Path) -> Outcome<Config> {
+    let (locator, mut diagnostics) = (Installed::new(context), Diagnostics::new());
+    loader(context, inputs, Origin::Disk(&locator)).load_root(folder, &mut diagnostics).ok_or(diagnostics)
+}
+
 /// The whole tree, from modules that are local or already installed.
 pub(crate) fn load_children(context: &Context, inputs: &Inputs, root: Config) -> Outcome<&'static Config> {
     load_stubbed(context, inputs, root, &std::collections::BTreeMap::new())

@@ -5,7 +5,9 @@ use std::path::Path;
 
 use tempeh_config::addr::{InstanceAddr, Mode, Target};
 use tempeh_config::read_source;
+use tempeh_encryption::{Cipher, Content, encrypted_content};
 use tempeh_engine::{PlanOptions, Refresh};
+use tempeh_plan::PlanFileError;
 use tempeh_plan::{Addresses, Change, Plan, PlanMode, SavedPlan, Selection};
 use tempeh_state::{Revision, State, StateFile};
 use tempeh_syntax::{Diagnostic, Diagnostics, Span};
@@ -13,7 +15,7 @@ use tempeh_syntax::{Diagnostic, Diagnostics, Span};
 use crate::args::usage;
 use crate::context::Context;
 use crate::run::Run;
-use crate::{Outcome, deprecation, fail, files, keep};
+use crate::{Outcome, deprecation, encryption, fail, files, keep};
 
 /// Where a state goes when its backend will not take it.
 const RESCUE_FILE: &str = "errored.tfstate";
@@ -87,11 +89,28 @@ pub(crate) fn managed_instance(text: &str) -> Result<InstanceAddr, Diagnostic> {
     if addr.mode() == Mode::Managed { Ok(addr) } else { Err(usage(format!("{text} is not a managed resource."))) }
 }
 
-pub(crate) fn read_saved(path: &str) -> Result<SavedPlan, Diagnostic> {
-    SavedPlan::read(Path::new(path)).map_err(|error| unusable_plan(path, &error))
+pub(crate) fn read_saved(context: &'static Context, path: &str) -> Outcome<SavedPlan> {
+    let not_a_plan = || unusable_plan(path, &PlanFileError::NotAPlan).into();
+    read_if_plan(context, path)?.ok_or_else(not_a_plan)
 }
 
-pub(crate) fn unusable_plan(path: &str, error: &tempeh_plan::PlanFileError) -> Diagnostic {
+pub(crate) fn read_if_plan(context: &'static Context, path: &str) -> Outcome<Option<SavedPlan>> {
+    let mut bytes = std::fs::read(path).map_err(|error| unusable_plan(path, &error))?;
+    let is_encrypted = encrypted_content(&bytes) == Some(Content::Plan);
+    if is_encrypted {
+        bytes = encryption::current(context)?.plan.decrypt(bytes).map_err(|error| unusable_plan(path, &error))?;
+    }
+    let saved = match SavedPlan::decode(&bytes) {
+        Err(PlanFileError::NotAPlan) => return Ok(None),
+        decoded => decoded.map_err(|error| unusable_plan(path, &error))?,
+    };
+    if !is_encrypted {
+        encryption::for_plain_plan(context)?.decrypt(bytes).map_err(|error| unusable_plan(path, &error))?;
+    }
+    Ok(Some(saved))
+}
+
+fn unusable_plan(path: &str, error: &dyn std::fmt::Display) -> Diagnostic {
     Diagnostic::error(format!("Failed to load {path:?} as a plan file"), format!("It cannot be used: {error}."))
 }
 
@@ -133,6 +152,7 @@ impl Run {
     /// Carries a plan out, and saves the state however that ends.
     pub(crate) fn apply(&mut self, plan: &Plan, refreshed: bool) -> Outcome<&'static State> {
         let context = self.context;
+        let cipher = &encryption::current(context)?.state;
         let in_doubt = refreshed && !self.stored.session.interrupted().is_empty();
         let looked_at = plan.changes.iter().chain(&plan.drift).filter(|_| in_doubt);
         let read: HashSet<_> = looked_at.map(|change| &change.addr).collect();
@@ -151,7 +171,7 @@ impl Run {
         };
         if let Err(error) = context.block_on(self.stored.session.save(state)) {
             diagnostics.push(error.into());
-            diagnostics.push(rescue(state, self.stored.session.revision()));
+            diagnostics.push(rescue(cipher, state, self.stored.session.revision()));
         }
         deprecation::filter(context, self.config, &mut diagnostics);
         context.ui.gather(|all| {
@@ -162,9 +182,10 @@ impl Run {
 }
 
 /// Keeps a second copy of what the journal holds, in case that is as unreachable as the state.
-fn rescue(state: &State, revision: Option<&Revision>) -> Diagnostic {
+fn rescue(cipher: &Cipher, state: &State, revision: Option<&Revision>) -> Diagnostic {
     let file = StateFile::new(revision.map_or_else(Revision::first, Revision::next), state.clone());
     let written = file.encode().map_err(crate::cannot("write", RESCUE_FILE));
+    let written = written.and_then(|plain| cipher.encrypt_state(plain).map_err(crate::cannot("encrypt", RESCUE_FILE)));
     written.and_then(|bytes| files::rewrite(Path::new(RESCUE_FILE), &bytes)).err().unwrap_or_else(|| {
         let detail = format!(
             "The next command recovers this apply's work from the journal. \

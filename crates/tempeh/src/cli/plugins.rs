@@ -36,7 +36,7 @@ impl Plugins {
         let reattached = PluginFactory::reattached().map_err(Diagnostic::from)?;
         let installed = tempeh_install::Providers::open(cli_config, Path::new(""), &context.data_dir, context.sources)?;
         let installed = installed.without(reattached.keys().cloned());
-        let builtin: Arc<dyn ProviderFactory> = Arc::new(BuiltinFactory::new(Some(Arc::new(RemoteStates))));
+        let builtin: Arc<dyn ProviderFactory> = Arc::new(BuiltinFactory::new(Some(Arc::new(RemoteStates(context)))));
         let mut found = BTreeMap::from([(ProviderSource::builtin(), (None, builtin))]);
         for (source, factory) in reattached {
             found.insert(source, (None, Arc::new(factory)));

@@ -13,7 +13,7 @@ use crate::backend::{Recorded, Settings, local_paths};
 use crate::context::Context;
 use crate::plugins::{self, Plugins, Running, Selections};
 use crate::stored::Stored;
-use crate::{Outcome, modules, variables};
+use crate::{Outcome, encryption, modules, variables};
 
 const DEFAULT_PARALLELISM: NonZeroUsize = NonZeroUsize::new(10).unwrap();
 
@@ -36,7 +36,7 @@ pub(crate) enum Purpose {
 }
 
 impl Run {
-    /// Launches providers, reads the state and parses the configuration, all at once.
+    /// Launches providers, and reads the state beside the modules that the root calls.
     pub(crate) fn start(context: &'static Context, purpose: Purpose) -> Outcome<Self> {
         let mut plugins = Plugins::open(context)?;
         let (operation, inputs) = match purpose {
@@ -50,11 +50,10 @@ impl Run {
         let recorded = Recorded::read(context)?;
         let backend = recorded.settings();
         let store = backend.store(context, local_paths(context))?;
-        let load = || {
-            let root = modules::load_root(context, &inputs, Path::new(context.args.value("config").unwrap_or(".")))?;
-            recorded.verify(context, &root, &inputs)?;
-            modules::load_children(context, &inputs, root)
-        };
+        let root = modules::load_root(context, &inputs, Path::new(context.args.value("config").unwrap_or(".")))?;
+        recorded.verify(context, &root, &inputs)?;
+        encryption::set_up(context, &root, &inputs)?;
+        let load = || modules::load_children(context, &inputs, root);
         let unwanted = Stop::default();
         let (config, stored) = std::thread::scope(|scope| {
             let opening = scope.spawn(|| Stored::open_unless(context, store, operation, &unwanted));

@@ -11,7 +11,7 @@ use tempeh_state::State;
 
 use crate::backend::{Settings, local_paths};
 use crate::context::Context;
-use crate::{Outcome, fail};
+use crate::{Outcome, encryption, fail};
 
 pub(crate) struct Stored {
     pub(crate) session: OpenSession,
@@ -57,6 +57,7 @@ impl Stored {
         operation: Option<&str>,
         unwanted: &Stop,
     ) -> Outcome<Self> {
+        let store = encryption::current(context)?.state.protect(store);
         let timeout = context.args.duration("lock-timeout");
         let lock = operation.filter(|_| context.args.allows("lock"));
         let lock = lock.map(|operation| LockOptions { operation: operation.into(), timeout });

@@ -24,6 +24,17 @@ resource "terraform_data" "b" {
 resource "terraform_data" "c" { input = terraform_data.b.id }
 END
 }
+# Encrypts the state and plans. The argument goes into the `state` block.
+encrypt() { export TF_ENCRYPTION='key_provider "pbkdf2" "k" {
+  passphrase = "sixteen characters"
+  iterations = 200000
+}
+method "aes_gcm" "m" { keys = key_provider.pbkdf2.k }
+method "unencrypted" "plain" {}
+plan { method = method.aes_gcm.m }
+state {
+  method = method.aes_gcm.m
+'"${1:-}"$'\n}'; }
 "#;
 
 const SCRIPTS: &[(&str, &str)] = &[
@@ -98,6 +109,45 @@ const SCRIPTS: &[(&str, &str)] = &[
         r#"slow; "$TF" apply -auto-approve > /dev/null & await started
         { kill -KILL $!; wait $! || true; } 2> /dev/null; touch go
         t state list 2> /dev/null | has $'terraform_data.a\nterraform_data.b'"#,
+    ),
+    (
+        "encryption-covers-the-journal",
+        r#"encrypt; slow; "$TF" apply -auto-approve > /dev/null & await started
+        { kill -KILL $!; wait $! || true; } 2> /dev/null; touch go
+        [ -z "$(grep -l terraform_data terraform.tfstate*)" ]
+        TF_ENCRYPTION= fails 'journal: it is encrypted' state list
+        TF_ENCRYPTION=${TF_ENCRYPTION/sixteen/seventeen} fails 'cannot be decrypted' plan
+        printf torn >> terraform.tfstate.journal; t state list 2>&1 | has $'terraform_data.a\nterraform_data.b'
+        sed -i '2s/..../AAAA/' terraform.tfstate.journal; t plan | has 'journal'
+        t apply -auto-approve > /dev/null; ls | has unmatched; [ -z "$(grep -l terraform_data terraform.tfstate*)" ]"#,
+    ),
+    (
+        "encryption-covers-backups-and-plans",
+        r#"t apply -auto-approve > /dev/null; t plan -out plain > /dev/null
+        encrypt; fails 'not encrypted' plan; fails 'not encrypted' show plain
+        encrypt 'fallback { method = method.unencrypted.plain }'; t plan -out p > /dev/null; t apply p > /dev/null
+        encrypt; t state rm terraform_data.a > /dev/null; [ -z "$(grep -l terraform_data p terraform.tfstate*)" ]
+        t show terraform.tfstate.backup | has terraform_data.a
+        t state push -force terraform.tfstate.backup; t state pull | has terraform_data"#,
+    ),
+    (
+        "encryption-covers-a-rescued-state",
+        r#"encrypt; mkdir gone
+        echo 'resource "terraform_data" "b" {
+          provisioner "local-exec" { command = "mv gone away; touch gone" }
+        }' > main.tf
+        fails errored.tfstate apply -auto-approve -state gone/state
+        has encrypted_data < errored.tfstate; t state push errored.tfstate; t state list | has terraform_data.b"#,
+    ),
+    (
+        "encryption-mistakes-are-named",
+        r#"encrypt; refuses() { TF_ENCRYPTION=${TF_ENCRYPTION/"$1"/"$2"} fails "$3" plan; [ -z "$(grep sixteen ../log)" ]; }
+        refuses ' characters' '' 'at least 16'; refuses 'ters"' 'ters" x' TF_ENCRYPTION:2; refuses 200000 5 iterations
+        refuses 'iterations = 200000' 'key_length = 7' '16, 24 or 32'; refuses pbkdf2.k pbkdf2.x undeclared
+        refuses 'passphrase = "sixteen characters"' 'chain = key_provider.pbkdf2.k' Circular
+        TF_ENCRYPTION=${TF_ENCRYPTION//pbkdf2/openbao} fails '"openbao" is not' plan
+        TF_ENCRYPTION='state { enforced = true }' fails 'Missing encryption method' plan
+        encrypt $'enforced = true\nfallback { method = method.unencrypted.plain }'; fails forbidden plan"#,
     ),
     (
         "a-closed-pipe-abandons-nothing",

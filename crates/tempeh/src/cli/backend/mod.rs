@@ -20,8 +20,8 @@ pub(crate) use self::migrate::is_same_place;
 use self::record::Record;
 pub(crate) use self::remote_state::RemoteStates;
 pub(crate) use self::setup::initialize;
-use crate::context::{Context, variable};
-use crate::{Outcome, fail, modules, variables};
+use crate::context::Context;
+use crate::{Outcome, encryption, fail, modules, variables};
 
 #[derive(Clone, PartialEq)]
 pub(crate) struct Settings {
@@ -45,9 +45,11 @@ impl Settings {
 
     /// The backend of the working directory, for a command that needs nothing else of the configuration.
     pub(crate) fn current(context: &'static Context) -> Outcome<Self> {
-        let inputs = variables::given(context)?;
+        let inputs = variables::or_asked(context, variables::given(context)?);
         let recorded = Recorded::read(context)?;
-        recorded.verify(context, &modules::load_root(context, &inputs, Path::new("."))?, &inputs)?;
+        let root = modules::load_root(context, &inputs, Path::new("."))?;
+        recorded.verify(context, &root, &inputs)?;
+        encryption::set_up(context, &root, &inputs)?;
         Ok(recorded.settings())
     }
 
@@ -105,7 +107,6 @@ impl Recorded {
     }
 
     pub(crate) fn verify(&self, context: &Context, config: &Config, inputs: &Inputs) -> Outcome<()> {
-        refuse_encryption(config)?;
         let reason = match (Settings::declared(context, config, inputs, &[])?, &self.0) {
             (None, None) => return Ok(()),
             (Some(declared), Some(record)) if record.is_of(&declared) || record.settings == declared => return Ok(()),
@@ -121,14 +122,4 @@ impl Recorded {
 pub(crate) fn local_paths(context: &Context) -> LocalPaths {
     let path = |flag| context.args.path(flag);
     LocalPaths { state: path("state"), state_out: path("state-out"), backup: path("backup") }
-}
-
-/// Going on would write in plain text what the user asked to have encrypted.
-pub(crate) fn refuse_encryption(config: &Config) -> Result<(), Diagnostic> {
-    let span = config.root().encryption.as_ref().map(|block| block.header_span);
-    if span.is_none() && variable("TF_ENCRYPTION").is_none() {
-        return Ok(());
-    }
-    let detail = "Encrypting states and plans, by the encryption block or TF_ENCRYPTION, is not supported yet.";
-    Err(Diagnostic::error("Unsupported encryption", detail).at(span))
 }

@@ -7,8 +7,10 @@ use tempeh_provider::{Diagnostic, RemoteStateReader};
 use tempeh_value::{EcoString, Value};
 
 use super::kinds;
+use crate::context::Context;
+use crate::encryption;
 
-pub(crate) struct RemoteStates;
+pub(crate) struct RemoteStates(pub(crate) &'static Context);
 
 #[async_trait::async_trait]
 impl RemoteStateReader for RemoteStates {
@@ -18,6 +20,7 @@ impl RemoteStateReader for RemoteStates {
 
     async fn outputs(
         &self,
+        address: &str,
         backend: &str,
         config: &Value,
         workspace: &str,
@@ -25,6 +28,10 @@ impl RemoteStateReader for RemoteStates {
         let unreadable =
             |error: tempeh_backend::Error| Diagnostic::error("Cannot read the remote state", error.to_string());
         let store = open(backend, config)?.store(workspace).map_err(unreadable)?;
+        let encryption = encryption::current(self.0);
+        let encryption =
+            encryption.map_err(|problems| Diagnostic::error("Invalid encryption", problems.to_string()))?;
+        let store = encryption.remote_state(address).protect(store);
         let (session, loaded) = Session::open(store, None).await.map_err(unreadable)?;
         let outputs = loaded.state.outputs.into_iter().map(|(name, output)| (name, output.value));
         Ok(session.revision().map(|_| outputs.collect()))

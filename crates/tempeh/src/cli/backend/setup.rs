@@ -9,10 +9,10 @@ use tempeh_value::Value;
 
 use super::migrate::{Source, migrate};
 use super::record::{self, Record};
-use super::{Settings, kinds, refuse_encryption};
+use super::{Settings, kinds};
 use crate::args::usage;
 use crate::context::Context;
-use crate::{Outcome, fail};
+use crate::{Outcome, encryption, fail};
 
 pub(super) const CHOICES: &str =
     "Run init -migrate-state to copy the state over, or init -reconfigure to leave it where it is.";
@@ -21,7 +21,7 @@ pub(super) const CHOICES: &str =
 pub(crate) fn initialize(context: &'static Context, config: &Config, inputs: &Inputs) -> Outcome<Settings> {
     let args = &context.args;
     args.exclusive(&["reconfigure"], &["migrate-state"])?;
-    refuse_encryption(config)?;
+    encryption::set_up(context, config, inputs)?;
     let previous = if args.has("reconfigure") { None } else { Record::read(&context.data_dir)? };
     let block = Settings::declared(context, config, inputs, &[])?;
     let overrides = overrides(context, block.as_ref())?;

@@ -120,7 +120,7 @@ fn conclude(context: &Context, plan: &Plan, state: &State) -> ExitCode {
 fn apply_saved(context: &'static Context, path: &str, options: &PlanOptions) -> Outcome {
     let mut plugins = Plugins::open(context)?;
     plugins.prewarm();
-    let saved = keep(planning::read_saved(path)?);
+    let saved = keep(planning::read_saved(context, path)?);
     check_applicable(context, saved, options)?;
     if let Err(refusal) = Forbidden::new(&context.args)?.check(&saved.plan) {
         context.ui.plan(&saved.plan)?;
@@ -141,7 +141,7 @@ fn apply_saved(context: &'static Context, path: &str, options: &PlanOptions) -> 
     }
 
     let backend = Settings::from_json(&saved.backend.kind, &saved.backend.config)?;
-    backend::refuse_encryption(config)?;
+    crate::encryption::set_up_for_saved(context, config, &inputs)?;
     context.catch_interrupts();
     let mut stored = Stored::open(context, backend.store(context, backend::local_paths(context))?, Some(OPERATION))?;
     check_fresh(saved.revision.as_ref(), stored.session.revision())?;

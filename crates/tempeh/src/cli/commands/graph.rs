@@ -37,7 +37,7 @@ fn run(context: &'static Context) -> Outcome {
         _ => PlanMode::Normal,
     };
     let drawing = if let Some(path) = args.value("plan") {
-        let saved = planning::read_saved(path)?;
+        let saved = planning::read_saved(context, path)?;
         with_saved(context, &saved, |engine| {
             ui.gather(|diagnostics| match kind {
                 None | Some("apply") => engine.draw_schedule(&saved.plan, cycles, diagnostics),

@@ -1,7 +1,7 @@
 use std::path::Path;
 use std::process::ExitCode;
 
-use tempeh_plan::{Change, PlanFileError, SavedPlan};
+use tempeh_plan::{Change, SavedPlan};
 use tempeh_render::review;
 use tempeh_state::State;
 
@@ -40,13 +40,11 @@ fn run(context: &'static Context) -> Outcome {
         return Err(usage("Give only one of -state, -plan, -config and a file.").into());
     }
     if let Some(path) = args.value("plan") {
-        show_plan(context, planning::read_saved(path)?)?;
+        show_plan(context, planning::read_saved(context, path)?)?;
     } else if let Some(path) = args.operand(0) {
-        match SavedPlan::read(Path::new(path)) {
-            Err(PlanFileError::NotAPlan) => {
-                show_state(context, Some(&mut super::state::read_file(Path::new(path))?.state))?;
-            }
-            read => show_plan(context, read.map_err(|error| planning::unusable_plan(path, &error))?)?,
+        match planning::read_if_plan(context, path)? {
+            Some(saved) => show_plan(context, saved)?,
+            None => show_state(context, Some(&mut super::state::read_file(context, Path::new(path))?.state))?,
         }
     } else if args.has("config") {
         show_config(context)?;

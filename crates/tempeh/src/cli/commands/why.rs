@@ -28,7 +28,7 @@ pub(super) const COMMAND: Command =
 fn run(context: &'static Context) -> Outcome {
     let target = planning::target(context.args.operand(0).unwrap_or_default())?;
     if let Some(path) = context.args.operand(1) {
-        let saved = keep(planning::read_saved(path)?);
+        let saved = keep(planning::read_saved(context, path)?);
         return with_saved(context, saved, |engine| explain(context, engine, &saved.plan, &target));
     }
     let options = planning::options(context)?;

@@ -51,7 +51,7 @@ impl Workspaces {
     }
 
     fn create(&self, context: &'static Context, name: &str) -> Outcome {
-        let first_state = context.args.value("state").map(|path| read_file(Path::new(path))).transpose()?;
+        let first_state = context.args.value("state").map(|path| read_file(context, Path::new(path))).transpose()?;
         context.block_on(self.backend.create_workspace(name))?;
         if let Some(file) = first_state {
             let mut stored = Stored::open(context, self.backend.store(name)?, Some("workspace-new"))?;

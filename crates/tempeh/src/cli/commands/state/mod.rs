@@ -18,21 +18,25 @@ pub(super) use self::replace_provider::REPLACE_PROVIDER;
 pub(super) use self::rm::RM;
 pub(super) use self::transfer::{PULL, PUSH};
 use crate::args::Flag;
-use crate::{cannot, ui};
+use crate::context::Context;
+use crate::{Outcome, cannot, encryption, ui};
 
 const DRY_RUN: &[Flag] = &[Flag::switch("dry-run", "Only say what would happen.")];
 const BACKUP: &[Flag] =
     &[Flag::text("backup", "FILE", "Keep the previous state here, not in a file named for the time.")];
 
-/// Reads a state file, or standard input for `-`.
-pub(super) fn read_file(path: &Path) -> Result<StateFile, Diagnostic> {
-    let bytes = if path == "-" { ui::read_input()? } else { std::fs::read(path).map_err(cannot("read", path))? };
+/// Reads a state file, plain or encrypted, or standard input for `-`.
+pub(super) fn read_file(context: &'static Context, path: &Path) -> Outcome<StateFile> {
+    let mut bytes = if path == "-" { ui::read_input()? } else { std::fs::read(path).map_err(cannot("read", path))? };
     let unusable = |why: String| {
         Diagnostic::error(format!("{} is not a state", path.display()), format!("It cannot be used: {why}."))
     };
+    if tempeh_encryption::encrypted_content(&bytes).is_some() {
+        bytes = encryption::current(context)?.state.decrypt(bytes).map_err(|error| unusable(error.to_string()))?;
+    }
     StateFile::decode(&bytes)
         .map_err(|error| unusable(error.to_string()))?
-        .ok_or_else(|| unusable("it is empty".into()))
+        .ok_or_else(|| unusable("it is empty".into()).into())
 }
 
 /// In address order.

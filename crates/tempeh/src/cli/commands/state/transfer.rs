@@ -28,7 +28,7 @@ fn pull(context: &'static Context) -> Outcome {
 }
 
 fn push(context: &'static Context) -> Outcome {
-    let mut file = super::read_file(Path::new(&context.args.operands[0]))?;
+    let mut file = super::read_file(context, Path::new(&context.args.operands[0]))?;
     let mut stored = Stored::current(context, Some("state-push"))?;
     if let Some(current) = stored.session.revision() {
         let encoded = EncodedState::new(&stored.state).map_err(cannot("encode", "the state"))?;
