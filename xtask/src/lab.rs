@@ -1,4 +1,5 @@
-//! OpenTofu and real providers, installed once from conda-forge into the user's cache.
+//! OpenTofu and real providers, installed once from conda-forge into the user's cache. Without micromamba, OpenTofu
+//! and OpenSSH are the system's, and the providers come from their registry.
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -24,6 +25,9 @@ const PROVIDERS: [&str; 12] = [
     "tls=4.3.0",
 ];
 
+/// Who publishes the providers that the lab files under `hashicorp` all the same.
+const OWNERS: [(&str, &str); 2] = [("postgresql", "cyrilgdn"), ("restapi", "mastercard")];
+
 pub(crate) struct Lab {
     pub(crate) tofu: PathBuf,
     /// Has providers installed from the lab's mirror, and nowhere else.
@@ -46,24 +50,78 @@ pub(crate) fn openssh() -> Result<PathBuf> {
     let (root, _lock) = cache()?;
     // Only an sshd that runs as root needs this, and only root can make it.
     let _ = fs::create_dir_all("/var/empty");
+    if !has_micromamba() {
+        return Ok("/usr/sbin".into());
+    }
     let packages = ["openssh=10".into()];
     Ok(conda_prefix(&root.join("openssh"), &packages, &[], |_| Ok(()))?.join("bin"))
 }
 
 pub(crate) fn install() -> Result<Lab> {
     let (root, _lock) = cache()?;
+    let (tofu, mirror) = if has_micromamba() { from_conda(&root)? } else { (system_tofu()?, from_registry(&root)?) };
+    let cli_config = root.join("cli.tfrc");
+    let mirror = mirror.display().to_string();
+    let text = format!("provider_installation {{\n  filesystem_mirror {{\n    path = {mirror:?}\n  }}\n}}\n");
+    if fs::read_to_string(&cli_config).ok().as_ref() != Some(&text) {
+        fs::write(&cli_config, text)?;
+    }
+    Ok(Lab { tofu, cli_config })
+}
+
+fn has_micromamba() -> bool {
+    Command::new("micromamba").arg("--version").output().is_ok()
+}
+
+/// Returns `tofu` and the mirror.
+fn from_conda(root: &Path) -> Result<(PathBuf, PathBuf)> {
     let providers = PROVIDERS.map(|provider| format!("terraform-provider-{provider}"));
     let prefix = conda_prefix(&root.join("engines"), &[OPENTOFU.into()], &["--no-deps"], |_| Ok(()))?;
     let mirror = conda_prefix(&root.join("providers"), &providers, &["--no-deps"], |prefix| {
         link_tree(&prefix.join("plugins/registry.terraform.io"), &prefix.join("plugins/registry.opentofu.org"))
     })?;
-    let cli_config = root.join("cli.tfrc");
-    let mirror = mirror.join("plugins").display().to_string();
-    let text = format!("provider_installation {{\n  filesystem_mirror {{\n    path = {mirror:?}\n  }}\n}}\n");
-    if fs::read_to_string(&cli_config).ok().as_ref() != Some(&text) {
-        fs::write(&cli_config, text)?;
+    Ok((prefix.join("bin/tofu"), mirror.join("plugins")))
+}
+
+fn system_tofu() -> Result<PathBuf> {
+    let wanted = OPENTOFU.replace("opentofu=", "OpenTofu v");
+    let is_wanted = |path: &PathBuf| {
+        let said = Command::new(path).arg("version").output().map(|output| output.stdout).unwrap_or_default();
+        String::from_utf8_lossy(&said).lines().next() == Some(&wanted)
+    };
+    let folders = std::env::var_os("PATH").unwrap_or_default();
+    let found = std::env::split_paths(&folders).map(|folder| folder.join("tofu")).find(is_wanted);
+    found.ok_or_else(|| format!("these tests need micromamba, or {wanted} on the PATH").into())
+}
+
+/// Fills a mirror with `tempeh providers mirror`, unless that has been done for this very list.
+fn from_registry(root: &Path) -> Result<PathBuf> {
+    let (folder, list) = (root.join("downloaded"), PROVIDERS.join("\n"));
+    let (mirror, receipt) = (folder.join("plugins"), folder.join("installed.txt"));
+    if fs::read_to_string(&receipt).is_ok_and(|installed| installed == list) {
+        return Ok(mirror);
     }
-    Ok(Lab { tofu: prefix.join("bin/tofu"), cli_config })
+    if folder.exists() {
+        fs::remove_dir_all(&folder)?;
+    }
+    let requirements = PROVIDERS.iter().filter_map(|it| it.split_once('=')).map(|(name, version)| {
+        let owner = OWNERS.iter().find(|(other, _)| *other == name).map_or("hashicorp", |(_, owner)| owner);
+        format!("{name} = {{ source = \"{owner}/{name}\", version = \"{version}\" }}")
+    });
+    let requirements = requirements.collect::<Vec<_>>().join("\n");
+    fs::create_dir_all(&folder)?;
+    fs::write(folder.join("main.tf"), format!("terraform {{\nrequired_providers {{\n{requirements}\n}}\n}}\n"))?;
+    run(Command::new(env!("CARGO"))
+        .current_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join(".."))
+        .args(["run", "--locked", "--bin", "tempeh", "--", &format!("-chdir={}", folder.display())])
+        .args(["providers", "mirror", "plugins"]))?;
+    let host = mirror.join("registry.opentofu.org");
+    for (name, owner) in OWNERS {
+        fs::rename(host.join(owner).join(name), host.join("hashicorp").join(name))?;
+    }
+    link_tree(&host, &mirror.join("registry.terraform.io"))?;
+    fs::write(receipt, list)?;
+    Ok(mirror)
 }
 
 /// Installs the packages and runs `finish`, unless that has been done for this very list.

@@ -117,7 +117,7 @@ impl Provider for MockProvider {
         Reply::ok(lenient(request.planned.clone()))
     }
 
-    async fn read_data(&self, type_name: &str, config: &Value, _: Option<&Value>) -> Reply<Value> {
+    async fn read_data(&self, _: &str, type_name: &str, config: &Value, _: Option<&Value>) -> Reply<Value> {
         self.compose(type_name, config)
     }
 }

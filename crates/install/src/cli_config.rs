@@ -7,6 +7,7 @@ use tempeh_config::addr::ProviderSource;
 use tempeh_syntax::{Diagnostic, Diagnostics, SourceMap};
 
 use crate::files::names_in;
+use crate::network::{Credentials, url};
 use crate::settings::{self, Setting};
 use crate::source::{self, Location, Method, Pattern};
 
@@ -33,15 +34,15 @@ impl Environment {
         self.path("TEMPEH_CACHE_DIR").or_else(|| Some(user_caches()?.join("tempeh")))
     }
 
-    fn get(&self, name: &str) -> Option<&str> {
+    pub(crate) fn get(&self, name: &str) -> Option<&str> {
         self.variables.get(name).map(String::as_str).filter(|value| !value.is_empty())
     }
 
-    fn path(&self, name: &str) -> Option<PathBuf> {
+    pub(crate) fn path(&self, name: &str) -> Option<PathBuf> {
         self.get(name).map(|path| self.start_dir.join(path))
     }
 
-    fn in_home(&self, path: &str) -> Option<PathBuf> {
+    pub(crate) fn in_home(&self, path: &str) -> Option<PathBuf> {
         Some(self.path("HOME")?.join(path))
     }
 
@@ -69,11 +70,16 @@ impl Environment {
         files
     }
 
+    /// Where credentials helpers are kept.
+    pub(crate) fn plugin_folders(&self) -> impl Iterator<Item = PathBuf> {
+        let xdg = self.path("XDG_DATA_HOME").map(|home| home.join("opentofu/plugins"));
+        self.in_home(".terraform.d/plugins").into_iter().chain(xdg)
+    }
+
     /// The folders that serve as mirrors when no installation method is configured.
     fn implied_mirrors(&self) -> Vec<PathBuf> {
         let mut folders = vec![self.start_dir.join("terraform.d/plugins")];
-        folders.extend(self.in_home(".terraform.d/plugins"));
-        folders.extend(self.path("XDG_DATA_HOME").map(|home| home.join("opentofu/plugins")));
+        folders.extend(self.plugin_folders());
         if cfg!(target_os = "macos") {
             folders.extend(self.in_home("Library/Application Support/io.terraform/plugins"));
             folders.push("/Library/Application Support/io.terraform/plugins".into());
@@ -95,23 +101,36 @@ pub struct CliConfig {
     /// Folders of providers under development, which are used whatever the lock file says.
     pub dev_overrides: BTreeMap<ProviderSource, PathBuf>,
     pub plugin_cache_dir: Option<PathBuf>,
+    /// Whether a cached package is used even though no lock file vouches for it.
+    pub trusts_plugin_cache: bool,
+    pub credentials: Credentials,
+    /// The services of hosts that are not to be asked for theirs.
+    pub hosts: BTreeMap<String, BTreeMap<String, String>>,
 }
 
 impl CliConfig {
-    /// Settings that concern only registries and other services are left for the code that reaches those.
     pub fn load(environment: Environment, sources: &SourceMap, diagnostics: &mut Diagnostics) -> Self {
         let chosen = environment.path("TF_CLI_CONFIG_FILE").or_else(|| environment.path("TERRAFORM_CONFIG"));
         let files = chosen.map_or_else(|| environment.default_config_files(), |file| vec![file]);
         let mut config =
             Self { plugin_cache_dir: environment.path("TF_PLUGIN_CACHE_DIR"), environment, ..Self::default() };
+        let trusts = config.environment.get("TF_PLUGIN_CACHE_MAY_BREAK_DEPENDENCY_LOCK_FILE");
+        config.trusts_plugin_cache = trusts.is_some_and(|value| value != "0");
+        // With a span, the line would be shown, and any token on it.
+        let unquoted = |error: Diagnostic| match error.span.and_then(|span| sources.locate(span)) {
+            Some(place) => Diagnostic::error(&error.summary, format!("At {place}: {}", error.detail)),
+            None => error,
+        };
         for file in files {
             match settings::read(&file, sources) {
-                Ok(Some(settings)) => settings.iter().for_each(|setting| _ = diagnostics.ok(config.set(setting))),
+                Ok(Some(settings)) => {
+                    diagnostics.extend(settings.iter().filter_map(|it| config.set(it).err()).map(unquoted));
+                }
                 Ok(None) => diagnostics.push(Diagnostic::warning(
                     "The CLI configuration file is missing",
                     format!("{} does not exist, so the default settings apply.", file.display()),
                 )),
-                Err(error) => diagnostics.push(error),
+                Err(error) => diagnostics.push(unquoted(error)),
             }
         }
         config
@@ -149,7 +168,20 @@ impl CliConfig {
                 return Err(setting.invalid("Only one such block is allowed, in all CLI configuration files together."));
             }
             "provider_installation" => self.installation = Some(self.read_installation(setting)?),
+            "plugin_cache_may_break_dependency_lock_file" => self.trusts_plugin_cache |= setting.text()? == "true",
+            "credentials" => self.credentials.add_tokens(setting)?,
+            "credentials_helper" => self.credentials.set_helper(setting)?,
+            "host" => setting.block()?.into_iter().try_for_each(|host| self.read_host(host))?,
             _ => {}
+        }
+        Ok(())
+    }
+
+    fn read_host(&mut self, host: &Setting) -> Result<(), Diagnostic> {
+        let services = self.hosts.entry(url::host(&host.name)).or_default();
+        for block in host.block()?.into_iter().filter(|setting| setting.name == "services") {
+            services
+                .extend(block.block()?.into_iter().filter_map(|it| Some((it.name.clone(), it.text().ok()?.into()))));
         }
         Ok(())
     }

@@ -1,22 +1,35 @@
 //! What `init` puts in a working directory, and the settings that steer it: providers and their lock
-//! file, the module manifest, and the CLI configuration.
+//! file, modules and their manifest, and the CLI configuration.
 //!
 //! Every file here has the peers' layout, so either engine can use what the other installed. A package
 //! appears whole or not at all, and only after its checksum was accepted. Nothing here knows the engine.
 
+mod archive;
 mod checksum;
 mod cli_config;
+mod event;
+mod fetcher;
 mod files;
 mod installer;
 mod lock_file;
 mod manifest;
+mod modules;
+mod network;
+mod offers;
+mod openpgp;
+mod platforms;
 mod providers;
 mod settings;
 mod source;
 
 pub use cli_config::{CliConfig, Environment};
-pub use installer::{Event, InitOptions, LockFileChange};
+pub use event::{Event, Report};
+pub use installer::{InitOptions, LockFileChange};
 pub use lock_file::{Lock, LockFile};
 pub use manifest::{ModuleManifest, ModuleRecord};
+pub use modules::{ModuleInstaller, ModuleSource};
+pub use network::Credentials;
+pub use offers::Trust;
+pub use platforms::Survey;
 pub use providers::{Installed, Providers, Requirements};
 pub use source::{Location, Method, Pattern, platform};

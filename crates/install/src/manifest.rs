@@ -59,6 +59,16 @@ impl ModuleManifest {
         self.records.get(&key(module))
     }
 
+    pub(crate) fn remove(&mut self, module: &ModulePath) -> Option<ModuleRecord> {
+        self.records.remove(&key(module))
+    }
+
+    /// Deletes the stored manifest, if there is one.
+    pub(crate) fn discard(data_dir: &Path) -> std::io::Result<()> {
+        let path = path(data_dir);
+        std::fs::remove_file(&path).or_else(|error| if path.exists() { Err(error) } else { Ok(()) })
+    }
+
     pub fn insert(&mut self, module: &ModulePath, record: ModuleRecord) {
         self.records.insert(key(module), record);
     }

@@ -9,6 +9,7 @@ use tempeh_config::addr::ProviderSource;
 use tempeh_config::version::Version;
 
 use crate::files::names_in;
+use crate::offers::Package;
 
 /// A place to look in, and the providers to look for there.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -28,12 +29,6 @@ pub enum Location {
     OciMirror(String),
 }
 
-/// A provider for this platform, as a mirror holds it.
-pub(crate) enum Package {
-    Unpacked(PathBuf),
-    Zip(PathBuf),
-}
-
 impl Method {
     pub fn new(location: Location) -> Self {
         Self { location, include: Vec::new(), exclude: Vec::new() }
@@ -45,22 +40,21 @@ impl Method {
     }
 }
 
-impl Location {
-    /// `None` where installing from this kind of place is not supported.
-    pub(crate) fn packages(&self, source: &ProviderSource) -> Option<Vec<(Version, Package)>> {
-        let Self::Folder(mirror) = self else { return None };
-        let folder = provider_folder(mirror, source);
-        let platform = platform();
-        let (zip_start, zip_end) = (format!("terraform-provider-{}_", source.name()), format!("_{platform}.zip"));
-        let package = |name: String| {
-            if let Some(version) = name.strip_prefix(&zip_start).and_then(|rest| rest.strip_suffix(&zip_end)) {
-                return Some((version.parse().ok()?, Package::Zip(folder.join(&name))));
-            }
-            let unpacked = Some(folder.join(&name).join(&platform)).filter(|path| path.is_dir())?;
-            Some((name.parse().ok()?, Package::Unpacked(unpacked)))
-        };
-        Some(names_in(&folder).into_iter().filter_map(package).collect())
-    }
+/// A provider's packages in a filesystem mirror.
+pub(crate) fn packages_in(
+    mirror: &Path,
+    source: &ProviderSource,
+    platform: &str,
+) -> impl Iterator<Item = (Version, Package)> {
+    let folder = provider_folder(mirror, source);
+    let (zip_start, zip_end) = (format!("terraform-provider-{}_", source.name()), format!("_{platform}.zip"));
+    names_in(&folder).into_iter().filter_map(move |name| {
+        if let Some(version) = name.strip_prefix(&zip_start).and_then(|rest| rest.strip_suffix(&zip_end)) {
+            return Some((version.parse().ok()?, Package::Zip(folder.join(&name))));
+        }
+        let unpacked = Some(folder.join(&name).join(platform)).filter(|path| path.is_dir())?;
+        Some((name.parse().ok()?, Package::Unpacked(unpacked)))
+    })
 }
 
 impl fmt::Display for Location {
@@ -68,7 +62,7 @@ impl fmt::Display for Location {
         match self {
             Self::Folder(path) => write!(f, "the folder {}", path.display()),
             Self::Registry => f.write_str("its registry (direct)"),
-            Self::NetworkMirror(url) => write!(f, "the network_mirror {url}"),
+            Self::NetworkMirror(url) => write!(f, "the network_mirror {}", tempeh_http::redact(url)),
             Self::OciMirror(template) => write!(f, "the oci_mirror {template}"),
         }
     }
@@ -111,7 +105,7 @@ pub(crate) fn providers_in(mirror: &Path) -> Vec<Pattern> {
     children(Vec::new()).flat_map(children).flat_map(children).map(Pattern).collect()
 }
 
-fn provider_folder(root: &Path, source: &ProviderSource) -> PathBuf {
+pub(crate) fn provider_folder(root: &Path, source: &ProviderSource) -> PathBuf {
     root.join(source.host()).join(source.namespace()).join(source.name())
 }
 

@@ -59,9 +59,7 @@ impl World {
     }
 
     fn init(&self, constraints: &str, options: &InitOptions) -> Result<LockFileChange, String> {
-        self.with(|mut providers| {
-            providers.init(&[(source(), constraints.parse().unwrap())].into(), options, &mut |_| {})
-        })
+        self.with(|mut providers| providers.init(&[(source(), constraints.parse().unwrap())].into(), options, &|_| {}))
     }
 
     fn find(&self, constraints: &str) -> Result<Installed, String> {
@@ -171,7 +169,7 @@ fn implied_mirrors_and_overrides_need_no_registry() {
 
     world.write(
         ".tofurc",
-        "provider_installation {\n dev_overrides {\n \"hashicorp/a\" = \"dev\" // mine\n }\n direct {}\n}",
+        "provider_installation {\n dev_overrides {\n \"hashicorp/a\" = \"dev\" // mine\n }\n filesystem_mirror { path = \"none\" }\n}",
     );
     world.write("dev/terraform-provider-a", "x");
     assert_eq!(world.find("> 5").unwrap().executable, world.path("dev/terraform-provider-a"));
@@ -180,8 +178,8 @@ fn implied_mirrors_and_overrides_need_no_registry() {
 #[test]
 fn settings_that_cannot_work_say_why() {
     for (methods, reason) in [
-        ("direct {}", "not supported yet"),
-        ("network_mirror { url = \"https://example.com/\" }", "network_mirror"),
+        ("oci_mirror { repository_template = \"example.com/a\" }", "oci_mirror"),
+        ("network_mirror { url = \"http://127.0.0.1/\" }", "not an https URL"),
         ("filesystem_mirror {\n path = \"mirror\"\n exclude = [\"hashicorp/*\"] }", "No method"),
         ("filesystem_mirror {\n path = \"mirror\"\n include = [\"*/a\"] }", "not a pattern"),
         ("filesystem_mirror { path = \"elsewhere\" }", "There is no release"),

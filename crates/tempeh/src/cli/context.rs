@@ -6,8 +6,8 @@ use std::sync::{Once, OnceLock};
 
 use tempeh_backend::{DEFAULT_WORKSPACE, is_workspace_name};
 use tempeh_config::Environment;
-use tempeh_engine::{Profile, Providers, STACK_SIZE, Stop};
 use tempeh_encryption::Encryption;
+use tempeh_engine::{Profile, Providers, STACK_SIZE, Stop};
 use tempeh_install::CliConfig;
 use tempeh_syntax::{Diagnostic, SourceMap};
 use tokio::runtime::{Builder, Runtime};

@@ -12,6 +12,7 @@ mod deprecation;
 mod encryption;
 mod files;
 mod forbid;
+mod installing;
 mod logging;
 mod modules;
 mod planning;

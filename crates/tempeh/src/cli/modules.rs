@@ -3,14 +3,13 @@
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use tempeh_config::version::{Constraints, Version};
 use tempeh_config::{Config, Inputs, Loader, ModuleLocator, ModuleRequest, Origin, is_local_source};
-use tempeh_install::{ModuleManifest, ModuleRecord};
+use tempeh_install::{ModuleInstaller, ModuleManifest, ModuleRecord};
 use tempeh_plan::SavedPlan;
 use tempeh_syntax::{Diagnostic, Diagnostics};
 
 use crate::context::{Context, start_workers};
-use crate::{Outcome, keep};
+use crate::{Outcome, installing, keep};
 
 /// The root module alone.
 pub(crate) fn load_root(context: &Context, inputs: &Inputs, folder: &Path) -> Outcome<Config> {
@@ -26,7 +25,12 @@ pub(crate) fn load_root_quietly(context: &Context, inputs: &Inputs, folder: &Pat
 
 /// The whole tree, from modules that are local or already installed.
 pub(crate) fn load_children(context: &Context, inputs: &Inputs, root: Config) -> Outcome<&'static Config> {
-    load_stubbed(context, inputs, root, &std::collections::BTreeMap::new())
+    load_from(context, inputs, root, &context.data_dir)
+}
+
+/// The same, with the modules installed in `data_dir`.
+pub(crate) fn load_from(context: &Context, inputs: &Inputs, root: Config, data_dir: &Path) -> Outcome<&'static Config> {
+    load_stubbed(context, inputs, root, data_dir, &std::collections::BTreeMap::new())
 }
 
 /// The same, with some modules left out for a test.
@@ -34,11 +38,22 @@ pub(crate) fn load_stubbed(
     context: &Context,
     inputs: &Inputs,
     root: Config,
+    data_dir: &Path,
     stubs: &std::collections::BTreeMap<tempeh_config::addr::ModulePath, tempeh_value::Value>,
 ) -> Outcome<&'static Config> {
-    let locator = Installed::new(context);
+    let locator = Installed { data_dir, manifest: OnceLock::new() };
     let loader = loader(context, inputs, Origin::Disk(&locator));
     context.ui.gather(|diagnostics| loader.load_stubbed(root, stubs, diagnostics)).map(keep)
+}
+
+/// Stands for `.terraform` to the module that a test runs, whose calls may have the names of the root module's.
+pub(crate) fn data_dir_for_test(context: &Context, helper: Option<&Path>) -> PathBuf {
+    match helper.map(tempeh_config::clean_path).filter(|folder| folder != Path::new(".")) {
+        Some(folder) => {
+            context.data_dir.join(format!("tests/{:08x}", crc32fast::hash(folder.as_os_str().as_encoded_bytes())))
+        }
+        None => context.data_dir.clone(),
+    }
 }
 
 pub(crate) fn load(context: &Context, inputs: &Inputs, folder: &Path) -> Outcome<&'static Config> {
@@ -56,25 +71,31 @@ pub(crate) fn load_saved(context: &Context, inputs: &mut Inputs, saved: &SavedPl
     context.ui.gather(|diagnostics| loader.load(Path::new("."), diagnostics)).map(keep)
 }
 
-/// Loads the whole tree, and records where each module is.
-pub(crate) fn install(context: &Context, inputs: &Inputs, root: Config) -> Outcome<&'static Config> {
-    let config = load_children(context, inputs, root)?;
-    if config.root().calls.is_empty() {
-        return Ok(config);
+/// Loads the whole tree, downloading what is missing (or to upgrade, all), and records where each module is.
+pub(crate) fn install(context: &Context, inputs: &Inputs, root: Config, data_dir: &Path) -> Outcome<&'static Config> {
+    if root.root().calls.is_empty() || !context.args.allows("get") {
+        return load_from(context, inputs, root, data_dir);
     }
-    let previous = ModuleManifest::read(&context.data_dir)?;
+    let upgrade = context.args.has("upgrade") || context.args.has("update");
+    let report = installing::reporter(context.ui);
+    let installer = ModuleInstaller::new(context.cli_config()?, data_dir, upgrade, &report)?;
+    let previous = ModuleManifest::read(data_dir)?;
+    let loader = loader(context, inputs, Origin::Disk(&installer));
+    let config = context.ui.gather(|diagnostics| loader.load_children(root, diagnostics));
+    let arrived = installer.into_manifest();
+    // What did arrive need not be downloaded again.
+    let config = keep(config.inspect_err(|_| drop(arrived.write(data_dir)))?);
     let mut manifest = ModuleManifest::default();
     for node in config.ids().map(|id| &config[id]) {
         let local = || ModuleRecord { source: node.source.clone(), version: None, dir: node.module.dir.clone() };
-        let known = previous.get(&node.path);
-        let record = known.filter(|_| !is_local_source(&node.source)).cloned().unwrap_or_else(local);
-        if known != Some(&record) && !node.path.is_root() {
+        let record = arrived.get(&node.path).filter(|_| !is_local_source(&node.source)).cloned().unwrap_or_else(local);
+        if previous.get(&node.path) != Some(&record) && !node.path.is_root() {
             context.ui.say(format!("- {} in {}", node.path.names().join("."), record.dir.display()));
         }
         manifest.insert(&node.path, record);
     }
-    if manifest != previous {
-        manifest.write(&context.data_dir)?;
+    if manifest != ModuleManifest::read(data_dir)? {
+        manifest.write(data_dir)?;
     }
     Ok(config)
 }
@@ -100,24 +121,11 @@ impl ModuleLocator for Installed<'_> {
     fn locate(&self, request: &ModuleRequest<'_>) -> Result<PathBuf, Diagnostics> {
         let manifest = self.manifest.get_or_init(|| ModuleManifest::read(self.data_dir));
         match manifest.as_ref().map_err(Clone::clone)?.get(request.path) {
-            Some(record) if satisfies(record, request) => Ok(record.dir.clone()),
+            Some(record) if record.satisfies(request) => Ok(record.dir.clone()),
             _ => {
-                let detail = format!(
-                    "{:?} is not a local path, which would start with ./ or ../, and is not installed. \
-                     Downloading modules from registries, git and archives is not supported yet.",
-                    request.source
-                );
+                let detail = "Its source or version has changed, or it was never downloaded. Run \"tempeh init\".";
                 Err(Diagnostic::error("Module not installed", detail).at(request.span).into())
             }
         }
     }
-}
-
-fn satisfies(record: &ModuleRecord, request: &ModuleRequest<'_>) -> bool {
-    let installed = record.version.as_deref().and_then(|version| version.parse::<Version>().ok());
-    let allows = |wanted: &str| {
-        wanted.parse::<Constraints>().is_ok_and(|wanted| installed.is_some_and(|version| wanted.allows(&version)))
-    };
-    let on_default_host = record.source.strip_prefix("registry.opentofu.org/");
-    (record.source == request.source || on_default_host == Some(request.source)) && request.version.is_none_or(allows)
 }

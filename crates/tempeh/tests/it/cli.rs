@@ -127,8 +127,8 @@ const SCRIPTS: &[(&str, &str)] = &[
         encrypt; fails 'not encrypted' plan; fails 'not encrypted' show plain
         encrypt 'fallback { method = method.unencrypted.plain }'; t plan -out p > /dev/null; t apply p > /dev/null
         encrypt; t state rm terraform_data.a > /dev/null; [ -z "$(grep -l terraform_data p terraform.tfstate*)" ]
-        t show terraform.tfstate.backup | has terraform_data.a
-        t state push -force terraform.tfstate.backup; t state pull | has terraform_data"#,
+        t show terraform.tfstate.backup 2>&1 | has terraform_data.a
+        t state push -force terraform.tfstate.backup > /dev/null; t state pull 2>&1 | has terraform_data"#,
     ),
     (
         "encryption-covers-a-rescued-state",
@@ -137,7 +137,8 @@ const SCRIPTS: &[(&str, &str)] = &[
           provisioner "local-exec" { command = "mv gone away; touch gone" }
         }' > main.tf
         fails errored.tfstate apply -auto-approve -state gone/state
-        has encrypted_data < errored.tfstate; t state push errored.tfstate; t state list | has terraform_data.b"#,
+        has encrypted_data < errored.tfstate; t state push errored.tfstate > /dev/null
+        t state list 2>&1 | has terraform_data.b"#,
     ),
     (
         "encryption-mistakes-are-named",
@@ -194,12 +195,11 @@ const SCRIPTS: &[(&str, &str)] = &[
 ];
 
 pub(crate) fn trials() -> Vec<Trial> {
-    let trial = |&(name, script): &(&str, &'static str)| {
-        Trial::test(format!("cli/{name}"), move || {
-            let case = format!("manual-init\nsh bash ../script\n-- ../script --\n{PRELUDE}{script}\n");
-            let transcript = player::play(&case, vec![TEMPEH.into()]);
-            if transcript.ends_with("\nexit 0\n") { Ok(()) } else { Err(transcript.into()) }
-        })
-    };
-    SCRIPTS.iter().map(trial).collect()
+    SCRIPTS.iter().map(|(name, script)| Trial::test(format!("cli/{name}"), || play(script))).collect()
+}
+
+pub(crate) fn play(script: &str) -> Result<(), libtest_mimic::Failed> {
+    let case = format!("manual-init\nsh bash ../script\n-- ../script --\n{PRELUDE}{script}\n");
+    let transcript = player::play(&case, vec![TEMPEH.into()]);
+    if transcript.ends_with("\nexit 0\n") { Ok(()) } else { Err(transcript.into()) }
 }

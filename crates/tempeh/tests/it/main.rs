@@ -5,6 +5,7 @@
 #![cfg(test)]
 
 mod cli;
+mod install;
 mod json;
 mod lab;
 mod player;
@@ -25,7 +26,7 @@ fn main() -> ExitCode {
     }
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests");
     let tofu = std::env::var_os("TEMPEH_INTEROP_TOFU").map(PathBuf::from);
-    let mut trials = Vec::new();
+    let mut trials: Vec<_> = install::trials(tofu.as_deref()).collect();
     if tofu.is_none() {
         trials.extend(cli::trials().into_iter().chain(stopping::trials()).chain(lab::sequences()));
     }

@@ -2,7 +2,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use tempeh_config::{Config, Inputs};
-use tempeh_install::{Event, InitOptions, LockFile, LockFileChange, Requirements};
+use tempeh_install::{InitOptions, ModuleInstaller, Requirements};
 use tempeh_syntax::Diagnostic;
 
 use crate::args::{Command, Flag, Kind, Output, flags};
@@ -11,7 +11,7 @@ use crate::context::Context;
 use crate::plugins::{self, Plugins};
 use crate::stored::Stored;
 use crate::ui::product;
-use crate::{Outcome, cannot, files, modules, variables};
+use crate::{Outcome, cannot, files, installing, modules, variables};
 
 pub(super) const INIT: Command = Command::new("init", "Set up the backend, and install modules and providers.", init)
     .flags(&[
@@ -25,7 +25,7 @@ pub(super) const INIT: Command = Command::new("init", "Set up the backend, and i
             Flag::switch("upgrade", "Choose the newest allowed versions, whatever is locked."),
             Flag::new("lockfile", Kind::Choice(&["readonly"]), "Never change the lock file."),
             Flag::text("plugin-dir", "FOLDER", "Look for providers only here, from now on. Repeatable."),
-            Flag::new("from-module", Kind::Unsupported, ""),
+            Flag::text("from-module", "SOURCE", "First copy a module into this folder, which has no configuration."),
             Flag::new("cloud", Kind::Unsupported, ""),
         ],
         flags::VARIABLES,
@@ -48,12 +48,17 @@ pub(super) const GET: Command = Command::new("get", "Install modules.", get)
 
 fn get(context: &'static Context) -> Outcome {
     let inputs = variables::or_asked(context, variables::given(context)?);
-    modules::install(context, &inputs, modules::load_root(context, &inputs, Path::new("."))?)?;
+    let root = modules::load_root(context, &inputs, Path::new("."))?;
+    modules::install(context, &inputs, root, &context.data_dir)?;
+    super::test::load(context, &mut Requirements::new(), modules::install)?;
     Ok(ExitCode::SUCCESS)
 }
 
 fn init(context: &'static Context) -> Outcome {
     let (ui, product) = (context.ui, product().name());
+    if let Some(source) = context.args.value("from-module") {
+        copy_module(context, source)?;
+    }
     let inputs = variables::or_asked(context, variables::given(context)?);
     let root = modules::load_root(context, &inputs, Path::new("."))?;
     if root.root().files.is_empty() {
@@ -64,9 +69,9 @@ fn init(context: &'static Context) -> Outcome {
     if !root.root().calls.is_empty() {
         ui.say("Initializing modules...");
     }
-    let config = modules::install(context, &inputs, root)?;
+    let config = modules::install(context, &inputs, root, &context.data_dir)?;
     let mut requirements = config.requirements();
-    super::test::load(context, &mut requirements)?;
+    super::test::load(context, &mut requirements, modules::install)?;
     if let Some(backend) = backend {
         let mut stored = Stored::open(context, backend.store(context, backend::local_paths(context))?, None)?;
         requirements = plugins::with_state(requirements, &mut stored.state);
@@ -76,6 +81,16 @@ fn init(context: &'static Context) -> Outcome {
     ui.show_diagnostics();
     ui.announce(&format!("{product} has been successfully initialized!"));
     Ok(ExitCode::SUCCESS)
+}
+
+fn copy_module(context: &Context, source: &str) -> Outcome<()> {
+    if !modules::load_root(context, &Inputs::default(), Path::new("."))?.root().files.is_empty() {
+        return crate::fail("Cannot copy the module", "-from-module needs a folder without configuration files.");
+    }
+    context.ui.say("Copying the module...");
+    let report = installing::reporter(context.ui);
+    let installer = ModuleInstaller::new(context.cli_config()?, &context.data_dir, false, &report)?;
+    Ok(installer.copy_into(source, Path::new("."))?)
 }
 
 /// The backend whose state may name more providers, if one can be used.
@@ -92,37 +107,9 @@ fn install_providers(context: &'static Context, requirements: &Requirements) -> 
     let readonly = args.value("lockfile").is_some();
     let options = InitOptions { upgrade: args.has("upgrade"), readonly, plugin_dirs: plugin_dirs(context)? };
     context.cli_config()?.dev_overrides_warning().into_iter().for_each(|warning| ui.report(warning));
-    let change =
-        Plugins::open(context)?.installed.init(requirements, &options, &mut |event| ui.say(describe(event)))?;
-    match change {
-        LockFileChange::None => {}
-        LockFileChange::Created => {
-            ui.say(format!("\nThe choices are in {}. Keep it in version control.", LockFile::NAME));
-        }
-        LockFileChange::Updated => ui.say(format!("\n{} has changed. Review it, and commit it.", LockFile::NAME)),
-        LockFileChange::Withheld => ui.report(Diagnostic::warning(
-            "Provider lock file not updated",
-            "There are new checksums to record. Run init without -lockfile=readonly to do so.",
-        )),
-    }
+    let change = Plugins::open(context)?.installed.init(requirements, &options, &installing::reporter(ui))?;
+    installing::announce(ui, change);
     Ok(())
-}
-
-fn describe(event: Event<'_>) -> String {
-    match event {
-        Event::Finding { source, locked: true, .. } => format!("- Reusing the locked version of {}", source.short()),
-        Event::Finding { source, constraints, .. } if constraints.is_empty() => {
-            format!("- Finding latest version of {}...", source.short())
-        }
-        Event::Finding { source, constraints, .. } => {
-            format!("- Finding {} versions matching \"{constraints}\"...", source.short())
-        }
-        Event::AlreadyInstalled { source, version } => {
-            format!("- Using previously-installed {} v{version}", source.short())
-        }
-        Event::Installing { source, version } => format!("- Installing {} v{version}...", source.short()),
-        Event::Installed { source, version } => format!("- Installed {} v{version}", source.short()),
-    }
 }
 
 /// What `-plugin-dir` says, or said last. An empty one clears the list.

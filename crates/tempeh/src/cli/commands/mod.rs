@@ -12,6 +12,7 @@ mod init;
 mod metadata;
 mod output;
 mod plan;
+mod platforms;
 mod providers;
 mod refresh;
 mod show;
@@ -57,8 +58,8 @@ pub(crate) static ALL: &[Command] = &[
     test::COMMAND,
     unsupported::LOGIN,
     unsupported::LOGOUT,
-    unsupported::PROVIDERS_LOCK,
-    unsupported::PROVIDERS_MIRROR,
+    platforms::LOCK,
+    platforms::MIRROR,
     validate::COMMAND,
     version::COMMAND,
     why::COMMAND,

@@ -6,8 +6,6 @@ use crate::{Outcome, fail};
 
 pub(super) const LOGIN: Command = refused("login");
 pub(super) const LOGOUT: Command = refused("logout");
-pub(super) const PROVIDERS_LOCK: Command = refused("providers lock");
-pub(super) const PROVIDERS_MIRROR: Command = refused("providers mirror");
 
 const fn refused(name: &'static str) -> Command {
     Command::new(name, "Not supported.", run).operands(Command::UNPARSED)

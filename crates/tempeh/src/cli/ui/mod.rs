@@ -1,5 +1,6 @@
 //! All that is printed, and all that is typed.
 
+mod bars;
 mod streams;
 mod terminal;
 mod views;
@@ -12,6 +13,7 @@ use tempeh_plan::EventSink;
 use tempeh_render::{Format, Ink, Progress, Style, diagnostics, stream};
 use tempeh_syntax::{Diagnostic, Diagnostics, SourceMap};
 
+pub(crate) use self::bars::Bars;
 use self::streams::Stdout;
 pub(crate) use self::streams::{crash, read_input};
 pub(crate) use self::terminal::{Lines, product};

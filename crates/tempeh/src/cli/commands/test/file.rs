@@ -130,7 +130,13 @@ impl<'a> Tester<'a> {
         let fakes = context.ui.gather(|diagnostics| Some(file.install(run, &mut root, &scope, diagnostics)))?;
         let stubs = file.overrides.modules.clone().into_iter().chain(run.overrides.modules.clone()).collect();
         Ok(Setup {
-            config: modules::load_stubbed(context, &inputs, root, &stubs)?,
+            config: modules::load_stubbed(
+                context,
+                &inputs,
+                root,
+                &modules::data_dir_for_test(context, run.module.as_deref()),
+                &stubs,
+            )?,
             inputs,
             fakes,
             variables: scope.variables,

@@ -10,6 +10,7 @@ use std::process::ExitCode;
 
 use report::{Report, Status};
 use tempeh_config::testing::{TestFile, load_tests};
+use tempeh_config::{Config, Inputs};
 use tempeh_install::Requirements;
 use tempeh_syntax::Diagnostic;
 
@@ -36,7 +37,7 @@ fn run(context: &'static Context) -> Outcome {
     context.catch_interrupts();
     let inputs = variables::for_tests(context, folder(context))?;
     let mut requirements = modules::load(context, &inputs, Path::new("."))?.requirements();
-    let mut files = load(context, &mut requirements)?;
+    let mut files = load(context, &mut requirements, modules::load_from)?;
     let filters: Vec<_> = context.args.values("filter").map(|name| tempeh_config::clean_path(name.as_ref())).collect();
     files.retain(|file| filters.is_empty() || filters.iter().any(|name| name.as_os_str() == file.name.as_str()));
     if files.len() < filters.len() {
@@ -55,14 +56,20 @@ fn folder(context: &Context) -> &Path {
 }
 
 /// Loads the test files, and adds the providers that they and their modules need.
-pub(super) fn load(context: &Context, requirements: &mut Requirements) -> Outcome<Vec<TestFile>> {
+pub(super) fn load(
+    context: &Context,
+    requirements: &mut Requirements,
+    load_tree: fn(&Context, &Inputs, Config, &Path) -> Outcome<&'static Config>,
+) -> Outcome<Vec<TestFile>> {
     let base = &context.environment.working_dir;
     let files =
         context.ui.gather(|diagnostics| Some(load_tests(context.sources, base, folder(context), diagnostics)))?;
     let folders: std::collections::BTreeSet<_> =
         files.iter().flat_map(|file| &file.runs).filter_map(|run| run.module.as_ref()).collect();
     for folder in folders {
-        for (source, constraints) in modules::load(context, &variables::given(context)?, folder)?.requirements() {
+        let (inputs, data_dir) = (variables::given(context)?, modules::data_dir_for_test(context, Some(folder)));
+        let root = modules::load_root(context, &inputs, folder)?;
+        for (source, constraints) in load_tree(context, &inputs, root, &data_dir)?.requirements() {
             requirements.entry(source).or_default().add(&constraints);
         }
     }

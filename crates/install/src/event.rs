@@ -1,0 +1,54 @@
+use tempeh_config::addr::{ModulePath, ProviderSource};
+use tempeh_config::version::{Constraints, Version};
+
+use crate::Trust;
+
+pub type Report<'a> = &'a (dyn Fn(Event<'_>) + Sync);
+
+/// Those about providers come in a fixed order, but for the progress of downloads.
+#[derive(Clone, Copy, Debug)]
+pub enum Event<'a> {
+    Finding {
+        source: &'a ProviderSource,
+        constraints: &'a Constraints,
+        locked: bool,
+    },
+    RegistryWarning {
+        source: &'a ProviderSource,
+        text: &'a str,
+    },
+    AlreadyInstalled {
+        source: &'a ProviderSource,
+        version: &'a Version,
+    },
+    Installing {
+        source: &'a ProviderSource,
+        version: &'a Version,
+    },
+    Installed {
+        source: &'a ProviderSource,
+        version: &'a Version,
+        trust: &'a Trust,
+    },
+    /// For a lock file or a mirror.
+    Retrieved {
+        source: &'a ProviderSource,
+        version: &'a Version,
+        platform: &'a str,
+        trust: &'a Trust,
+    },
+    /// The source holds no credentials.
+    FetchingModule {
+        path: &'a ModulePath,
+        source: &'a str,
+        version: Option<&'a Version>,
+    },
+    Downloading {
+        name: &'a str,
+        done: u64,
+        total: Option<u64>,
+    },
+    DownloadEnded {
+        name: &'a str,
+    },
+}

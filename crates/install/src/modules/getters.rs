@@ -1,0 +1,118 @@
+//! Getting a package by its address.
+
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+
+use tempeh_http::redact;
+
+use super::source::{ModuleSource, Package, split_getter};
+use super::{find_folder, git};
+use crate::archive::{Format, unpack};
+use crate::checksum::Checksums;
+use crate::network::{Network, url};
+use crate::{Event, Report};
+
+/// For an archive, packed or unpacked.
+const MAX_BYTES: u64 = 1 << 30;
+const MAX_REFERRALS: usize = 10;
+
+pub(super) struct Getter<'a> {
+    pub(super) network: &'a Network<'a>,
+    pub(super) report: Report<'a>,
+    /// An empty folder to work in.
+    pub(super) stage: &'a Path,
+}
+
+impl Getter<'_> {
+    /// Returns the package, as a folder or a link inside the stage.
+    pub(super) fn get(&self, address: &str, referrals: usize) -> Result<PathBuf, String> {
+        let (getter, url) = split_getter(address);
+        let (mut url, folder) = (url.to_owned(), self.stage.join("package"));
+        let kind = getter.or(url::scheme(&url)).unwrap_or_default().to_lowercase();
+        match &*kind {
+            "git" => git::clone(&url, &folder)?,
+            "http" | "https" | "file" => match (archive_format(&mut url)?, url.strip_prefix("file://")) {
+                (Some(format), _) => self.get_archive(url, format, &folder)?,
+                (None, Some(path)) => {
+                    let linked = std::fs::canonicalize(url::unescape(path)).and_then(|real| symlink(real, &folder));
+                    linked.map_err(|error| format!("Cannot use {path}: {error}"))?;
+                }
+                (None, None) => return self.follow(&url, referrals),
+            },
+            _ => return Err(format!("{kind:?} sources are not supported. Use a registry, git, HTTP or a path")),
+        }
+        Ok(folder)
+    }
+
+    fn get_archive(&self, mut url: String, format: Format, folder: &Path) -> Result<(), String> {
+        let checksum = url::take_parameter(&mut url, "checksum").map(|text| text.to_lowercase());
+        let checksum = checksum.as_deref().map(|text| text.strip_prefix("sha256:").unwrap_or(text));
+        if checksum.is_some_and(|sum| sum.len() != 64 || sum.contains(':')) {
+            return Err("Of checksums, only sha256 is supported".into());
+        }
+        let (name, mut archive) = (&redact(&url), self.stage.join("archive"));
+        if let Some(path) = url.strip_prefix("file://") {
+            archive = url::unescape(path).into();
+        } else {
+            let progress = |done, total| (self.report)(Event::Downloading { name, done, total });
+            let outcome = self.network.download(&url, &archive, MAX_BYTES, &progress);
+            (self.report)(Event::DownloadEnded { name });
+            outcome?;
+        }
+        let unusable = |error| format!("Cannot unpack {name}: {error}");
+        if let Some(sum) = checksum
+            && Checksums::new(None).of_zip(&archive).map_err(unusable)? != format!("zh:{sum}")
+        {
+            return Err(format!("{name} does not have the checksum that its source gives"));
+        }
+        unpack(format, &archive, folder, MAX_BYTES).map_err(unusable)
+    }
+
+    /// A URL that is no archive answers with the real source.
+    fn follow(&self, url: &str, referrals: usize) -> Result<PathBuf, String> {
+        if referrals == MAX_REFERRALS {
+            return Err(format!("It refers onward more than {MAX_REFERRALS} times"));
+        }
+        let page = self.network.fetch(&format!("{url}{}terraform-get=1", if url.contains('?') { '&' } else { '?' }))?;
+        let named = page.header("x-terraform-get").map(String::from).or_else(|| meta_tag(&page.body));
+        let advice =
+            "is not named as an archive, and names no other source. For an archive, add ?archive=zip or tar.gz";
+        let (address, folder) = referral(&page.url, &named.ok_or_else(|| format!("{} {advice}", redact(url)))?)?;
+        let package = self.get(&address, referrals + 1)?;
+        Ok(package.join(find_folder(&package, &folder)?))
+    }
+}
+
+/// The address and folder of a source that the server at `base` named.
+pub(super) fn referral(base: &str, named: &str) -> Result<(String, String), String> {
+    let is_link = ["/", "./", "../"].iter().any(|start| named.starts_with(start));
+    match if is_link { url::resolve(base, named) } else { named.into() }.parse() {
+        Ok(ModuleSource { package: Package::Remote(address), folder }) => Ok((address, folder)),
+        _ => Err(format!("{} refers to {:?}, which is not a package's address", redact(base), redact(named))),
+    }
+}
+
+/// Takes the `archive` parameter, or else goes by the name.
+fn archive_format(url: &mut String) -> Result<Option<Format>, String> {
+    const ENDINGS: [&str; 11] = ["zip", "tar.gz", "tgz", "tar.bz2", "tbz2", "tar.xz", "txz", "gz", "bz2", "xz", "tar"];
+    let named = url::take_parameter(url, "archive");
+    let path = url::split_origin(url).1;
+    match named.as_deref().or_else(|| ENDINGS.into_iter().find(|ending| path.ends_with(&format!(".{ending}")))) {
+        None | Some("false") => Ok(None),
+        Some("zip") => Ok(Some(Format::Zip)),
+        Some("tar.gz" | "tgz") => Ok(Some(Format::TarGz)),
+        Some(other) => Err(format!("{other:?} archives are not supported. Use zip or tar.gz")),
+    }
+}
+
+/// The content of `<meta name="terraform-get" content="…">`.
+fn meta_tag(page: &[u8]) -> Option<String> {
+    let attribute = |tag: &str, name: &str| {
+        let value = tag.split_once(&format!("{name}="))?.1;
+        let quote = value.chars().next().filter(|c| matches!(c, '"' | '\''))?;
+        Some(value.split(quote).nth(1)?.replace("&amp;", "&"))
+    };
+    let page = String::from_utf8_lossy(page);
+    let mut tags = page.split("<meta").skip(1).filter_map(|rest| rest.split('>').next());
+    attribute(tags.find(|tag| attribute(tag, "name").as_deref() == Some("terraform-get"))?, "content")
+}

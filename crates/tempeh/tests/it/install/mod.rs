@@ -1,0 +1,189 @@
+//! Installing from a registry on loopback. The tests are scripts, as in [`crate::cli`].
+
+mod release;
+mod server;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use libtest_mimic::{Failed, Trial};
+
+/// `$H` is the server, and `$S` its folder. `need NAME [CONSTRAINT]` and `call NAME SOURCE [LINE]` add to the module.
+const PRELUDE: &str = r#"
+export SSL_CERT_FILE=$S/cert.pem HOME=$PWD/../home NO_PROXY=127.0.0.1; unset TF_CLI_CONFIG_FILE XDG_CONFIG_HOME
+mkdir -p $HOME/.terraform.d/plugins; : > main.tf; L=.terraform.lock.hcl
+need() {
+  echo "$1 = { source = \"$H/test/$1\", version = \"${2:->0}\" }" > $1.need
+  printf 'terraform {\nrequired_providers {\n%s\n}\n}\n' "$(cat *.need)" > need.tf
+}
+call() { printf 'module "%s" {\nsource = "%s"\n%s\n}\noutput "%s" { value = module.%s.o }\n' $1 "$2" "${3:-}" $1 $1 >> main.tf; }
+put() { mkdir -p "$(dirname "$1")"; echo "$2" > "$1"; }
+module() { put $1/main.tf "output \"o\" { value = \"$2\" }"; }
+nothing_installed() { [ ! -e $L ]; [ -z "$(find . -path './.terraform/*/*')" ]; }
+for version in 1.0.0 1.1.0 2.0.0; do
+  module ../pack/top-$version/sub v$version; tar -czf $S/files/$version.tgz -C ../pack top-$version
+  put $S/v1/m/test/net/any/$version/download "{\"location\":\"/files/$version.tgz//top-${version/2.0.0/*}\"}"
+done
+put $S/v1/m/test/net/any/versions '{"modules":[{"versions":[{"version":"1.0.0"},{"version":"1.1.0"},{"version":"2.0.0"}]}]}'
+"#;
+
+const ALONE: &[(&str, &str)] = &[
+    (
+        "providers-are-chosen-locked-and-upgraded",
+        r#"need a '~> 1.0.0'; need b; t init | has "Installed $H/test/a v1.0.0 (signed, key ID"
+        [ $(grep -c zh: $L) = 4 ]; [ $(grep -c h1: $L) = 2 ]; rm $S/log; need a; t init > /dev/null; [ ! -e $S/log ]
+        t init -upgrade | has 'a v1.1.0'; need c; fails 'There is no version' init"#,
+    ),
+    (
+        "an-altered-package-is-refused",
+        r"need b; for zip in $S/files/b_*.zip; do echo >> $zip; done; fails 'not have the checksum' init; nothing_installed",
+    ),
+    (
+        "an-altered-release-is-refused",
+        r#"need b; sums=$S/files/b_1.0.0_SHA256SUMS; cp $sums ../sums; echo >> $sums; fails 'does not match' init
+        cp ../sums $sums; sed -i.old 's/"shasum":"..../"shasum":"0000/' $S/v1/p/test/b/*/download/*/*; fails SHA256SUMS init
+        sed -i.old 's/"gpg_public_keys"/"other"/' $S/v1/p/test/b/*/download/*/*; fails 'none of the keys' init
+        SSL_CERT_FILE=/dev/null fails 'Cannot reach' init; nothing_installed"#,
+    ),
+    (
+        "the-lock-file-outranks-the-registry",
+        r#"need b; t init > /dev/null; rm -r .terraform; sed -i.old '/h1:/d' $L; t init > /dev/null; has h1: < $L
+        rm -r .terraform; sed -i.old 's/"\(h1\|zh\):/&0/' $L; fails 'does not list' init"#,
+    ),
+    (
+        "failures-are-retried-or-quoted",
+        r"need b; echo 423 > $S/v1/p/test/b/versions.status; fails '423 Locked' init
+        echo 503 > $S/v1/p/test/b/versions.status; for zip in $S/files/b_*.zip; do echo 502 cut > $zip.status; done
+        t init | has 'Installed'",
+    ),
+    (
+        "tokens-go-to-the-registry-alone",
+        r#"need b; echo 'Bearer s3cret' > $S/token; fails '401 Unauthorized' init
+        again() { rm -r .terraform $L; }; env "TF_TOKEN_${H//./_}=s3cret" "$TF" init > /dev/null; again
+        put ~/.terraform.d/credentials.tfrc.json "{\"credentials\":{\"$H\":{\"token\":\"s3cret\"}}}"; t init > /dev/null; again
+        put ~/.terraform.d/credentials.tfrc.json '{"credentials":{"a":{"token":"s3cret"]'; fails tfrc.json:1 init
+        [ -z "$(grep s3cret ../log)" ]; rm ~/.terraform.d/*.json; helper=~/.terraform.d/plugins/terraform-credentials-x
+        put $helper $'#!/bin/sh\necho "{\\"token\\":\\"$1\\"}"'; chmod +x $helper
+        put ~/.tofurc 'credentials_helper "x" { args = ["s3cret"] }'; t init > /dev/null
+        [ -z "$(grep '^/files.*Bearer' $S/log)" ]"#,
+    ),
+    (
+        "runs-that-share-a-cache-download-once",
+        r#"need b; t providers lock > /dev/null; rm $S/log; export TF_PLUGIN_CACHE_DIR=$HOME/cache; runs=()
+        for n in 1 2 3 4; do mkdir $n; cp need.tf $L $n; "$TF" -chdir=$n init > /dev/null & runs+=($!); done
+        for run in ${runs[@]}; do wait $run; done; [ $(grep -c zip $S/log) = 1 ]; cat 4/.terraform/providers/*/*/*/*/*/* | has program"#,
+    ),
+    (
+        "a-mirror-serves-from-disk-and-over-https",
+        r#"need a; t providers mirror $S/m > /dev/null; t providers mirror -platform plan9_arm $S/m > /dev/null; rm -r $S/v1
+        put ~/.tofurc "provider_installation { network_mirror { url = \"https://$H/m/\" } }"; t init | has 'verified checksum'
+        t providers lock -fs-mirror $S/m -platform plan9_arm > /dev/null; [ $(grep -c h1: $L) = 2 ]
+        fails 'There is no version' providers lock -net-mirror https://$H/m -platform a_b; fails linux_amd64 providers lock -platform x
+        rm -r .terraform $L; sed -i.old 's/h1:/&x/' $S/m/*/test/a/1.1.0.json; fails 'not have the checksum' init"#,
+    ),
+    (
+        "modules-come-from-registries-and-archives",
+        r#"call a $H/test/net/any//sub 'version = "1.0.0"'; call b $H/test/net/any//sub 'version = "< 1.1"'
+        put $S/page "<meta name='terraform-get' content='/files/2.0.0.tgz//top-2.0.0'>"; call c https://$H/page//sub
+        fails 'not installed' init -get=false; t init > /dev/null; [ $(grep -c 1.0.0.tgz $S/log) = 1 ]
+        t plan | has $'a = "v1.0.0"\n  + b = "v1.0.0"\n  + c = "v2.0.0"'
+        sed -i.old 's/"1.0.0"/"~> 1.0"/' main.tf; rm $S/log; t init > /dev/null; [ ! -e $S/log ]
+        t get -update > /dev/null; t plan | has 'a = "v1.1.0"'
+        mkdir new; cd new; t init -from-module $H/test/net/any//sub > /dev/null; has v2.0.0 < main.tf
+        fails 'without configuration' init -from-module ../"#,
+    ),
+    (
+        "a-test-module-has-modules-of-its-own",
+        r#"call a $H/test/net/any//sub; mkdir setup; (cd setup; call a $H/test/net/any//sub 'version = "1.0.0"')
+        put a.tftest.hcl $'run "a" {\nmodule { source = "./setup" }\nassert {\ncondition = output.a == "v1.0.0"\nerror_message = "No."\n}\n}'
+        t init > /dev/null; t test | has '1 passed'; t plan | has v2.0.0"#,
+    ),
+    (
+        "module-mistakes-are-named",
+        r#"refuses() { : > main.tf; call a "$1" "${3:-}"; fails "$2" init; }
+        refuses s3::https://$H/a '"s3" sources'; refuses hg::https://$H/a '"hg"'; refuses oci://$H/a '"oci"'
+        refuses modules/a 'local path'; refuses https://$H/a.tar.xz '"tar.xz"'; refuses https://$H/a.zip '404 Not Found'
+        refuses "git::file:///a?ref=--help" dash; refuses git::ext::a 'not the URL'; refuses $H/test/no/any 'no module'
+        refuses $H/test/net/any newest 'version = "3"'; refuses https://$H/files/1.0.0.tgz 'have versions' 'version = "1"'
+        refuses https://$H/files/1.0.0.tgz?checksum=$(printf %064d 0) 'not have'; refuses https://$H/files/1.0.0.tgz//x 'no folder'"#,
+    ),
+    (
+        "keys-come-from-kms",
+        r#"put $S/kms '{"Plaintext":"MDEyMzQ1Njc4OWFiY2RlZg==","CiphertextBlob":"d3JhcHBlZA=="}'; module . needle
+        export AWS_ENDPOINT_URL_KMS=https://$H/kms AWS_CA_BUNDLE=$S/cert.pem AWS_EC2_METADATA_DISABLED=true
+        export TF_ENCRYPTION='key_provider "aws_kms" "k" {
+          kms_key_id = "alias/a"
+          key_spec   = "AES_128"
+          region     = "us-east-1"
+          access_key = "a"
+          secret_key = "b"
+        }
+        method "aes_gcm" "m" { keys = key_provider.aws_kms.k }
+        state { method = method.aes_gcm.m }'
+        t apply -auto-approve > /dev/null; has encrypted_data < terraform.tfstate; t output | has needle
+        has GenerateDataKey < $S/log; grep TrentService.Decrypt $S/log | has d3JhcHBlZA=="#,
+    ),
+];
+
+/// These have `$TOFU`, git and the real null provider. `alike FILE ARGS` has each engine make the file afresh.
+const WITH_PEER: &[(&str, &str)] = &[
+    (
+        "both-engines-install-a-real-provider",
+        r#"need null; echo 'resource "null_resource" "a" {}' > main.tf
+        alike() { local file=$1; shift; "$TOFU" "$@" > /dev/null; mv $file ../theirs; rm -rf .terraform
+          t "$@" > /dev/null; diff -r $file ../theirs; rm -r ../theirs; }
+        alike $L init; t apply -auto-approve | has '1 added'; "$TOFU" plan | has 'No changes'
+        rm $L; alike $L providers lock -platform plan9_arm; alike $S/m providers mirror $S/m
+        put ~/.tofurc "provider_installation { network_mirror { url = \"https://$H/m/\" } }"; rm $L *.tfstate
+        # OpenTofu cannot ask a mirror for a host with a port.
+        mv $S/m/$H $S/m/example.com; H=example.com need null; alike $L init"#,
+    ),
+    (
+        "both-engines-install-modules",
+        r#"module ../repo/sub one; git() { command git -C ../repo -c user.name=Test -c user.email=test@example.com "$@"; }
+        git init -q -b main; git add .; git commit -qm one; git branch x/y; module ../repo/sub two; git commit -qam two
+        for url in https://github.com/a/b.git https://bitbucket.org/a/b.git ssh://git@example.com/a/b.git; do
+          git config --global --add url.file://$PWD/../repo.insteadOf $url
+        done; export GIT_ALLOW_PROTOCOL=file
+        call a 'github.com/a/b//sub?ref=x/y'; call b 'git@example.com:a/b.git//sub?ref=x/y&depth=1'; call c github.com/a/b/sub
+        call d "git::file://$(cd ../repo; pwd)//sub?ref=$(git rev-parse x/y)"; call e $H/test/net/any//sub 'version = "~> 1.0"'
+        call f $(cd ../repo/sub; pwd); call g https://$H/files/1.0.0.tgz//top-1.0.0/sub
+        records() { tr '{' '\n' < .terraform/modules/modules.json | tr -d '],}' | sed 's/.u0026/\&/' | sort; }
+        "$TOFU" init > /dev/null; records > ../theirs; t plan | grep ' = ' > ../plan; rm -rf .terraform
+        t init > /dev/null; records | diff - ../theirs; "$TOFU" plan -no-color | grep ' = ' | diff - ../plan
+        has $'a = "one"\n  + b = "one"\n  + c = "two"\n  + d = "one"' < ../plan"#,
+    ),
+];
+
+pub(crate) fn trials(tofu: Option<&Path>) -> impl Iterator<Item = Trial> {
+    let scripts = if tofu.is_some() { WITH_PEER } else { ALONE };
+    scripts.iter().map(move |(name, script)| {
+        let tofu = tofu.map(PathBuf::from);
+        Trial::test(format!("install/{name}"), move || play(script, tofu.as_deref()))
+    })
+}
+
+fn play(script: &str, tofu: Option<&Path>) -> Result<(), Failed> {
+    let folder = tempfile::tempdir()?;
+    let (root, host) = (folder.path(), server::start(folder.path()));
+    release::publish(root, "a", &["1.0.0", "1.1.0", "2.0.0-beta"], b"program");
+    release::publish(root, "b", &["1.0.0"], b"program");
+    if tofu.is_some() {
+        release::publish(root, "null", &["3.3.0"], &null_provider()?);
+    }
+    let (root, tofu) = (root.display(), tofu.unwrap_or(Path::new("")).display());
+    crate::cli::play(&format!("H={host} S='{root}' TOFU='{tofu}'{PRELUDE}{script}"))
+}
+
+/// The lab's executable, by way of an `init` from its mirror.
+fn null_provider() -> Result<Vec<u8>, Failed> {
+    let folder = tempfile::tempdir()?;
+    fs::write(folder.path().join("main.tf"), r#"resource "null_resource" "a" {}"#)?;
+    let cli_config = std::env::var_os("TEMPEH_INTEROP_CLI_CONFIG").ok_or("there is no lab")?;
+    Command::new(crate::TEMPEH).arg("init").current_dir(&folder).env("TF_CLI_CONFIG_FILE", cli_config).output()?;
+    let package = folder.path().join(".terraform/providers/registry.opentofu.org/hashicorp/null/3.3.0");
+    let files = fs::read_dir(package.join(tempeh_install::platform()))?.flatten();
+    let mut programs = files.filter(|file| file.file_name().to_string_lossy().starts_with("terraform-provider"));
+    Ok(fs::read(programs.next().ok_or("the package has no program")?.path())?)
+}
