@@ -7,7 +7,7 @@ use tempeh_value::{Entries, Marks, Number, NumberError, Type, Value, convert, te
 use crate::FunctionContext;
 
 /// The longest string that padding, replacing or decompressing may produce.
-pub const MAX_RESULT_BYTES: usize = 1 << 28;
+pub const MAX_RESULT_BYTES: usize = 1 << 27;
 /// The most elements that a product of sets, or a YAML document's aliases, may produce.
 pub const MAX_RESULT_ELEMENTS: usize = 1 << 23;
 

@@ -41,31 +41,31 @@ impl Evaluator<'_> {
     }
 
     fn append(&mut self, part: &Expr, text: &mut Text) {
-        if text.known.len() > MAX_RESULT_BYTES && !text.has_unknown {
-            text.has_unknown = self.overgrown(part).is_unknown();
-        }
         if let ExprKind::String(literal) = &part.kind {
-            return text.push(literal);
+            return self.push(literal, part, text);
         }
         let value = self.eval(part);
         text.marks |= value.marks();
         if let Some(string) = value.as_str() {
-            text.push(string);
+            self.push(string, part, text);
         } else if value.is_unknown() {
             text.has_unknown = true;
         } else if let Some(string) = convert(&value, &Type::String).ok().as_ref().and_then(Value::as_str) {
-            text.push(string);
+            self.push(string, part, text);
         } else {
             let detail = format_args!("A template can hold a string, number or bool, and this is {}.", kind_of(&value));
             self.fail(part, "Invalid template interpolation value", detail);
         }
     }
-}
 
-impl Text {
-    fn push(&mut self, part: &str) {
-        if !self.has_unknown {
-            self.known.push_str(part);
+    fn push(&mut self, string: &str, part: &Expr, text: &mut Text) {
+        if text.has_unknown {
+            return;
+        }
+        if text.known.len() + string.len() > MAX_RESULT_BYTES {
+            text.has_unknown = self.overgrown(part).is_unknown();
+        } else {
+            text.known.push_str(string);
         }
     }
 }
