@@ -1,12 +1,10 @@
 //! Random sequences of edits, played by tempeh and by OpenTofu.
 
 use std::env;
-use std::path::Path;
-use std::process::Command;
 
 use tempeh_sequences::{Engine, Verdict};
 
-use crate::{Result, USAGE, lab, run};
+use crate::{Result, USAGE, build, lab};
 
 #[expect(clippy::print_stdout, reason = "the findings are the task's result")]
 pub(crate) fn differential(arguments: &[String]) -> Result<()> {
@@ -20,12 +18,10 @@ pub(crate) fn differential(arguments: &[String]) -> Result<()> {
             _ => return Err(USAGE.into()),
         }
     }
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
-    run(Command::new(env!("CARGO")).current_dir(root).args(["build", "--locked", "--workspace", "--bin", "tempeh"]))?;
     let (xtask, mirror) = (env::current_exe()?, tempfile::tempdir()?);
     let cli_config = tempeh_test_provider::install(mirror.path(), &xtask)?;
     let engine = |executable| Engine { executable, cli_config: cli_config.clone() };
-    let tempeh = engine(xtask.with_file_name("tempeh"));
+    let tempeh = engine(build("dev")?);
     let tofu = if is_alone { None } else { Some(engine(lab::install()?.tofu)) };
     let (mut failed, mut cut_short) = (0, 0);
     for seed in first..first.saturating_add(sequences) {

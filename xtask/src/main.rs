@@ -1,10 +1,12 @@
 //! The project's chores: `cargo xtask TASK`.
 
+mod bench;
 mod differential;
 mod lab;
+mod page;
 
 use std::error::Error;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
@@ -12,7 +14,11 @@ type Result<T> = std::result::Result<T, Box<dyn Error>>;
 const USAGE: &str = "usage: cargo xtask interop [FILTER]
     Installs OpenTofu and real providers, and plays the scenarios that need them: alone, and in turns with OpenTofu.
 usage: cargo xtask differential [--sequences N] [--seed FIRST] [--alone]
-    Plays random sequences of edits, 20 by default, and compares plans and states with OpenTofu's unless --alone.";
+    Plays random sequences of edits, 20 by default, and compares plans and states with OpenTofu's unless --alone.
+usage: cargo xtask page
+    Lints and type-checks the script of the HTML page, and tests the page in Chromium.
+usage: cargo xtask bench [WORKLOAD...]
+    Times a release build beside OpenTofu.";
 
 #[expect(clippy::print_stderr, reason = "this is the program's one message")]
 fn main() -> ExitCode {
@@ -23,6 +29,8 @@ fn main() -> ExitCode {
     let result = match arguments.split_first() {
         Some((task, rest)) if task == "interop" => interop(rest),
         Some((task, rest)) if task == "differential" => differential::differential(rest),
+        Some((task, [])) if task == "page" => page::check(),
+        Some((task, rest)) if task == "bench" => bench::bench(rest),
         _ => Err(USAGE.into()),
     };
     result.inspect_err(|error| eprintln!("xtask: {error}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
@@ -33,13 +41,27 @@ fn interop(test_arguments: &[String]) -> Result<()> {
     let inherited = std::env::var_os("PATH").unwrap_or_default();
     let search_path = std::env::join_paths([lab::openssh()?].into_iter().chain(std::env::split_paths(&inherited)))?;
     run(Command::new(env!("CARGO"))
-        .current_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join(".."))
+        .current_dir(root())
         // With the whole workspace's features, so that what `cargo test --workspace` built is used again.
         .args(["test", "--locked", "--workspace", "--test", "scenarios", "--"])
         .args(test_arguments)
         .env("PATH", search_path)
         .env("TEMPEH_INTEROP_TOFU", lab.tofu)
         .env("TEMPEH_INTEROP_CLI_CONFIG", lab.cli_config))
+}
+
+fn root() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("..")
+}
+
+/// Builds the binary with a Cargo profile, and says where it is.
+fn build(profile: &str) -> Result<PathBuf> {
+    // A debug build uses again what `cargo test --workspace` built, and a release build what `cargo build` did.
+    let (folder, scope) = if profile == "dev" { ("debug", "--workspace") } else { (profile, "--package=tempeh") };
+    let arguments = ["build", "--locked", "--bin", "tempeh", "--profile", profile, scope];
+    run(Command::new(env!("CARGO")).current_dir(root()).args(arguments))?;
+    let xtask = std::env::current_exe()?;
+    Ok(xtask.ancestors().nth(2).ok_or("there is no target folder")?.join(folder).join("tempeh"))
 }
 
 fn run(command: &mut Command) -> Result<()> {
