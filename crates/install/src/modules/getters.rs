@@ -79,7 +79,10 @@ impl Getter<'_> {
             "is not named as an archive, and names no other source. For an archive, add ?archive=zip or tar.gz";
         let (address, folder) = referral(&page.url, &named.ok_or_else(|| format!("{} {advice}", redact(url)))?)?;
         let package = self.get(&address, referrals + 1)?;
-        Ok(package.join(find_folder(&package, &folder)?))
+        // The result is moved, and a link may have led to a folder that is not ours.
+        let real = package.join(find_folder(&package, &folder)?).canonicalize().ok();
+        let is_ours = |real: &PathBuf| self.stage.canonicalize().is_ok_and(|stage| real.starts_with(stage));
+        real.filter(is_ours).ok_or_else(|| format!("{} refers to a folder of this machine", redact(url)))
     }
 }
 

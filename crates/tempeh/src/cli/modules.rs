@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use tempeh_config::{Config, Inputs, Loader, ModuleLocator, ModuleRequest, Origin, is_local_source};
+use tempeh_config::{Config, Inputs, Loader, ModuleId, ModuleLocator, ModuleRequest, Origin, is_local_source};
 use tempeh_install::{ModuleInstaller, ModuleManifest, ModuleRecord};
 use tempeh_plan::SavedPlan;
 use tempeh_syntax::{Diagnostic, Diagnostics};
@@ -85,6 +85,7 @@ pub(crate) fn install(context: &Context, inputs: &Inputs, root: Config, data_dir
     let arrived = installer.into_manifest();
     // What did arrive need not be downloaded again.
     let config = keep(config.inspect_err(|_| drop(arrived.write(data_dir)))?);
+    config.ids().try_for_each(|id| check_inside_package(config, id, data_dir))?;
     let mut manifest = ModuleManifest::default();
     for node in config.ids().map(|id| &config[id]) {
         let local = || ModuleRecord { source: node.source.clone(), version: None, dir: node.module.dir.clone() };
@@ -98,6 +99,18 @@ pub(crate) fn install(context: &Context, inputs: &Inputs, root: Config, data_dir
         manifest.write(data_dir)?;
     }
     Ok(config)
+}
+
+/// A downloaded module may call its neighbours in the package, but not what happens to lie around that.
+fn check_inside_package(config: &Config, id: ModuleId, data_dir: &Path) -> Outcome<()> {
+    let mut callers = std::iter::successors(Some(&config[id]), |node| node.parent.map(|parent| &config[parent]));
+    let Some(top) = callers.find(|node| !node.path.is_root() && !is_local_source(&node.source)) else { return Ok(()) };
+    let package = tempeh_config::clean_path(&data_dir.join("modules").join(top.path.names().join(".")));
+    if config[id].module.dir.starts_with(package) {
+        return Ok(());
+    }
+    let detail = format!("The source of {} leads out of the package of {}.", config[id].path, top.path);
+    crate::fail("Local module path escapes module package", detail)
 }
 
 fn loader<'a>(context: &'a Context, inputs: &'a Inputs, origin: Origin<'a>) -> Loader<'a> {

@@ -103,6 +103,9 @@ const ALONE: &[(&str, &str)] = &[
         "module-mistakes-are-named",
         r#"refuses() { : > main.tf; call a "$1" "${3:-}"; fails "$2" init; }
         refuses s3::https://$H/a '"s3" sources'; refuses hg::https://$H/a '"hg"'; refuses oci://$H/a '"oci"'
+        module ../mine/sub x; put $S/page "<meta name='terraform-get' content='file://$PWD/../mine//sub'>"
+        refuses https://$H/page 'this machine'; [ -e ../mine/sub/main.tf ]
+        module local x; put ../mine/main.tf 'module "b" { source = "../../../local" }'; refuses $PWD/../mine escapes
         refuses modules/a 'local path'; refuses https://$H/a.tar.xz '"tar.xz"'; refuses https://$H/a.zip '404 Not Found'
         refuses "git::file:///a?ref=--help" dash; refuses git::ext::a 'not the URL'; refuses $H/test/no/any 'no module'
         refuses $H/test/net/any newest 'version = "3"'; refuses https://$H/files/1.0.0.tgz 'have versions' 'version = "1"'
