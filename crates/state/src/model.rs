@@ -15,6 +15,16 @@ pub struct State {
     pub outputs: BTreeMap<Name, Output>,
     pub checks: Vec<CheckResult>,
     pub unknown: UnknownFields,
+    /// Those of outputs and check results. They are kept apart because every run makes these anew.
+    pub unknown_within: BTreeMap<(Within, String), UnknownFields>,
+}
+
+/// What kind of entry a name or address in [`State::unknown_within`] is of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Within {
+    Output,
+    Check,
+    CheckedObject,
 }
 
 #[derive(Clone, Debug)]

@@ -64,7 +64,7 @@ objects! {
         lineage: String,
         outputs: BTreeMap<Name, OutputFields<'a>>,
         resources: Vec<ResourceFields<'a>>,
-        check_results: Vec<CheckFields>,
+        check_results: Vec<CheckFields<'a>>,
     }
 
     ResourceFields {
@@ -91,17 +91,26 @@ objects! {
         dependencies: Option<&'a RawValue>,
         create_before_destroy: bool,
     }
-}
 
-#[derive(Deserialize)]
-pub(super) struct OutputFields<'a> {
-    #[serde(borrow)]
-    pub(super) value: &'a RawValue,
-    #[serde(borrow)]
-    pub(super) r#type: &'a RawValue,
-    #[serde(default)]
-    pub(super) sensitive: bool,
-    pub(super) deprecated: Option<String>,
+    OutputFields {
+        value: Option<&'a RawValue>,
+        r#type: Option<&'a RawValue>,
+        sensitive: bool,
+        deprecated: Option<String>,
+    }
+
+    CheckFields {
+        object_kind: String,
+        config_addr: String,
+        status: String,
+        objects: Vec<CheckedFields<'a>>,
+    }
+
+    CheckedFields {
+        object_addr: String,
+        status: Option<&'a RawValue>,
+        failure_messages: Vec<String>,
+    }
 }
 
 #[derive(Deserialize)]
@@ -109,19 +118,4 @@ pub(super) struct StepFields<'a> {
     pub(super) r#type: Name,
     #[serde(borrow)]
     pub(super) value: &'a RawValue,
-}
-
-#[derive(Deserialize)]
-pub(super) struct CheckFields {
-    pub(super) object_kind: String,
-    pub(super) config_addr: String,
-    pub(super) status: String,
-    pub(super) objects: Option<Vec<CheckedFields>>,
-}
-
-#[derive(Deserialize)]
-pub(super) struct CheckedFields {
-    pub(super) object_addr: String,
-    pub(super) status: String,
-    pub(super) failure_messages: Option<Vec<String>>,
 }

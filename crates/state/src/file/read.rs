@@ -13,7 +13,9 @@ use tempeh_value::json;
 
 use super::fields::{CheckFields, CheckedFields, FileFields, ObjectFields, OutputFields, ResourceFields};
 use super::{ObjectReader, Revision, StateFile};
-use crate::{CheckResult, CheckStatus, CheckedObject, DeposedKey, FormatError, Output, Resource, State};
+use crate::{
+    CheckResult, CheckStatus, CheckedObject, DeposedKey, FormatError, Output, Resource, State, UnknownFields, Within,
+};
 
 const VERSION: u64 = 4;
 
@@ -29,7 +31,17 @@ pub(super) fn file(text: &str) -> Result<StateFile, FormatError> {
         reader.resource(resource)?;
     }
     let mut state = reader.state;
+    let mut keep = |kind, name: &str, unknown: &UnknownFields| {
+        if unknown.0.is_some() {
+            state.unknown_within.insert((kind, name.into()), unknown.clone());
+        }
+    };
+    for check in &fields.check_results {
+        keep(Within::Check, &check.config_addr, &check.unknown);
+        check.objects.iter().for_each(|object| keep(Within::CheckedObject, &object.object_addr, &object.unknown));
+    }
     for (name, fields) in fields.outputs {
+        keep(Within::Output, &name, &fields.unknown);
         let output = output(fields).map_err(|error| error.within(format_args!("the output {name:?}")))?;
         state.outputs.insert(name, output);
     }
@@ -158,9 +170,13 @@ fn instance_key(raw: &RawValue) -> Result<InstanceKey, FormatError> {
     key.map_err(|_| FormatError("an index_key is neither a whole number nor a string".into()))
 }
 
+fn text_of(raw: Option<&RawValue>) -> &str {
+    raw.map_or("null", RawValue::get)
+}
+
 fn output(fields: OutputFields<'_>) -> Result<Output, FormatError> {
-    let ty = json::decode_type(fields.r#type.get().as_bytes())?;
-    let value = json::decode(fields.value.get().as_bytes(), &ty)?;
+    let ty = json::decode_type(text_of(fields.r#type).as_bytes())?;
+    let value = json::decode(text_of(fields.value).as_bytes(), &ty)?;
     Ok(Output {
         value,
         sensitive: fields.sensitive,
@@ -175,11 +191,11 @@ fn check(fields: CheckFields) -> Result<CheckResult, FormatError> {
         Ok(CheckedObject {
             module,
             key,
-            status: status(&object.status),
-            failure_messages: object.failure_messages.unwrap_or_default(),
+            status: status(text_of(object.status).trim_matches('"')),
+            failure_messages: object.failure_messages,
         })
     };
-    let objects = fields.objects.into_iter().flatten().map(object).collect::<Result<_, FormatError>>()?;
+    let objects = fields.objects.into_iter().map(object).collect::<Result<_, FormatError>>()?;
     Ok(CheckResult { module: module.path(), subject, status: status(&fields.status), objects })
 }
 

@@ -6,7 +6,7 @@ use tempeh_config::addr::{Checkable, InstanceKey, Mode, ResourceAddr};
 use tempeh_value::json;
 
 use super::write_object;
-use crate::{CheckResult, FormatError, Output, Resource, State, Status, UnknownFields};
+use crate::{CheckResult, FormatError, Output, Resource, State, Status, UnknownFields, Within};
 
 type Written = Result<(), FormatError>;
 
@@ -16,7 +16,8 @@ pub(super) fn content(state: &State) -> Result<Vec<u8>, FormatError> {
     let mut fields = JsonObject { out: &mut out, is_empty: false };
     let mut outputs = JsonObject::open(fields.key("outputs"));
     for (name, value) in &state.outputs {
-        output(outputs.any_key(name), value).map_err(|error| error.within(format_args!("the output {name:?}")))?;
+        output(outputs.any_key(name), state, name, value)
+            .map_err(|error| error.within(format_args!("the output {name:?}")))?;
     }
     drop(outputs);
 
@@ -27,19 +28,20 @@ pub(super) fn content(state: &State) -> Result<Vec<u8>, FormatError> {
     write_list(fields.key("resources"), resources, |out, (module, addr, stored)| {
         resource(out, &module, addr, stored).map_err(|error| error.within(addr))
     })?;
-    list_or_null(fields.key("check_results"), &state.checks, check)?;
+    list_or_null(fields.key("check_results"), &state.checks, |out, result| check(out, state, result))?;
     fields.unknown(&state.unknown);
     drop(fields);
     out.push(b'\n');
     Ok(out)
 }
 
-fn output(out: &mut Vec<u8>, output: &Output) -> Written {
+fn output(out: &mut Vec<u8>, state: &State, name: &str, output: &Output) -> Written {
     let mut fields = JsonObject::open(out);
     json::encode(&output.value, output.value.ty(), fields.key("value"))?;
     json::encode_type(output.value.ty(), fields.key("type"));
     fields.flag("sensitive", output.sensitive);
     fields.string_unless_empty("deprecated", output.deprecated.as_deref().unwrap_or_default());
+    fields.unknown_within(state, Within::Output, name);
     Ok(())
 }
 
@@ -76,7 +78,7 @@ fn resource(out: &mut Vec<u8>, module: &str, addr: &ResourceAddr, resource: &Res
     Ok(())
 }
 
-fn check(out: &mut Vec<u8>, check: &CheckResult) -> Written {
+fn check(out: &mut Vec<u8>, state: &State, check: &CheckResult) -> Written {
     let mut fields = JsonObject::open(out);
     let kind = match check.subject {
         Checkable::Check(_) => "check",
@@ -85,15 +87,20 @@ fn check(out: &mut Vec<u8>, check: &CheckResult) -> Written {
         Checkable::Variable(_) => "var",
     };
     fields.string("object_kind", kind);
-    fields.string("config_addr", &format!("{}{}", check.module.prefix(), check.subject));
+    let addr = format!("{}{}", check.module.prefix(), check.subject);
+    fields.string("config_addr", &addr);
     fields.string("status", check.status.as_str());
     list_or_null(fields.key("objects"), &check.objects, |out, object| {
         let mut fields = JsonObject::open(out);
-        fields.string("object_addr", &format!("{}{}{}", object.module.prefix(), check.subject, object.key));
+        let addr = format!("{}{}{}", object.module.prefix(), check.subject, object.key);
+        fields.string("object_addr", &addr);
         fields.string("status", object.status.as_str());
         fields.strings_unless_empty("failure_messages", &object.failure_messages);
+        fields.unknown_within(state, Within::CheckedObject, &addr);
         Ok(())
-    })
+    })?;
+    fields.unknown_within(state, Within::Check, &addr);
+    Ok(())
 }
 
 /// Writes an object's fields in the order given, and closes it when dropped.
@@ -167,6 +174,14 @@ impl<'a> JsonObject<'a> {
     pub(super) fn unknown(&mut self, fields: &UnknownFields) {
         for (name, raw) in fields.0.iter().flat_map(|fields| fields.iter()) {
             write_compact(raw, self.any_key(name));
+        }
+    }
+
+    fn unknown_within(&mut self, state: &State, kind: Within, name: &str) {
+        if !state.unknown_within.is_empty()
+            && let Some(fields) = state.unknown_within.get(&(kind, name.into()))
+        {
+            self.unknown(fields);
         }
     }
 

@@ -42,6 +42,11 @@ fn rare_and_unknown_fields_survive() {
         r#"{"deposed":"0000000a","schema_version":0,"attributes_flat":{"id":"i"},"sensitive_attributes":[]}"#
     ));
     let text = text.replace(r#"}],"check_results":null"#, r#","newer":{}}],"check_results":null,"newest":1"#);
+    let text = text.replace(r#""outputs":{}"#, r#""outputs":{"o":{"value":null,"type":"string","new":1}}"#);
+    let checked = r#"{"object_addr":"output.o","status":"fail","new":2}"#;
+    let check =
+        format!(r#"{{"object_kind":"output","config_addr":"output.o","status":"fail","objects":[{checked}],"new":3}}"#);
+    let text = text.replace(r#""check_results":null"#, &format!(r#""check_results":[{check}]"#));
     assert_eq!(rewrite(text.as_bytes()), text);
 }
 

@@ -131,6 +131,20 @@ fn a_journal_of_another_snapshot_is_not_replayed() {
 }
 
 #[test]
+fn records_after_a_checkpoint_follow_either_snapshot() {
+    const JOURNAL: &[u8] = include_bytes!("version-1-checkpoint.journal");
+    let (records, saved) = (records(), base().next());
+    for (revision, mut state) in [(base(), State::default()), (saved.clone(), after(&records[..2]))] {
+        assert_eq!(journal::replay(JOURNAL, Some(&revision), &mut state).unwrap().unmatched, None);
+        assert_eq!(bytes_of(&state), bytes_of(&after(&records)));
+    }
+    // Another tool used the serial that was announced.
+    let mut other = after(&[stored("a.b", "theirs", None)]);
+    let replay = journal::replay(JOURNAL, Some(&saved), &mut other).unwrap();
+    assert_eq!((replay.recovered, replay.unmatched), (0, Some(vec![addr("a.b")])));
+}
+
+#[test]
 fn only_an_object_settles_an_interrupted_create() {
     for (records, is_settled) in [
         (vec![], false),
