@@ -93,3 +93,65 @@ impl Parts {
         annex.put(&name, journal).map(|()| name)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+    use std::sync::Mutex;
+
+    use super::*;
+    use crate::remote::guard;
+
+    /// Refuses to delete.
+    #[derive(Default)]
+    struct Memory(Mutex<BTreeMap<String, Vec<u8>>>);
+
+    impl Annex for Memory {
+        fn part_size(&self) -> usize {
+            60
+        }
+        fn journal_key(&self, _: &str) -> String {
+            "j".into()
+        }
+        fn get(&self, key: &str) -> Outcome<Option<Vec<u8>>> {
+            Ok(guard(&self.0).get(key).cloned())
+        }
+        fn put(&self, key: &str, bytes: &[u8]) -> Outcome<()> {
+            guard(&self.0).insert(key.into(), bytes.into());
+            Ok(())
+        }
+        fn remove(&self, _: &str) -> Outcome<()> {
+            Err(Fault::Denied("no".into()))
+        }
+    }
+
+    fn read(memory: &Memory) -> Option<Vec<u8>> {
+        Parts::new("j".into()).read(memory).unwrap()
+    }
+
+    #[test]
+    fn version_1_stays_readable() {
+        let memory = Memory::default();
+        for (key, part) in [("j.0", "1 new\na"), ("j.1", "1 new\nb"), ("j.2", "1 old\nc")] {
+            memory.put(key, format!("tempeh-journal {part}").as_bytes()).unwrap();
+        }
+        assert_eq!(read(&memory).unwrap(), b"ab");
+    }
+
+    #[test]
+    fn after_every_write_the_journal_is_what_was_written() {
+        let (memory, mut parts) = (Memory::default(), Parts::new("j".into()));
+        for length in [40, 15] {
+            let mut expected = b"start".to_vec();
+            parts.start(&memory, &expected).unwrap();
+            for byte in 0..length {
+                assert_eq!(read(&memory).unwrap(), expected);
+                parts.append(&memory, &[byte]).unwrap();
+                expected.push(byte);
+            }
+        }
+        parts.remove(&memory).unwrap();
+        assert_eq!(read(&memory), None);
+        assert!(guard(&memory.0).len() > 3 && guard(&memory.0).values().all(Vec::is_empty));
+    }
+}

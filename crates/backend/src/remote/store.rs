@@ -104,18 +104,16 @@ impl RemoteStore {
 
 impl Workspace {
     fn lock(&self, info: LockInfo) -> Outcome<()> {
-        let is_dead = |holder: &LockInfo| process::is_running(&holder.info) == Some(false);
         let mut outcome = self.service.lock(&self.name, &info);
-        if matches!(&outcome, Err(Fault::Locked(Some(holder))) if is_dead(holder))
+        if let Err(Fault::Locked(Some(dead))) = outcome.clone()
+            && process::is_running(&dead.info) == Some(false)
             && let Some(_turn) = process::exclude_neighbours()
         {
-            // A neighbour may have taken it over while we waited for our turn.
+            // It may have unlocked before it ended, or a neighbour may have taken over while we waited for our turn.
             outcome = self.service.lock(&self.name, &info);
-            if let Err(Fault::Locked(Some(holder))) = &outcome
-                && is_dead(holder)
-            {
-                self.service.unlock(&self.name, holder)?;
-                guard(&self.notices).push(notices::took_over(holder));
+            if matches!(&outcome, Err(Fault::Locked(Some(holder))) if *holder == dead) {
+                self.service.unlock(&self.name, &dead)?;
+                guard(&self.notices).push(notices::took_over(&dead));
                 outcome = self.service.lock(&self.name, &info);
             }
         }

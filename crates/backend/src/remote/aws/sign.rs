@@ -44,3 +44,18 @@ pub(super) fn sign<'a>(
         format!("AWS4-HMAC-SHA256 Credential={id}/{scope}, SignedHeaders={names}, Signature={signature}");
     request.header("authorization", authorization)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The emulator does not check signatures.
+    #[test]
+    fn the_signature_is_the_one_that_botocore_computes() {
+        let request = Request::new("PUT", "https://b.s3.r.amazonaws.com/env%3A/a%20b?prefix=a%2F&list-type=2");
+        let who = Credentials { id: "id".into(), secret: "secret".into(), token: Some("token".into()) };
+        let signed = sign(request.header("x-amz-acl", "private").body(b"x"), &who, "s3", "r", Timestamp::UNIX_EPOCH);
+        let expected = "903b787f6831bf2cd67ba6f42062bfec64988da847b9d8d64a38cf0dcb23da13";
+        assert!(signed.headers.iter().any(|(name, value)| name == "authorization" && value.ends_with(expected)));
+    }
+}

@@ -28,6 +28,8 @@ pub(super) const KIND: RemoteKind = RemoteKind {
 };
 
 const HOLDER: &str = "x-ms-meta-terraformlockid";
+/// Stands for the ID of a lease whose holder has yet to write its name, or died before it could.
+const UNNAMED: &str = "unnamed";
 const LEASE: &str = "x-ms-lease-id";
 
 struct Azure {
@@ -159,21 +161,19 @@ impl Service for Azure {
     fn unlock(&self, workspace: &str, info: &LockInfo) -> Outcome<()> {
         let blob = self.blob(workspace);
         expect_holder(&info.id, self.holder(workspace)?.as_ref())?;
-        // The peers cannot break a lease that names no holder, so the name goes last, and only if nobody has leased
-        // the blob since: a write without the lease is refused then.
-        self.release(&blob, &info.id)?;
-        let request = self.with_metadata(&blob, self.request("PUT", &blob, "?comp=metadata"));
-        if let Ok(mut request) = request {
-            request.headers.retain(|(name, _)| name != HOLDER);
-            let _ = self.account.send(request);
+        if info.id == UNNAMED {
+            let request = self.lease(&blob, "break").header("x-ms-lease-break-period", "0");
+            return success(self.account.send(request)?).map(drop);
         }
-        Ok(())
+        self.set_holder(&blob, &info.id, None)?;
+        self.release(&blob, &info.id)
     }
 
     fn holder(&self, workspace: &str) -> Outcome<Option<LockInfo>> {
-        let leased =
-            self.properties(&self.blob(workspace))?.filter(|it| it.header("x-ms-lease-status") == Some("locked"));
-        Ok(leased.and_then(|it| serde_json::from_slice(&from_base64(it.header(HOLDER)?)?).ok()))
+        let properties = self.properties(&self.blob(workspace))?;
+        let leased = properties.filter(|it| it.header("x-ms-lease-status") == Some("locked"));
+        let named = |it: &Response| serde_json::from_slice(&from_base64(it.header(HOLDER)?)?).ok();
+        Ok(leased.map(|it| named(&it).unwrap_or_else(|| LockInfo { id: UNNAMED.into(), ..LockInfo::default() })))
     }
 
     fn annex(&self) -> Option<&dyn Annex> {

@@ -40,7 +40,7 @@ struct Postgres {
     may_create_tables: bool,
     /// Stands for the rows that do not exist yet.
     creation_lock: i64,
-    client: Mutex<Option<Arc<Client>>>,
+    client: Mutex<Option<Arc<Connection>>>,
     /// The ID of our lock, and the number that it is on.
     held: Mutex<Option<(String, i64)>>,
 }
@@ -105,8 +105,15 @@ impl From<tokio_postgres::Error> for Fault {
     }
 }
 
-fn run(client: &Client, statement: &str, parameters: &[Parameter]) -> Result<Vec<Row>, tokio_postgres::Error> {
-    Handle::current().block_on(client.query_typed(statement, parameters))
+/// Calls come from threads of any kind, so it names the runtime that drives it.
+struct Connection(Client, Handle);
+
+fn run(
+    Connection(client, runtime): &Connection,
+    statement: &str,
+    parameters: &[Parameter],
+) -> Result<Vec<Row>, tokio_postgres::Error> {
+    runtime.block_on(client.query_typed(statement, parameters))
 }
 
 fn first<T: FromSqlOwned>(rows: &[Row]) -> Outcome<Option<T>> {
@@ -114,16 +121,17 @@ fn first<T: FromSqlOwned>(rows: &[Row]) -> Outcome<Option<T>> {
 }
 
 impl Postgres {
-    fn client(&self) -> Outcome<Arc<Client>> {
+    fn client(&self) -> Outcome<Arc<Connection>> {
         let mut slot = guard(&self.client);
         match &*slot {
-            Some(client) if !client.is_closed() => return Ok(Arc::clone(client)),
+            Some(client) if !client.0.is_closed() => return Ok(Arc::clone(client)),
             Some(_) if guard(&self.held).is_some() => {
                 return Err(Fault::other("the connection ended, and the lock with it"));
             }
             _ => {}
         }
-        let client = Handle::current().block_on(connect::connect(&self.settings))?;
+        let runtime = Handle::try_current().map_err(Fault::other)?;
+        let client = Connection(runtime.block_on(connect::connect(&self.settings))?, runtime);
         for (check, statement) in &self.set_up {
             let exists = || Ok::<_, Fault>(first(&run(&client, check, &[])?)? == Some(true));
             // Another may be making it at the same time.
