@@ -35,7 +35,7 @@ pub(crate) struct Lab {
 }
 
 /// The cache's folder, and a lock on it.
-fn cache() -> Result<(PathBuf, File)> {
+pub(crate) fn cache() -> Result<(PathBuf, File)> {
     let cache = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|folder| folder.is_absolute());
     let cache = cache.or_else(|| Some(std::env::home_dir()?.join(".cache"))).ok_or("there is no home folder")?;
     let root = cache.join("tempeh-interop");
@@ -125,7 +125,7 @@ fn from_registry(root: &Path) -> Result<PathBuf> {
 }
 
 /// Installs the packages and runs `finish`, unless that has been done for this very list.
-fn conda_prefix(
+pub(crate) fn conda_prefix(
     prefix: &Path,
     packages: &[String],
     flags: &[&str],

@@ -4,6 +4,7 @@ mod bench;
 mod differential;
 mod lab;
 mod page;
+mod servers;
 
 use std::error::Error;
 use std::path::{Path, PathBuf};
@@ -13,6 +14,7 @@ type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
 const USAGE: &str = "usage: cargo xtask interop [FILTER]
     Installs OpenTofu and real providers, and plays the scenarios that need them: alone, and in turns with OpenTofu.
+    Also installs PostgreSQL and cloud emulators (with python3 and npm), and tests the backends on them.
 usage: cargo xtask differential [--sequences N] [--seed FIRST] [--alone]
     Plays random sequences of edits, 20 by default, and compares plans and states with OpenTofu's unless --alone.
 usage: cargo xtask page
@@ -39,7 +41,9 @@ fn main() -> ExitCode {
 fn interop(test_arguments: &[String]) -> Result<()> {
     let lab = lab::install()?;
     let inherited = std::env::var_os("PATH").unwrap_or_default();
-    let search_path = std::env::join_paths([lab::openssh()?].into_iter().chain(std::env::split_paths(&inherited)))?;
+    let search_path = std::env::join_paths(
+        [lab::openssh()?].into_iter().chain(servers::install()?).chain(std::env::split_paths(&inherited)),
+    )?;
     run(Command::new(env!("CARGO"))
         .current_dir(root())
         // With the whole workspace's features, so that what `cargo test --workspace` built is used again.

@@ -4,6 +4,7 @@
 
 #![cfg(test)]
 
+mod backends;
 mod cli;
 mod install;
 mod json;
@@ -27,7 +28,10 @@ fn main() -> ExitCode {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests");
     let tofu = std::env::var_os("TEMPEH_INTEROP_TOFU").map(PathBuf::from);
     let mut trials: Vec<_> = install::trials(tofu.as_deref()).collect();
-    if tofu.is_none() {
+    if tofu.is_some() {
+        trials.extend(backends::interop());
+    } else {
+        trials.extend(backends::mocked());
         trials.extend(cli::trials().into_iter().chain(stopping::trials()).chain(lab::sequences()));
     }
     for path in cases(&root) {

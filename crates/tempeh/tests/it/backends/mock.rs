@@ -1,0 +1,68 @@
+//! One server that stands in for a state server, S3, and the services that issue credentials.
+//!
+//! Each credential that it issues names where it came from, and each request is written to a log.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::Write;
+
+use super::web::{Answer, Asked, answer, serve};
+
+#[derive(Default)]
+struct Mock {
+    objects: BTreeMap<String, Vec<u8>>,
+    requests: usize,
+}
+
+pub(super) fn start(mut log: File) -> String {
+    let mut mock = Mock::default();
+    serve(move |asked| {
+        let Asked { method, path, query, headers, body } = &asked;
+        let (who, body) = (headers.get("authorization").map_or("", String::as_str), String::from_utf8_lossy(body));
+        log.write_all(format!("{method} {path}?{query} {who} {}\n", body.replace('\n', " ")).as_bytes()).unwrap();
+        mock.requests += 1;
+        match path.split('/').nth(1).unwrap() {
+            "flaky" if mock.requests % 2 == 1 => answer(503, ""),
+            "full" if method == "POST" && body.contains("terraform_data") => answer(507, ""),
+            "strict" if path.contains(".journal") => answer(403, "<Code>AccessDenied</Code>"),
+            "moved" if method == "POST" => {
+                Answer { headers: vec![("Location".into(), "/moved".into())], ..answer(302, "") }
+            }
+            _ => credentials(path, &body).unwrap_or_else(|| mock.store(&asked)),
+        }
+    })
+}
+
+fn credentials(path: &str, body: &str) -> Option<Answer> {
+    let text = match path {
+        "/sts/" => {
+            let role = body.split('&').find_map(|pair| pair.strip_prefix("RoleArn=")).unwrap_or_default();
+            format!("<Account>123</Account><AccessKeyId>as-{role}</AccessKeyId><SecretAccessKey>s</SecretAccessKey>")
+        }
+        "/sso/federation/credentials" => {
+            r#"{"roleCredentials":{"accessKeyId":"from-sso","secretAccessKey":"s","sessionToken":"t"}}"#.into()
+        }
+        "/oidc/token" => r#"{"accessToken":"renewed","expiresIn":3600}"#.into(),
+        "/container" => r#"{"AccessKeyId":"from-container","SecretAccessKey":"s","Token":"t"}"#.into(),
+        "/oauth" => r#"{"access_token":"from-oauth","expires_in":3600}"#.into(),
+        "/impersonate" => r#"{"accessToken":"impersonated"}"#.into(),
+        "/storage/v1/b/b/o" => "{}".into(),
+        _ => return None,
+    };
+    Some(answer(200, text))
+}
+
+impl Mock {
+    fn store(&mut self, Asked { method, path, headers, body, .. }: &Asked) -> Answer {
+        let key = if method.ends_with("LOCK") { format!("{path}#lock") } else { path.clone() };
+        match (method.as_str(), self.objects.get(&key)) {
+            ("GET", Some(object)) => return answer(200, object.clone()),
+            ("GET", None) => return answer(404, "<Code>NoSuchKey</Code>"),
+            ("LOCK", Some(holder)) => return answer(423, holder.clone()),
+            ("PUT", Some(_)) if headers.contains_key("if-none-match") => return answer(412, ""),
+            ("UNLOCK" | "DELETE", _) => self.objects.remove(&key),
+            _ => self.objects.insert(key, body.clone()),
+        };
+        answer(200, "")
+    }
+}

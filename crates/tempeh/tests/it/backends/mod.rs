@@ -1,0 +1,61 @@
+//! The remote backends: against a mock in `cargo test`, and against servers and OpenTofu in `cargo xtask interop`.
+
+mod mock;
+mod scripts;
+mod servers;
+mod web;
+
+use std::path::Path;
+
+use aws_lc_rs::encoding::AsDer;
+use aws_lc_rs::rsa::{KeyPair, KeySize};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use libtest_mimic::{Failed, Trial};
+
+use self::scripts::{HTTP, MOCKED, PRELUDE, RECOVERY, RENAME_TRAP, SHARED};
+use self::servers::Server;
+
+type Start = fn(&Path) -> Server;
+
+pub(crate) fn mocked() -> impl Iterator<Item = Trial> {
+    MOCKED.iter().map(|(name, script)| Trial::test(format!("backends/{name}"), || with_mock(&[script])))
+}
+
+pub(crate) fn interop() -> impl Iterator<Item = Trial> {
+    let servers: [(&str, Start); 6] = [
+        ("s3-lock-file", |_| servers::s3("use_lockfile = true")),
+        ("s3-dynamodb", |_| servers::s3(r#"dynamodb_table = "locks""#)),
+        ("s3-both-locks", |_| servers::s3(r#"use_lockfile = true; dynamodb_table = "locks""#)),
+        ("pg", servers::pg),
+        ("gcs", servers::gcs),
+        ("azurerm", servers::azurerm),
+    ];
+    let trial = |(name, start): (&str, Start)| {
+        Trial::test(format!("backends/{name}"), move || {
+            let folder = tempfile::tempdir()?;
+            let server = start(folder.path());
+            SHARED.iter().chain([&RECOVERY]).try_for_each(|script| check(&server.settings, script))
+        })
+    };
+    let local = Trial::test("backends/local", || {
+        check("TYPE=local ARGUMENTS=", SHARED[2])?;
+        check("", RENAME_TRAP)
+    });
+    servers.into_iter().map(trial).chain([local, Trial::test("backends/http", || with_mock(SHARED))])
+}
+
+fn with_mock(scripts: &[&str]) -> Result<(), Failed> {
+    let (log, path) = tempfile::NamedTempFile::new()?.into_parts();
+    let mut settings = vec![format!("MOCK={} REQUESTS='{}'", mock::start(log), path.display()), HTTP.into()];
+    if scripts.iter().any(|script| script.contains("RSA_KEY")) {
+        let key = BASE64_STANDARD.encode(KeyPair::generate(KeySize::Rsa2048)?.as_der()?.as_ref());
+        settings.push(format!(r"RSA_KEY='-----BEGIN {0}-----\n{key}\n-----END {0}-----\n'", "PRIVATE KEY"));
+    }
+    scripts.iter().try_for_each(|script| check(&settings.join("\n"), script))
+}
+
+fn check(settings: &str, script: &str) -> Result<(), Failed> {
+    // What it prints is shown only if it fails.
+    let quietly = format!("set +e; (set -e\n{script}\n) > ../output 2>&1; [ $? = 0 ] || {{ cat ../output; exit 1; }}");
+    crate::cli::play(&format!("{PRELUDE}{settings}\n{quietly}"))
+}

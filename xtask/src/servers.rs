@@ -1,0 +1,65 @@
+//! The servers and emulators that the backends are tested on, installed once into the user's cache.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use crate::lab::{cache, conda_prefix};
+use crate::{Result, run};
+
+const PYTHON_PACKAGES: [&str; 2] = ["moto[server]==5.2.7", "gcp-storage-emulator==2026.7.19"];
+const AZURITE: &str = "azurite@3.35.0";
+
+/// Returns the folders that hold their programs.
+pub(crate) fn install() -> Result<Vec<PathBuf>> {
+    let (root, _lock) = cache()?;
+    let (python, node, links) = (root.join("python"), root.join("node"), root.join("servers"));
+    once(&python, &PYTHON_PACKAGES.join(" "), || {
+        run(Command::new("python3").args(["-m", "venv"]).arg(&python))?;
+        run(Command::new(python.join("bin/pip")).args(["install", "--quiet", "--no-compile"]).args(PYTHON_PACKAGES))
+    })?;
+    once(&node, AZURITE, || run(Command::new("npm").args(["install", "--silent", AZURITE, "--prefix"]).arg(&node)))?;
+    // Only these, so that the other tests keep the system's Python.
+    once(&links, "moto_server gcp-storage-emulator azurite-blob", || {
+        let programs = [
+            python.join("bin/moto_server"),
+            python.join("bin/gcp-storage-emulator"),
+            node.join("node_modules/.bin/azurite-blob"),
+        ];
+        for program in programs {
+            std::os::unix::fs::symlink(&program, links.join(program.file_name().unwrap_or_default()))?;
+        }
+        Ok(())
+    })?;
+    Ok(vec![links, postgresql(&root)?])
+}
+
+fn postgresql(root: &Path) -> Result<PathBuf> {
+    let debian = || {
+        let versions = fs::read_dir("/usr/lib/postgresql").ok()?.flatten();
+        versions.map(|version| version.path().join("bin")).filter(|bin| bin.join("initdb").exists()).max()
+    };
+    // Under root the tests run it as another user, who cannot read root's cache.
+    if debian().is_none() && Command::new("id").arg("-u").output()?.stdout == b"0\n" {
+        run(Command::new("apt-get").arg("update"))?;
+        run(Command::new("apt-get").args(["install", "--yes", "postgresql"]).env("DEBIAN_FRONTEND", "noninteractive"))?;
+    }
+    match debian() {
+        Some(bin) => Ok(bin),
+        None => Ok(conda_prefix(&root.join("postgresql"), &["postgresql=17".into()], &[], |_| Ok(()))?.join("bin")),
+    }
+}
+
+/// Runs `install` in an emptied folder, unless that has been done for this very list.
+fn once(folder: &Path, list: &str, install: impl FnOnce() -> Result<()>) -> Result<()> {
+    let receipt = folder.join("installed.txt");
+    if fs::read_to_string(&receipt).is_ok_and(|installed| installed == list) {
+        return Ok(());
+    }
+    if folder.exists() {
+        fs::remove_dir_all(folder)?;
+    }
+    fs::create_dir_all(folder)?;
+    install()?;
+    Ok(fs::write(receipt, list)?)
+}
