@@ -109,9 +109,9 @@ pub(super) const MOCKED: &[(&str, &str)] = &[
     ),
     (
         "a-failed-upload-loses-nothing",
-        r#"use full; t init; fails 'state push errored.tfstate' apply -auto-approve; has terraform_data < errored.tfstate
+        r"use full; t init; fails 'state push errored.tfstate' apply -auto-approve; has terraform_data < errored.tfstate
         t state list 2>&1 | has terraform_data.a
-        use moved; t init -reconfigure; fails 'status 302' apply -auto-approve"#,
+        use moved; t init -reconfigure; fails 'status 302' apply -auto-approve",
     ),
     (
         "s3-falls-back-to-a-local-journal",
