@@ -124,25 +124,35 @@ fn from_registry(root: &Path) -> Result<PathBuf> {
     Ok(mirror)
 }
 
-/// Installs the packages and runs `finish`, unless that has been done for this very list.
+/// Runs `install` in an emptied folder, unless that has been done for this very list.
+pub(crate) fn once(folder: &Path, list: &str, install: impl FnOnce() -> Result<()>) -> Result<()> {
+    let receipt = folder.join("installed.txt");
+    if fs::read_to_string(&receipt).is_ok_and(|installed| installed == list) {
+        return Ok(());
+    }
+    if folder.exists() {
+        fs::remove_dir_all(folder)?;
+    }
+    fs::create_dir_all(folder)?;
+    install()?;
+    Ok(fs::write(receipt, list)?)
+}
+
+/// Installs the packages and runs `finish`, once.
 pub(crate) fn conda_prefix(
     prefix: &Path,
     packages: &[String],
     flags: &[&str],
     finish: impl FnOnce(&Path) -> Result<()>,
 ) -> Result<PathBuf> {
-    let (receipt, list) = (prefix.join("installed.txt"), packages.join("\n"));
-    if fs::read_to_string(&receipt).is_ok_and(|installed| installed == list) {
-        return Ok(prefix.into());
-    }
-    if prefix.exists() {
-        fs::remove_dir_all(prefix)?;
-    }
-    let create = ["create", "--yes", "--quiet", "--channel", "conda-forge", "--prefix"];
-    run(Command::new("micromamba").args(create).arg(prefix).args(flags).args(packages))
-        .map_err(|error| format!("{error}. These tests install OpenTofu and providers with micromamba."))?;
-    finish(prefix)?;
-    fs::write(receipt, list)?;
+    once(prefix, &packages.join("\n"), || {
+        // micromamba wants to make the folder itself.
+        fs::remove_dir(prefix)?;
+        let create = ["create", "--yes", "--quiet", "--channel", "conda-forge", "--prefix"];
+        run(Command::new("micromamba").args(create).arg(prefix).args(flags).args(packages))
+            .map_err(|error| format!("{error}. These tests install their programs with micromamba."))?;
+        finish(prefix)
+    })?;
     Ok(prefix.into())
 }
 

@@ -1,6 +1,7 @@
 //! The project's chores: `cargo xtask TASK`.
 
 mod bench;
+mod clients;
 mod differential;
 mod lab;
 mod page;
@@ -14,7 +15,8 @@ type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
 const USAGE: &str = "usage: cargo xtask interop [FILTER]
     Installs OpenTofu and real providers, and plays the scenarios that need them: alone, and in turns with OpenTofu.
-    Also installs PostgreSQL and cloud emulators (with python3 and npm), and tests the backends on them.
+    Also installs PostgreSQL and cloud emulators (with python3 and npm), and tests the backends on them;
+    and Terragrunt, tftest and checkov, which drive tempeh or read its plans.
 usage: cargo xtask differential [--sequences N] [--seed FIRST] [--alone]
     Plays random sequences of edits, 20 by default, and compares plans and states with OpenTofu's unless --alone.
 usage: cargo xtask page
@@ -50,6 +52,7 @@ fn interop(test_arguments: &[String]) -> Result<()> {
         .args(["test", "--locked", "--workspace", "--test", "scenarios", "--"])
         .args(test_arguments)
         .env("PATH", search_path)
+        .env("TEMPEH_INTEROP_CLIENTS", clients::install()?)
         .env("TEMPEH_INTEROP_TOFU", lab.tofu)
         .env("TEMPEH_INTEROP_CLI_CONFIG", lab.cli_config))
 }

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::lab::{cache, conda_prefix};
+use crate::lab::{cache, conda_prefix, once};
 use crate::{Result, run};
 
 const PYTHON_PACKAGES: [&str; 2] = ["moto[server]==5.2.7", "gcp-storage-emulator==2026.7.19"];
@@ -48,18 +48,4 @@ fn postgresql(root: &Path) -> Result<PathBuf> {
         Some(bin) => Ok(bin),
         None => Ok(conda_prefix(&root.join("postgresql"), &["postgresql=17".into()], &[], |_| Ok(()))?.join("bin")),
     }
-}
-
-/// Runs `install` in an emptied folder, unless that has been done for this very list.
-fn once(folder: &Path, list: &str, install: impl FnOnce() -> Result<()>) -> Result<()> {
-    let receipt = folder.join("installed.txt");
-    if fs::read_to_string(&receipt).is_ok_and(|installed| installed == list) {
-        return Ok(());
-    }
-    if folder.exists() {
-        fs::remove_dir_all(folder)?;
-    }
-    fs::create_dir_all(folder)?;
-    install()?;
-    Ok(fs::write(receipt, list)?)
 }

@@ -68,7 +68,7 @@ fn needs_lab(case: &str) -> bool {
         return false;
     }
     let by_name = format!(r#"(?:resource|data|ephemeral|provider)"?[\s:{{]*"(?:{PROVIDERS})["_]"#);
-    transcript::finds(&format!(r"{by_name}|hashicorp/|\bpython3\b|\bgit\b|\bsshd\b"), case)
+    transcript::finds(&format!(r"{by_name}|hashicorp/|\bpython3\b|\bgit\b|\bsshd\b|TEMPEH_INTEROP_"), case)
 }
 
 fn uses_test_provider(case: &str) -> bool {
