@@ -14,16 +14,22 @@ use crate::{Engine, MAX_INSTANCES};
 
 impl Engine<'_> {
     /// Gives `use_scope` the root module's scope. What the state or the inputs lack is unknown there.
+    /// `plantimestamp()` works in it only if the state comes from applying a plan.
     pub fn inspect<T>(
         &self,
         state: &State,
+        applied: Option<&Plan>,
         diagnostics: &mut Diagnostics,
         use_scope: impl FnOnce(&dyn Scope) -> T,
     ) -> Option<T> {
         let given = self.given_variables(false, diagnostics)?;
         let graph = Graph::build(self, state, &Selector::default(), Purpose::Refresh, diagnostics)?;
-        let walk = Walk::new(self, &graph, Phase::Inspect, &given, state).planned_at(jiff::Timestamp::now());
+        let planned_at = applied.map_or_else(jiff::Timestamp::now, |plan| plan.timestamp);
+        let mut walk = Walk::new(self, &graph, Phase::Inspect, &given, state).planned_at(planned_at);
         walk.evaluate_values(diagnostics);
+        if applied.is_none() {
+            walk.forget_plan_time();
+        }
         Some(use_scope(&InstanceScope::new(&walk, ModuleId::ROOT, 0)))
     }
 

@@ -147,6 +147,10 @@ impl<'a> Walk<'a> {
         self
     }
 
+    pub(crate) fn forget_plan_time(&mut self) {
+        self.functions.plan_timestamp = None;
+    }
+
     /// Runs the steps, then closes what they opened, and hands over what they had to say. Returns whether all is well.
     pub(crate) fn run<F: Future<Output = Outcome>>(
         &self,

@@ -21,7 +21,7 @@ fn run(context: &'static Context) -> Outcome {
     let converse = |scope: &dyn Scope| converse(context, scope);
     // What the configuration fails to evaluate matters only to the expressions that use it.
     let mut diagnostics = tempeh_syntax::Diagnostics::new();
-    let Some(outcome) = run.engine().inspect(&run.stored.state, &mut diagnostics, converse) else {
+    let Some(outcome) = run.engine().inspect(&run.stored.state, None, &mut diagnostics, converse) else {
         return Err(diagnostics);
     };
     diagnostics.into_iter().for_each(|diagnostic| context.ui.report(diagnostic));

@@ -82,8 +82,9 @@ impl<'a> Tester<'a> {
         diagnostics.retain(|it| !is_failed_condition(it) && !it.summary.starts_with("Check block"));
         let state = engine.apply(&plan, &(), &mut diagnostics);
         let outputs = state.outputs.iter().map(|(name, it)| (name.clone(), marked(&it.value, it.sensitive))).collect();
-        let (verdict, outputs) = self
-            .judge(run, &setup, outputs, diagnostics, |assert| engine.inspect(&state, &mut Diagnostics::new(), assert));
+        let (verdict, outputs) = self.judge(run, &setup, outputs, diagnostics, |assert| {
+            engine.inspect(&state, Some(&plan), &mut Diagnostics::new(), assert)
+        });
         self.outputs.insert(run.name.clone(), outputs);
         self.states.insert(key, (state.clone(), setup, position));
         Ok(Verdict { shown: Some(Shown::State(state)), ..verdict })
