@@ -4,9 +4,11 @@
 //! never waits costs no task. The runtime only serves the providers' sockets and processes.
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::time::{Duration, Instant};
 
 use async_channel::{Receiver, Sender};
 use futures_util::StreamExt;
+use futures_util::future::poll_immediate;
 use futures_util::stream::FuturesUnordered;
 use tokio::runtime::Handle;
 
@@ -14,23 +16,28 @@ use crate::dag::Dag;
 
 /// Evaluation recurses as deeply as expressions and templates may nest.
 pub const STACK_SIZE: usize = 32 << 20;
-/// Below this, starting a thread costs more than it gains.
-const STEPS_FOR_THREADS: usize = 64;
+/// Until a walk has taken this long, starting a thread costs more than it gains.
+const TIME_ALONE: Duration = Duration::from_micros(500);
 
 /// Visits every step whose predecessors all returned true.
 pub(crate) fn walk<F: Future<Output = bool>>(runtime: &Handle, dag: &Dag, visit: impl Fn(usize) -> F + Sync) {
     if dag.len() == 0 {
         return;
     }
-    let progress = Progress::new(dag);
-    let work = || runtime.block_on(progress.work(&visit));
+    let (progress, start) = (&Progress::new(dag), Instant::now());
+    let help = || runtime.block_on(progress.work(&visit, || ()));
     std::thread::scope(|scope| {
-        let threads = if dag.len() < STEPS_FOR_THREADS { 1 } else { rayon::current_num_threads() };
-        for _ in 1..threads {
-            // If the system refuses a thread, the others do its share.
-            drop(std::thread::Builder::new().stack_size(STACK_SIZE).spawn_scoped(scope, work));
-        }
-        work();
+        let mut is_alone = true;
+        let call_for_help = || {
+            if is_alone && !progress.ready.1.is_empty() && start.elapsed() > TIME_ALONE {
+                is_alone = false;
+                for _ in 1..rayon::current_num_threads() {
+                    // If the system refuses a thread, the others do its share.
+                    drop(std::thread::Builder::new().stack_size(STACK_SIZE).spawn_scoped(scope, help));
+                }
+            }
+        };
+        runtime.block_on(progress.work(&visit, call_for_help));
     });
 }
 
@@ -55,35 +62,46 @@ impl Progress {
         progress
     }
 
-    async fn work<F: Future<Output = bool>>(&self, visit: impl Fn(usize) -> F) {
+    async fn work<F: Future<Output = bool>>(&self, visit: impl Fn(usize) -> F, mut before_step: impl FnMut()) {
         let _stop_others_on_panic = CloseOnDrop(&self.ready.0);
         let visit = &visit;
         let run = |step: usize| async move { (step, !self.blocked[step].load(Ordering::Acquire) && visit(step).await) };
-        let mut running = FuturesUnordered::new();
+        let mut suspended = FuturesUnordered::new();
         loop {
-            tokio::select! {
+            let mut next = tokio::select! {
                 biased;
-                Some((step, succeeded)) = running.next() => self.finish(step, succeeded),
+                Some(outcome) = suspended.next() => self.finish(outcome),
                 step = self.ready.1.recv() => match step {
-                    Ok(step) => running.push(run(step)),
+                    Ok(step) => Some(step),
                     Err(_) => return,
                 },
+            };
+            while let Some(step) = next.take() {
+                before_step();
+                let mut running = Box::pin(run(step));
+                match poll_immediate(&mut running).await {
+                    Some(outcome) => next = self.finish(outcome),
+                    None => suspended.push(running),
+                }
             }
         }
     }
 
-    fn finish(&self, step: usize, succeeded: bool) {
+    /// Queues the steps that became ready, except the first: its inputs are in this core's cache.
+    fn finish(&self, (step, succeeded): (usize, bool)) -> Option<usize> {
+        let mut next = None;
         for &waiter in self.waiters.waits_for(step) {
             if !succeeded {
                 self.blocked[waiter].store(true, Ordering::Release);
             }
-            if self.waiting[waiter].fetch_sub(1, Ordering::AcqRel) == 1 {
+            if self.waiting[waiter].fetch_sub(1, Ordering::AcqRel) == 1 && *next.get_or_insert(waiter) != waiter {
                 self.release(waiter);
             }
         }
         if self.unfinished.fetch_sub(1, Ordering::AcqRel) == 1 {
             self.ready.0.close();
         }
+        next
     }
 
     fn release(&self, step: usize) {

@@ -1,6 +1,7 @@
 //! Networks and addresses.
 
-use std::net::{Ipv4Addr, Ipv6Addr};
+use std::fmt::Write;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use dashu_int::IBig;
 use tempeh_value::{Type, Value};
@@ -44,8 +45,9 @@ fn unsigned(text: &str, radix: u32) -> Option<u32> {
 }
 
 fn parse_ipv4(text: &str) -> Option<Ipv4Addr> {
-    let octets: Vec<u8> = text.split('.').map(|octet| unsigned(octet, 10)?.try_into().ok()).collect::<Option<_>>()?;
-    <[u8; 4]>::try_from(octets).ok().map(Ipv4Addr::from)
+    let mut parts = text.split('.');
+    let mut octet = || u8::try_from(unsigned(parts.next()?, 10)?).ok();
+    Some(Ipv4Addr::new(octet()?, octet()?, octet()?, octet()?)).filter(|_| parts.next().is_none())
 }
 
 /// The address, and how many bits its notation has.
@@ -62,8 +64,8 @@ fn parse_address(text: &str) -> Option<(u128, u32)> {
     Some((groups.join(":").parse::<Ipv6Addr>().ok()?.into(), 128))
 }
 
-fn address_text(address: u128) -> String {
-    Ipv6Addr::from(address).to_canonical().to_string()
+fn canonical(address: u128) -> IpAddr {
+    Ipv6Addr::from(address).to_canonical()
 }
 
 impl Network {
@@ -104,7 +106,9 @@ impl Network {
 impl From<Network> for Value {
     fn from(network: Network) -> Self {
         let bits: u32 = if network.is_ipv4() { 32 } else { 128 };
-        format!("{}/{}", address_text(network.first), bits.saturating_sub(network.host_bits)).into()
+        let mut text = String::with_capacity(48);
+        let _ = write!(text, "{}/{}", canonical(network.first), bits.saturating_sub(network.host_bits));
+        text.into()
     }
 }
 
@@ -124,7 +128,7 @@ fn host(call: &Call<'_>) -> Result<Value> {
     let Some(offset) = fitting(&number, network.host_bits) else {
         return refuse(1, "the network has no host of that number");
     };
-    Ok(address_text(network.first | offset).into())
+    Ok(canonical(network.first | offset).to_string().into())
 }
 
 fn netmask(call: &Call<'_>) -> Result<Value> {

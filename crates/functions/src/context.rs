@@ -3,6 +3,7 @@
 use std::io::ErrorKind;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::SystemTime;
 
 use crate::FunctionError;
@@ -16,6 +17,7 @@ pub struct FunctionContext {
     pub pure_only: bool,
     /// What `plantimestamp` returns; without this it is unknown if `pure_only`, and an error otherwise.
     pub plan_timestamp: Option<SystemTime>,
+    pub(crate) missed_plan_timestamp: Arc<AtomicBool>,
 }
 
 impl Default for FunctionContext {
@@ -26,7 +28,17 @@ impl Default for FunctionContext {
 
 impl FunctionContext {
     pub fn new(base_dir: impl AsRef<Path>) -> Self {
-        Self { base_dir: base_dir.as_ref().into(), pure_only: false, plan_timestamp: None }
+        Self {
+            base_dir: base_dir.as_ref().into(),
+            pure_only: false,
+            plan_timestamp: None,
+            missed_plan_timestamp: Arc::default(),
+        }
+    }
+
+    /// Whether `plantimestamp` has returned an unknown, so that a result may differ from the one in a plan.
+    pub fn has_missed_plan_timestamp(&self) -> bool {
+        self.missed_plan_timestamp.load(Ordering::Relaxed)
     }
 
     /// Reads a file as `file` does. Errors are about the first argument, and leave out a path that `is_secret`.

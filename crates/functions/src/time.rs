@@ -164,7 +164,10 @@ fn in_utc(time: SystemTime) -> Result<Value> {
 fn plantimestamp(call: &Call<'_>) -> Result<Value> {
     match call.context.plan_timestamp {
         Some(time) => in_utc(time),
-        None if call.context.pure_only => Ok(Value::unknown(Type::String)),
+        None if call.context.pure_only => {
+            call.context.missed_plan_timestamp.store(true, std::sync::atomic::Ordering::Relaxed);
+            Ok(Value::unknown(Type::String))
+        }
         None => Err(FunctionError::new("there is no plan here, and so no time at which it was made")),
     }
 }

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use smallvec::SmallVec;
 use tempeh_syntax::{Call, Expr, ExprKind, For, Name, PostfixOp, Span, Traversal};
 
 /// A call of `provider::NAME::FUNCTION` or `provider::NAME::ALIAS::FUNCTION`.
@@ -40,7 +41,7 @@ impl fmt::Display for ProviderFunction {
 /// The free variables and provider functions of some expressions, in order and with repeats.
 #[derive(Clone, Debug, Default)]
 pub struct Uses {
-    pub traversals: Vec<Traversal>,
+    pub traversals: SmallVec<[Traversal; 1]>,
     pub provider_functions: Vec<ProviderFunction>,
 }
 

@@ -3,6 +3,8 @@
 use std::fmt;
 use std::sync::Arc;
 
+use ecow::EcoVec;
+
 use crate::{Diagnostics, Name, Span};
 
 #[derive(Clone, Debug)]
@@ -49,7 +51,8 @@ pub enum ExprKind {
 #[derive(Clone, Debug)]
 pub struct Traversal {
     pub root: Name,
-    pub steps: Arc<[Step]>,
+    /// Most are empty or short, and an empty one shares no counter between threads.
+    pub steps: EcoVec<Step>,
     pub span: Span,
 }
 

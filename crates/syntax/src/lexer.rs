@@ -100,7 +100,7 @@ pub(crate) fn tokenize(text: &str, goal: Goal) -> Vec<Token> {
     let mut lexer = Lexer {
         text,
         at: if text.starts_with('\u{FEFF}') { 3 } else { 0 },
-        tokens: Vec::with_capacity(text.len() / 4 + 4),
+        tokens: Vec::with_capacity(text.len() / 3 + 4),
         modes: Vec::new(),
         keep_comments: goal == Goal::CodeWithComments,
     };
@@ -121,13 +121,31 @@ pub fn is_identifier(text: &str) -> bool {
     !text.is_empty() && identifier_length(text) == text.len()
 }
 
+/// By byte: whether it is an ASCII character that may continue an identifier.
+const IN_IDENTIFIER: [bool; 256] = {
+    let (mut table, mut byte) = ([false; 256], 0_u8);
+    while byte.is_ascii() {
+        table[byte as usize] = byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-');
+        byte += 1;
+    }
+    table
+};
+
+#[inline]
 fn identifier_length(text: &str) -> usize {
+    let bytes = text.as_bytes();
+    let ascii = bytes.iter().position(|&byte| !IN_IDENTIFIER[usize::from(byte)]).unwrap_or(bytes.len());
+    match bytes {
+        [b'0'..=b'9' | b'-', ..] => 0,
+        _ if bytes.get(ascii).is_none_or(u8::is_ascii) => ascii,
+        _ => unicode_identifier_length(text),
+    }
+}
+
+#[cold]
+fn unicode_identifier_length(text: &str) -> usize {
     if !text.starts_with(|first: char| first == '_' || unicode_ident::is_xid_start(first)) {
         return 0;
-    }
-    let ascii = text.bytes().take_while(|&byte| byte.is_ascii_alphanumeric() || byte == b'_' || byte == b'-').count();
-    if text.as_bytes().get(ascii).is_none_or(u8::is_ascii) {
-        return ascii;
     }
     text.find(|c| c != '-' && !unicode_ident::is_xid_continue(c)).unwrap_or(text.len())
 }

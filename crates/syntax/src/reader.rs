@@ -1,5 +1,7 @@
 //! Reading a body whose arguments and blocks are known in advance.
 
+use smallvec::SmallVec;
+
 use crate::{Attribute, Block, Body, Diagnostic, Diagnostics, did_you_mean};
 
 /// Takes a body's items by name. End with [`finish`](Self::finish) or [`remainder`](Self::remainder), which hand over
@@ -7,14 +9,19 @@ use crate::{Attribute, Block, Body, Diagnostic, Diagnostics, did_you_mean};
 #[must_use]
 pub struct BodyReader<'a> {
     body: &'a Body,
-    attribute_names: Vec<&'a str>,
-    block_kinds: Vec<&'a str>,
+    attribute_names: SmallVec<[&'a str; 8]>,
+    block_kinds: SmallVec<[&'a str; 8]>,
     diagnostics: Diagnostics,
 }
 
 impl Body {
     pub fn reader(&self) -> BodyReader<'_> {
-        BodyReader { body: self, attribute_names: Vec::new(), block_kinds: Vec::new(), diagnostics: Diagnostics::new() }
+        BodyReader {
+            body: self,
+            attribute_names: SmallVec::new(),
+            block_kinds: SmallVec::new(),
+            diagnostics: Diagnostics::new(),
+        }
     }
 }
 
@@ -66,11 +73,9 @@ impl<'a> BodyReader<'a> {
     /// Returns whatever was not taken.
     pub fn remainder(mut self, diagnostics: &mut Diagnostics) -> Body {
         diagnostics.extend(std::mem::take(&mut self.diagnostics));
-        Body {
-            attributes: self.attributes_left().cloned().collect(),
-            blocks: self.blocks_left().cloned().collect(),
-            span: self.body.span,
-        }
+        let mut attributes = Vec::with_capacity(self.body.attributes.len());
+        attributes.extend(self.attributes_left().cloned());
+        Body { attributes, blocks: self.blocks_left().cloned().collect(), span: self.body.span }
     }
 
     fn attributes_left(&self) -> impl Iterator<Item = &'a Attribute> {

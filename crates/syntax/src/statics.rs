@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use ecow::EcoVec;
+
 use crate::parser::expression_in;
 use crate::{Call, Diagnostic, Diagnostics, Expr, ExprKind, Name, ObjectItem, Span, Traversal};
 
@@ -33,7 +35,7 @@ impl Expr {
             ExprKind::Traversal(traversal) => Ok(traversal.clone()),
             ExprKind::JsonString(string) => self.traversal_in(&string.text),
             _ => match self.as_keyword() {
-                Some(root) => Ok(Traversal { root, steps: Arc::default(), span: self.span }),
+                Some(root) => Ok(Traversal { root, steps: EcoVec::new(), span: self.span }),
                 None => Err(not_a_traversal(self.span)),
             },
         }

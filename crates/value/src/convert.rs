@@ -13,7 +13,7 @@ pub fn convert(value: &Value, wanted: &Type) -> Outcome {
         (Kind::Null(ty), _) if can_convert(ty, wanted) => Value::null(resolve_dynamic(ty, wanted)),
         (Kind::Unknown(ty, _), _) if can_convert(ty, wanted) => convert_unknown(value, resolve_dynamic(ty, wanted)),
         (Kind::Bool(value), Type::String) => Value::string(if value { "true" } else { "false" }),
-        (Kind::Number(number), Type::String) => Value::string(ecow::eco_format!("{number}")),
+        (Kind::Number(number), Type::String) => number.with_text(|text| Value::string(text)),
         (Kind::String(text), Type::Number) => {
             Number::parse(text).map_err(|error| ValueError::new(error.to_string()))?.into()
         }

@@ -8,8 +8,14 @@ use unicode_normalization::{IsNormalized, UnicodeNormalization, is_nfc_quick};
 use unicode_segmentation::UnicodeSegmentation;
 
 /// The text in Unicode normal form C.
+#[inline]
 pub fn normalize(text: EcoString) -> EcoString {
-    if text.is_ascii() || is_nfc_quick(text.chars()) == IsNormalized::Yes { text } else { text.nfc().collect() }
+    if text.is_ascii() { text } else { compose(text) }
+}
+
+#[cold]
+fn compose(text: EcoString) -> EcoString {
+    if is_nfc_quick(text.chars()) == IsNormalized::Yes { text } else { text.nfc().collect() }
 }
 
 /// The grapheme clusters of Unicode 15.0, which OpenTofu counts. Later versions also join Indic conjuncts.

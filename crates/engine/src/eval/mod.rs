@@ -2,6 +2,7 @@
 
 mod admission;
 mod checks;
+mod constants;
 mod ephemeral;
 mod expansion;
 mod functions;
@@ -206,10 +207,10 @@ impl<'a> Walk<'a> {
         match &node.kind {
             _ if node.selected == Selected::No && self.phase != Phase::Validate => Ok(()),
             _ if node.is_broken => Err(Diagnostics::new()),
-            Kind::Entry => self.expand_module(node.module),
+            Kind::Entry => self.expand_module(node.module).inspect(|()| self.keep_if_constant(id, &Value::NULL)),
             Kind::Exit => Ok(()),
             Kind::Variable(variable) => self.publish_each(id, |scope| self.variable(id, variable, scope)),
-            Kind::Local(local) => self.publish_each(id, |scope| tempeh_lang::eval(&local.expr, scope)),
+            Kind::Local(local) => self.publish_each(id, |scope| self.eval_once(id, &local.expr, scope)),
             Kind::Output(output) => self.publish_each(id, |scope| self.output(id, output, scope)),
             Kind::Check(check) => self.publish_each(id, |scope| self.check(id, check, scope).map(|()| Value::NULL)),
             // Boxed, since these are rare, and would make every step's future as large as theirs.

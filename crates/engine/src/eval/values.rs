@@ -54,7 +54,7 @@ impl Walk<'_> {
     pub(super) fn output(&self, id: NodeId, output: &Output, scope: &InstanceScope<'_>) -> Outcome<Value> {
         let subject = Subject { id, scope: *scope };
         self.require_all(&subject, &output.preconditions, "Module output value precondition failed", None)?;
-        let value = eval(&output.expr, scope)?;
+        let value = self.eval_once(id, &output.expr, scope)?;
         let is_root = self.graph.config[scope.module].parent.is_none();
         let refuse = |summary: &str, detail: &str, span| Err(Diagnostic::error(summary, detail).at(span).into());
         if is_root && output.ephemeral {

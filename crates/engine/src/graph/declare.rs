@@ -3,13 +3,18 @@
 use rustc_hash::FxHashMap;
 use tempeh_config::ModuleId;
 use tempeh_config::addr::{BlockAddr, Mode, ModulePath, Referent};
-use tempeh_config::module::{Import, Removal, Removed};
+use tempeh_config::module::{Import, Module, Removal, Removed};
 use tempeh_syntax::{Diagnostic, StepKind};
 
 use super::{Builder, Kind, ModuleNodes, NodeId, Purpose, ResourceNode};
 
+/// Room for providers and the like, so that adding them seldom moves all the others.
+const SPARE_NODES: usize = 64;
+
 pub(super) fn configured(builder: &mut Builder<'_, '_>) {
     let (config, graph) = (builder.graph.config, &mut builder.graph);
+    let size = |it: &Module| 2 + it.variables.len() + it.locals.len() + it.resources.len() + it.outputs.len();
+    graph.nodes.reserve(config.ids().map(|id| size(&config[id].module)).sum::<usize>() + SPARE_NODES);
     for id in config.ids() {
         let module = &config[id].module;
         let (entry, exit) = (graph.add(id, Kind::Entry), graph.add(id, Kind::Exit));

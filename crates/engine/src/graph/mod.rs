@@ -163,7 +163,8 @@ impl<'a> Graph<'a> {
     }
 
     fn add(&mut self, module: ModuleId, kind: Kind<'a>) -> NodeId {
-        self.nodes.push(Node { module, kind, edges: Vec::new(), is_broken: false, selected: Selected::Wholly });
+        let (edges, constant) = Default::default();
+        self.nodes.push(Node { module, kind, edges, is_broken: false, selected: Selected::Wholly, constant });
         NodeId(self.nodes.len() - 1)
     }
 }

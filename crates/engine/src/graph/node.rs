@@ -1,5 +1,5 @@
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use tempeh_config::ModuleId;
 use tempeh_config::addr::{BlockAddr, InstanceKey, Mode, ProviderConfigAddr, ResourceAddr};
@@ -8,7 +8,7 @@ use tempeh_lang::Decoder;
 use tempeh_provider::provisioner::Provisioner;
 use tempeh_provider::{Provider, ProviderSchema, ResourceSchema};
 use tempeh_syntax::{Expr, Span};
-use tempeh_value::Path;
+use tempeh_value::{Path, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct NodeId(pub usize);
@@ -22,6 +22,8 @@ pub(crate) struct Node<'a> {
     /// It has a mistake, which has been reported, and cannot be evaluated.
     pub is_broken: bool,
     pub selected: Selected,
+    /// Set once validating has found that no input affects it: the value of a local or an output, or null.
+    pub constant: OnceLock<Value>,
 }
 
 pub(crate) enum Kind<'a> {

@@ -6,9 +6,9 @@ mod locate;
 mod prepare;
 mod values;
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use litemap::LiteMap;
 use tempeh_syntax::{Body, Diagnostic, Diagnostics, Expr, Name, Span, Traversal};
 use tempeh_value::schema::{self, NestedBlock};
 use tempeh_value::{Path, Type, Value};
@@ -18,13 +18,13 @@ pub use locate::span_of;
 use crate::eval::Evaluator;
 use crate::{ProviderFunction, Scope, Uses};
 
-/// A body that has been matched with its schema.
+/// A body that has been matched with its schema. There is one for each block, so its tables are sorted vectors.
 pub struct Decoder {
     schema: Arc<schema::Block>,
     body: Body,
     layout: Layout,
     /// By the name of the top-level argument or block.
-    uses: BTreeMap<Name, Uses>,
+    uses: LiteMap<Name, Uses>,
 }
 
 impl Decoder {
@@ -72,7 +72,7 @@ impl Decoder {
 /// What one body sets.
 struct Layout {
     /// By position in the schema.
-    members: BTreeMap<usize, Setting>,
+    members: LiteMap<usize, Setting>,
     /// Where to report what the body lacks.
     opening: Span,
 }

@@ -1,8 +1,8 @@
 //! The first stage: matches a body's arguments and blocks with a schema's members.
 
 use std::cell::LazyCell;
-use std::collections::BTreeMap;
 
+use litemap::LiteMap;
 use tempeh_syntax::{Attribute, Block, Body, Diagnostic, Diagnostics, Expr, ExprKind, Name, Span};
 use tempeh_value::schema::{self, Member, Nesting};
 use tempeh_value::{ObjectType, Type, convert};
@@ -10,15 +10,15 @@ use tempeh_value::{ObjectType, Type, convert};
 use super::{Layout, Nested, Repetition, Setting, check_count, is_legacy};
 use crate::{EmptyScope, Uses, eval};
 
-pub(super) fn prepare(body: &Body, schema: &schema::Block) -> (Layout, BTreeMap<Name, Uses>, Diagnostics) {
-    let mut preparer = Preparer::default();
+pub(super) fn prepare(body: &Body, schema: &schema::Block) -> (Layout, LiteMap<Name, Uses>, Diagnostics) {
+    let mut preparer = Preparer { uses: LiteMap::with_capacity(body.attributes.len()), ..Preparer::default() };
     let layout = preparer.outermost(body, schema);
     (layout, preparer.uses, preparer.errors)
 }
 
 #[derive(Default)]
 struct Preparer {
-    uses: BTreeMap<Name, Uses>,
+    uses: LiteMap<Name, Uses>,
     /// The top-level block type being read, if any.
     within: Option<Name>,
     /// Those of the enclosing dynamic blocks.
@@ -60,7 +60,10 @@ impl Preparer {
     }
 
     fn layout(&mut self, target: Target<'_>) -> Layout {
-        let mut layout = Layout { members: BTreeMap::new(), opening: target.body.missing_item_span() };
+        let mut layout = Layout {
+            members: LiteMap::with_capacity(target.body.attributes.len()),
+            opening: target.body.missing_item_span(),
+        };
         for attribute in &target.body.attributes {
             self.attribute(attribute, target, &mut layout);
         }

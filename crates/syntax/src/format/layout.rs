@@ -5,7 +5,7 @@ use std::ops::Range;
 use unicode_segmentation::UnicodeSegmentation;
 
 use crate::BinaryOp;
-use crate::lexer::{Goal, Kind, Token, tokenize};
+use crate::lexer::{Kind, Token};
 
 /// A line's tokens, cut where padding may go. A heredoc belongs to the line that opens it.
 struct Line {
@@ -20,14 +20,12 @@ struct Line {
 
 struct Layout<'a> {
     text: &'a str,
-    tokens: Vec<Token>,
+    tokens: &'a [Token],
     /// How many spaces go before each token.
     spaces: Vec<usize>,
 }
 
-/// Indents and aligns native syntax, and changes nothing but its spaces.
-pub fn lay_out(text: &str) -> String {
-    let tokens = tokenize(text, Goal::CodeWithComments);
+pub(super) fn of_tokens(text: &str, tokens: &[Token]) -> String {
     let mut layout = Layout { text, spaces: vec![0; tokens.len()], tokens };
     let lines = layout.lines();
     let mut indentation = Indentation::default();
@@ -67,7 +65,7 @@ impl Layout<'_> {
         self.spaces[line.start] = 2 * indentation.level_of_line(nesting(before_heredoc));
         let mut earlier = Kind::Newline;
         for (pair, spaces) in code.windows(2).zip(&mut self.spaces[line.start + 1..]) {
-            let is_for_in = earlier == Kind::Word && pair[0].text(self.text) == "in";
+            let is_for_in = earlier == Kind::Word && pair[0].kind == Kind::Word && pair[0].text(self.text) == "in";
             *spaces = usize::from(is_spaced(earlier, pair[0].kind, pair[1].kind, is_for_in));
             earlier = pair[0].kind;
         }
@@ -92,15 +90,22 @@ impl Layout<'_> {
     }
 
     fn render(mut self) -> String {
-        if let ([.., last, end], Some(spaces)) = (&self.tokens[..], self.spaces.last_mut()) {
+        if let ([.., last, end], Some(spaces)) = (self.tokens, self.spaces.last_mut()) {
             *spaces = end.start() - last.end();
         }
         let mut output = String::with_capacity(self.text.len() + self.text.len() / 8);
+        // Most gaps are right as they are, so the text is copied in long runs.
+        let mut run = 0..0;
         for (token, &spaces) in self.tokens.iter().zip(&self.spaces) {
-            output.extend(std::iter::repeat_n(' ', spaces));
-            output.push_str(token.text(self.text));
+            let gap = &self.text.as_bytes()[run.end..token.start()];
+            if gap.len() != spaces || gap.iter().any(|&byte| byte != b' ') {
+                output.push_str(&self.text[run.clone()]);
+                output.extend(std::iter::repeat_n(' ', spaces));
+                run.start = token.start();
+            }
+            run.end = token.end();
         }
-        output
+        output + &self.text[run]
     }
 }
 

@@ -1,15 +1,14 @@
 //! Rewrites legacy forms: bare labels, quoted or bare collection types, and `"${x}"` as a whole argument.
 
-use std::borrow::Cow;
-
 use crate::lexer::{Goal, Kind, tokenize};
 use crate::{Body, Expr, ExprKind, Source, Span};
 
-pub(super) fn modernize<'a>(source: &'a Source, body: &Body) -> Cow<'a, str> {
+/// `None` if there is nothing to rewrite.
+pub(super) fn modernize(source: &Source, body: &Body) -> Option<String> {
     let mut edits = Vec::new();
     collect_edits(source, body, Place::File, &mut edits);
     if edits.is_empty() {
-        return source.text.as_str().into();
+        return None;
     }
     edits.sort_by_key(|(span, _)| span.start);
     let mut text = String::with_capacity(source.text.len());
@@ -19,7 +18,7 @@ pub(super) fn modernize<'a>(source: &'a Source, body: &Body) -> Cow<'a, str> {
         text.push_str(&replacement);
         copied = span.end as usize;
     }
-    (text + &source.text[copied..]).into()
+    Some(text + &source.text[copied..])
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use ecow::EcoVec;
+
 use super::{Parsed, Parser};
 use crate::lexer::Kind;
 use crate::{
@@ -126,7 +128,7 @@ impl Parser<'_> {
             "null" => ExprKind::Null,
             "true" => ExprKind::Bool(true),
             "false" => ExprKind::Bool(false),
-            _ => ExprKind::Traversal(Traversal { root: word.into(), steps: Arc::default(), span }),
+            _ => ExprKind::Traversal(Traversal { root: word.into(), steps: EcoVec::new(), span }),
         };
         Ok(Expr::new(kind, span))
     }

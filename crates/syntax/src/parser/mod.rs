@@ -11,7 +11,12 @@ use crate::{Body, Diagnostic, Diagnostics, Expr, MAX_DEPTH, Source, Span, Traver
 
 /// Parses a file of arguments and blocks.
 pub fn parse_native(source: &Source) -> (Body, Diagnostics) {
-    let mut parser = Parser::new(&source.text, whole(source), Goal::Code);
+    parse_tokens(source, &tokenize(&source.text, Goal::Code))
+}
+
+/// As [`parse_native`], given the file's tokens without its comments.
+pub(crate) fn parse_tokens(source: &Source, tokens: &[Token]) -> (Body, Diagnostics) {
+    let mut parser = Parser::new(&source.text, whole(source), tokens);
     let body = parser.file();
     (body, parser.diagnostics)
 }
@@ -43,7 +48,8 @@ pub fn block_context(source: &Source, span: Span) -> Option<String> {
 }
 
 pub(crate) fn expression_in(text: &str, place: Span) -> Result<Expr, Diagnostics> {
-    let mut parser = Parser::new(text, place, Goal::Code);
+    let tokens = tokenize(text, Goal::Code);
+    let mut parser = Parser::new(text, place, &tokens);
     parser.skip_newlines = true;
     let result = parser.expression().and_then(|expr| {
         parser.expect(Kind::End, "Extra characters after expression", "The expression should end here.")?;
@@ -53,7 +59,8 @@ pub(crate) fn expression_in(text: &str, place: Span) -> Result<Expr, Diagnostics
 }
 
 pub(crate) fn template_in(text: &str, place: Span) -> Result<Expr, Diagnostics> {
-    let mut parser = Parser::new(text, place, Goal::Template);
+    let tokens = tokenize(text, Goal::Template);
+    let mut parser = Parser::new(text, place, &tokens);
     let result = parser.template(place.at_start(), template::Style::Plain, Kind::End);
     parser.conclude(result)
 }
@@ -73,7 +80,7 @@ struct Parser<'a> {
     text: &'a str,
     /// Where the text lies in its file.
     place: Span,
-    tokens: Vec<Token>,
+    tokens: &'a [Token],
     next: usize,
     /// True between brackets, where line endings mean nothing.
     skip_newlines: bool,
@@ -82,8 +89,7 @@ struct Parser<'a> {
 }
 
 impl<'a> Parser<'a> {
-    fn new(text: &'a str, place: Span, goal: Goal) -> Self {
-        let tokens = tokenize(text, goal);
+    fn new(text: &'a str, place: Span, tokens: &'a [Token]) -> Self {
         let mut parser =
             Self { text, place, tokens, next: 0, skip_newlines: false, depth: 0, diagnostics: Diagnostics::new() };
         parser.report_bad_tokens();
@@ -164,7 +170,7 @@ impl<'a> Parser<'a> {
     }
 
     fn eat_keyword(&mut self, keyword: &str) -> bool {
-        self.peek().text(self.text) == keyword && self.eat(Kind::Word)
+        self.at(Kind::Word) && self.peek().text(self.text) == keyword && self.eat(Kind::Word)
     }
 
     fn expect(&mut self, kind: Kind, summary: &str, detail: &str) -> Parsed<Span> {
@@ -184,6 +190,7 @@ impl<'a> Parser<'a> {
         self.expect(kind, summary, detail)
     }
 
+    #[cold]
     fn unexpected(&mut self, summary: &str, detail: &str) -> Diagnostic {
         let token = self.peek();
         Diagnostic::error(summary, detail).at(self.span(token))

@@ -18,6 +18,9 @@ impl Parser<'_> {
             }
             (traversal.steps, traversal.span) = (steps.into(), base.span);
         }
+        if !matches!(self.peek().kind, Kind::Dot | Kind::OpenBracket) {
+            return Ok(base);
+        }
         let depth = self.depth;
         let ops = self.postfix_ops();
         self.depth = depth;

@@ -36,6 +36,9 @@ fn read_implied(reader: &mut Reader<'_>) -> Result<Value> {
         Token::Object => {
             let mut entries: Vec<(EcoString, Value)> = Vec::new();
             reader.members(|reader, key| read_implied(reader).map(|value| entries.push((key.into(), value))))?;
+            if entries.is_sorted_by(|left, right| left.0 < right.0 && left.0.is_ascii() && right.0.is_ascii()) {
+                return Ok(Value::object(entries));
+            }
             let object = Value::object(entries.iter().cloned());
             let conflicts =
                 |(key, value): &(EcoString, Value)| object.attr(key).is_some_and(|kept| kept.ty() != value.ty());

@@ -44,7 +44,7 @@ fn write_value(value: &Value, ty: Option<&Type>, out: &mut Vec<u8>) -> Result<()
         Kind::Number(number) if number.is_infinite() => return Err(ValueError::new("infinity has no JSON form")),
         Kind::Null(_) => out.extend_from_slice(b"null"),
         Kind::Bool(value) => out.extend_from_slice(if value { b"true" } else { b"false" }),
-        Kind::Number(number) => drop(write!(out, "{number}")),
+        Kind::Number(number) => number.with_text(|text| out.extend_from_slice(text.as_bytes())),
         Kind::String(text) => write_string(text, out),
         _ => write_container(value, ty, out)?,
     }
@@ -69,15 +69,22 @@ fn write_container(value: &Value, ty: Option<&Type>, out: &mut Vec<u8>) -> Resul
     Ok(())
 }
 
+const SEPARATOR_LEAD: u8 = 0xe2;
+const MAY_NEED_ESCAPE: [bool; 256] = {
+    let (mut table, mut byte) = ([false; 256], 0);
+    while byte <= SEPARATOR_LEAD {
+        table[byte as usize] = matches!(byte, ..b' ' | b'"' | b'\\' | b'<' | b'>' | b'&' | SEPARATOR_LEAD);
+        byte += 1;
+    }
+    table
+};
+
 /// Writes a string in quotes. Like Go, this also escapes `<`, `>`, `&` and the line and paragraph separators.
 pub fn write_string(text: &str, out: &mut Vec<u8>) {
-    const SEPARATOR_LEAD: u8 = 0xe2;
     let mut rest = text.as_bytes();
     out.reserve(rest.len() + 2);
     out.push(b'"');
-    while let Some(index) =
-        rest.iter().position(|byte| matches!(*byte, ..b' ' | b'"' | b'\\' | b'<' | b'>' | b'&' | SEPARATOR_LEAD))
-    {
+    while let Some(index) = rest.iter().position(|&byte| MAY_NEED_ESCAPE[usize::from(byte)]) {
         out.extend_from_slice(&rest[..index]);
         let byte = rest[index];
         rest = &rest[index + 1..];

@@ -213,14 +213,22 @@ impl Hash for Number {
 }
 
 /// The fewest digits that identify the number, and never an exponent.
-impl fmt::Display for Number {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+impl Number {
+    /// Gives `take` the text that `Display` would write, without its cost for a whole number.
+    #[inline]
+    pub fn with_text<T>(&self, take: impl FnOnce(&str) -> T) -> T {
         match &self.0 {
             Repr::Small { value, precision } if *precision >= MACHINE || value.unsigned_abs() >> precision == 0 => {
-                value.fmt(f)
+                take(itoa::Buffer::new().format(*value))
             }
-            _ => f.pad(&self.to_fixed(None)),
+            _ => take(&self.to_fixed(None)),
         }
+    }
+}
+
+impl fmt::Display for Number {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.with_text(|text| f.pad(text))
     }
 }
 

@@ -69,6 +69,7 @@ impl Value {
         }
     }
 
+    #[inline]
     pub fn string(text: impl Into<EcoString>) -> Self {
         Self::leaf(Repr::String(normalize(text.into())))
     }
