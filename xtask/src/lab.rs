@@ -8,6 +8,8 @@ use std::process::Command;
 use crate::{Result, run};
 
 const OPENTOFU: &str = "opentofu=1.11.5";
+const TERRAFORM: &str = "terraform=1.15.5";
+const AWS_PROVIDER: &str = "aws=6.46.0";
 
 /// The expected transcripts were recorded with these.
 const PROVIDERS: [&str; 12] = [
@@ -60,13 +62,28 @@ pub(crate) fn openssh() -> Result<PathBuf> {
 pub(crate) fn install() -> Result<Lab> {
     let (root, _lock) = cache()?;
     let (tofu, mirror) = if has_micromamba() { from_conda(&root)? } else { (system_tofu()?, from_registry(&root)?) };
-    let cli_config = root.join("cli.tfrc");
+    Ok(Lab { tofu, cli_config: only_from(&mirror, root.join("cli.tfrc"))? })
+}
+
+pub(crate) fn terraform() -> Result<PathBuf> {
+    let (root, _lock) = cache()?;
+    Ok(conda_prefix(&root.join("terraform"), &[TERRAFORM.into()], &["--no-deps"], |_| Ok(()))?.join("bin/terraform"))
+}
+
+/// A CLI configuration that has the AWS provider, which is too large to install with the others.
+pub(crate) fn aws_provider() -> Result<PathBuf> {
+    let (root, _lock) = cache()?;
+    only_from(&conda_mirror(&root.join("aws"), &[AWS_PROVIDER])?, root.join("aws.tfrc"))
+}
+
+/// Writes a CLI configuration.
+fn only_from(mirror: &Path, cli_config: PathBuf) -> Result<PathBuf> {
     let mirror = mirror.display().to_string();
     let text = format!("provider_installation {{\n  filesystem_mirror {{\n    path = {mirror:?}\n  }}\n}}\n");
     if fs::read_to_string(&cli_config).ok().as_ref() != Some(&text) {
         fs::write(&cli_config, text)?;
     }
-    Ok(Lab { tofu, cli_config })
+    Ok(cli_config)
 }
 
 fn has_micromamba() -> bool {
@@ -75,12 +92,16 @@ fn has_micromamba() -> bool {
 
 /// Returns `tofu` and the mirror.
 fn from_conda(root: &Path) -> Result<(PathBuf, PathBuf)> {
-    let providers = PROVIDERS.map(|provider| format!("terraform-provider-{provider}"));
     let prefix = conda_prefix(&root.join("engines"), &[OPENTOFU.into()], &["--no-deps"], |_| Ok(()))?;
-    let mirror = conda_prefix(&root.join("providers"), &providers, &["--no-deps"], |prefix| {
+    Ok((prefix.join("bin/tofu"), conda_mirror(&root.join("providers"), &PROVIDERS)?))
+}
+
+fn conda_mirror(prefix: &Path, providers: &[&str]) -> Result<PathBuf> {
+    let packages: Vec<_> = providers.iter().map(|provider| format!("terraform-provider-{provider}")).collect();
+    let prefix = conda_prefix(prefix, &packages, &["--no-deps"], |prefix| {
         link_tree(&prefix.join("plugins/registry.terraform.io"), &prefix.join("plugins/registry.opentofu.org"))
     })?;
-    Ok((prefix.join("bin/tofu"), mirror.join("plugins")))
+    Ok(prefix.join("plugins"))
 }
 
 fn system_tofu() -> Result<PathBuf> {

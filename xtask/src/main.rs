@@ -21,8 +21,10 @@ usage: cargo xtask differential [--sequences N] [--seed FIRST] [--alone]
     Plays random sequences of edits, 20 by default, and compares plans and states with OpenTofu's unless --alone.
 usage: cargo xtask page
     Lints and type-checks the script of the HTML page, and tests the page in Chromium.
-usage: cargo xtask bench [WORKLOAD...]
-    Times a release build beside OpenTofu.";
+usage: cargo xtask linear [WORKLOAD...]
+    Counts instructions with valgrind, and fails if they grow faster than a workload's size.
+usage: cargo xtask bench [WORKLOAD... | aws | growth [WORKLOAD...] | large]
+    Times a release build beside the peers; or on an emulated AWS; or at ten times the size; or at the largest sizes.";
 
 #[expect(clippy::print_stderr, reason = "this is the program's one message")]
 fn main() -> ExitCode {
@@ -35,6 +37,7 @@ fn main() -> ExitCode {
         Some((task, rest)) if task == "differential" => differential::differential(rest),
         Some((task, [])) if task == "page" => page::check(),
         Some((task, rest)) if task == "bench" => bench::bench(rest),
+        Some((task, rest)) if task == "linear" => bench::check_work(rest),
         _ => Err(USAGE.into()),
     };
     result.inspect_err(|error| eprintln!("xtask: {error}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
@@ -69,6 +72,11 @@ fn build(profile: &str) -> Result<PathBuf> {
     run(Command::new(env!("CARGO")).current_dir(root()).args(arguments))?;
     let xtask = std::env::current_exe()?;
     Ok(xtask.ancestors().nth(2).ok_or("there is no target folder")?.join(folder).join("tempeh"))
+}
+
+/// The release build, unless `TEMPEH_BINARY` names one that is ready.
+fn release() -> Result<PathBuf> {
+    std::env::var_os("TEMPEH_BINARY").map_or_else(|| build("release"), |path| Ok(std::path::absolute(path)?))
 }
 
 fn run(command: &mut Command) -> Result<()> {

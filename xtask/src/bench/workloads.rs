@@ -2,43 +2,78 @@
 
 pub(super) type Files = Vec<(String, String)>;
 
+#[derive(Clone, Copy)]
 pub(super) struct Workload {
     pub name: &'static str,
     pub size: usize,
+    /// The size at which a debug build's instructions are counted, or 0 if they are not.
+    pub counted_size: usize,
     pub files: fn(usize) -> Files,
-    /// Whether the timed command starts from the state that applying the files leaves.
-    pub is_applied: bool,
+    pub start: Start,
+    pub provider: Provider,
     pub command: &'static [&'static str],
 }
 
-const PLAN: &[&str] = &["plan", "-no-color"];
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Start {
+    Empty,
+    /// From the state that applying the files leaves.
+    Applied,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Provider {
+    /// The built-in one, or the test provider.
+    Own,
+    Real,
+}
+
 const APPLY: &[&str] = &["apply", "-no-color", "-auto-approve"];
-const DESTROY: &[&str] = &["destroy", "-no-color", "-auto-approve"];
 
-const fn fresh(name: &'static str, size: usize, files: fn(usize) -> Files, command: &'static [&str]) -> Workload {
-    Workload { name, size, files, is_applied: false, command }
-}
-
-const fn applied(name: &'static str, size: usize, files: fn(usize) -> Files, command: &'static [&str]) -> Workload {
-    Workload { is_applied: true, ..fresh(name, size, files, command) }
-}
-
-pub(super) const WORKLOADS: [Workload; 14] = [
-    fresh("tiny", 5, instances, PLAN),
-    fresh("count", 8000, instances, PLAN),
-    applied("noop", 2000, instances, PLAN),
-    fresh("blocks", 3000, layers, PLAN),
-    fresh("pairs", 400, pairs, PLAN),
-    fresh("modules", 200, services, PLAN),
-    fresh("depends", 50, stages, PLAN),
-    fresh("exprs", 400, expressions, PLAN),
-    fresh("apply", 1000, instances, APPLY),
-    applied("destroy", 1000, instances, DESTROY),
-    applied("provider-noop", 2000, plugins, PLAN),
-    fresh("provider-apply", 1000, plugins, APPLY),
-    fresh("validate", 400, library, &["validate", "-no-color"]),
-    fresh("fmt", 1500, library, &["fmt", "-check", "-recursive"]),
+/// Those that the peers run too.
+pub(super) const COMPARED: [Workload; 14] = [
+    plan("tiny", 5, 0, instances),
+    plan("count", 8000, 400, instances),
+    plan("noop", 2000, 400, instances).applied(),
+    plan("blocks", 3000, 400, layers),
+    plan("pairs", 400, 200, pairs),
+    plan("modules", 200, 40, services),
+    plan("depends", 50, 40, stages),
+    plan("exprs", 400, 12, expressions),
+    plan("apply", 1000, 200, instances).running(APPLY),
+    plan("destroy", 1000, 200, instances).applied().running(&["destroy", "-no-color", "-auto-approve"]),
+    Workload { provider: Provider::Real, ..plan("provider-noop", 2000, 0, plugins).applied() },
+    Workload { provider: Provider::Real, ..plan("provider-apply", 1000, 0, plugins).running(APPLY) },
+    plan("validate", 400, 40, library).running(&["validate", "-no-color"]),
+    plan("fmt", 1500, 80, library).running(&["fmt", "-check", "-recursive"]),
 ];
+
+/// Those that invite quadratic work, at sizes where the peers take minutes.
+pub(super) const SHAPES: [Workload; 5] = [
+    plan("chain", 10_000, 400, chain),
+    plan("set", 5000, 200, set_block).applied(),
+    plan("distinct", 10_000, 1000, duplicates),
+    plan("outputs", 10_000, 400, outputs),
+    plan("variables", 500, 20, variables),
+];
+
+pub(super) const LARGE: [Workload; 2] =
+    [plan("count", 1_000_000, 0, instances), plan("noop", 210_000, 0, instances).applied()];
+
+const fn plan(name: &'static str, size: usize, counted_size: usize, files: fn(usize) -> Files) -> Workload {
+    let command = &["plan", "-no-color"];
+    Workload { name, size, counted_size, files, start: Start::Empty, provider: Provider::Own, command }
+}
+
+impl Workload {
+    const fn applied(self) -> Self {
+        Self { start: Start::Applied, ..self }
+    }
+
+    const fn running(self, command: &'static [&'static str]) -> Self {
+        Self { command, ..self }
+    }
+}
 
 fn file(path: &str, text: impl Into<String>) -> (String, String) {
     (path.into(), text.into())
@@ -50,8 +85,8 @@ fn each(count: usize, text: impl Fn(usize) -> String) -> String {
 
 /// An expression for a set of that many strings. `range` alone stops at 1,024.
 fn keys(count: usize) -> String {
-    let pages = count.div_ceil(1000);
-    format!("toset(slice([for it in setproduct(range({pages}), range(1000)) : join(\"-\", it)], 0, {count}))")
+    let (pages, page) = (count.div_ceil(1000), format!("range(min(1000, {count} - page * 1000))"));
+    format!("toset(flatten([for page in range({pages}) : [for it in {page} : \"${{page}}-${{it}}\"]]))")
 }
 
 fn data(name: &str, input: &str) -> String {
@@ -116,30 +151,75 @@ fn stages(count: usize) -> Files {
     vec![file("main.tf", each(count, call)), file("stage/main.tf", stage)]
 }
 
+/// Applications in three environments and four regions, reshaped by locals.
 fn expressions(count: usize) -> Files {
     let text = r#"
-      sites  = { for it in setproduct(local.apps, range(12)) : join("/", it) => { app = it[0], ports = [80, 443, 8000 + it[1]] } }
-      rules  = flatten([for key, it in local.sites : [for port in it.ports : { key = key, range = cidrsubnet("10.0.0.0/8", 16, port) }]])
-      groups = { for rule in local.rules : rule.range => rule.key... }
-      names  = merge([for key, it in local.sites : { (replace(key, "/", "_")) = "%{for port in it.ports}${it.app}:${port} %{endfor}" }]...)
+      template = "$${app}.$${env}.$${region}%%{ for port in ports }:$${port}%%{ endfor }"
+      apps     = { for i, name in tolist(local.names) : format("app-%s", name) => { tier = "t${i % 7}", ports = [80, 443, 8000 + i % 100] } }
+      cells    = setproduct(keys(local.apps), ["dev", "stage", "prod"], ["n", "e", "s", "w"])
+      sites    = { for it in local.cells : join("/", it) => merge(local.apps[it[0]], { app = it[0], env = it[1], region = it[2] }) }
+      rules    = flatten([for key, it in local.sites : [for port in it.ports : { key = "${key}/${port}", tier = it.tier, cidr = cidrsubnet("10.0.0.0/8", 16, port) }]])
+      tiers    = { for rule in local.rules : rule.tier => rule.key... }
+      hosts    = { for key, it in local.sites : key => templatestring(local.template, it) }
+      merged   = merge([for key, host in local.hosts : { (replace(key, "/", "_")) = upper(host) }]...)
+      decoded  = jsondecode(jsonencode(local.sites))
     }
-    output "digest" { value = sha256(jsonencode([local.groups, local.names, jsondecode(jsonencode(local.sites))])) }
+    output "digest" { value = sha256(jsonencode([local.rules, local.tiers, local.merged, local.decoded])) }
     "#;
-    vec![file("main.tf", format!("locals {{\n  apps = {}{text}", keys(count)))]
+    vec![file("main.tf", format!("locals {{\n  names = {}{text}", keys(count)))]
 }
 
 fn plugins(count: usize) -> Files {
+    // In full, so that one state suits every engine.
+    let source = |name| format!("{name} = {{ source = \"registry.terraform.io/hashicorp/{name}\" }}\n");
+    let settings = format!("terraform {{\nrequired_providers {{\n{}{}}}\n}}\n", source("null"), source("random"));
     let block =
         |kind: &str, body: &str| format!("resource \"{kind}\" \"it\" {{\n  count = {}\n  {body}\n}}\n", count / 2);
     let null = block("null_resource", "triggers = { index = count.index }");
-    vec![file("main.tf", null + &block("random_integer", "min = 0\n  max = count.index + 1"))]
+    vec![file("main.tf", settings + &null + &block("random_integer", "min = 0\n  max = count.index + 1"))]
+}
+
+/// Each resource refers to the one before.
+fn chain(count: usize) -> Files {
+    let link = |index: usize| data(&format!("r{}", index + 1), &format!("terraform_data.r{index}.id"));
+    vec![file("main.tf", data("r0", "0") + &each(count - 1, link))]
+}
+
+/// One resource with that many blocks in a set, and a plan that changes them in part.
+fn set_block(count: usize) -> Files {
+    let content = "value = set.key\nsize = endswith(set.key, \"7\") && fileexists(\"start\") ? 2 : 1";
+    let dynamic = format!("dynamic \"set\" {{\nfor_each = {}\ncontent {{\n{content}\n}}\n}}", keys(count));
+    vec![file("main.tf", format!("resource \"lab_blocks\" \"it\" {{\nname = \"it\"\n{dynamic}\n}}\n"))]
+}
+
+fn duplicates(count: usize) -> Files {
+    let objects = format!("[for key in {} : {{ key = trimsuffix(key, \"0\") }}]", keys(count));
+    vec![file("main.tf", format!("output \"digest\" {{ value = length(distinct({objects})) }}\n"))]
+}
+
+/// Instances of a module, whose outputs are all read.
+fn outputs(count: usize) -> Files {
+    let call = format!("module \"it\" {{\n  source = \"./it\"\n  count = {count}\n  in = count.index\n}}\n");
+    let module = "variable \"in\" {}\n".to_owned() + &each(3, |it| format!("output \"o{it}\" {{ value = var.in }}\n"));
+    let reader = repeated("it", &format!("count = {count}"), "module.it[count.index].o1");
+    vec![file("main.tf", call + &reader), file("it/main.tf", module)]
+}
+
+/// Calls of a module with sixty variables.
+fn variables(count: usize) -> Files {
+    let arguments = each(60, |it| format!("  v{it} = {it}\n"));
+    let calls = each(count, |call| format!("module \"m{call}\" {{\n  source = \"./it\"\n{arguments}}}\n"));
+    let module = each(60, |it| format!("variable \"v{it}\" {{}}\n")) + &data("it", "var.v0");
+    vec![file("main.tf", calls), file("it/main.tf", module)]
 }
 
 /// Distinct modules, each with ten variables, resources and outputs in three formatted files.
 fn library(count: usize) -> Files {
     let calls = each(count, |module| format!("module \"m{module}\" {{\n  source = \"./m{module}\"\n}}\n"));
     let module = |module: usize| {
-        let variable = |it| format!("variable \"v{it}\" {{\n  default = {{ name = \"{module}-{it}\" }}\n}}\n");
+        let variable = |it| {
+            format!("variable \"v{it}\" {{\n  type    = map(string)\n  default = {{ name = \"{module}-{it}\" }}\n}}\n")
+        };
         let input = |it| format!("{{ for key, text in var.v{it} : upper(key) => \"${{text}}!\" if text != \"\" }}");
         let output = |it| format!("output \"o{it}\" {{\n  value = terraform_data.r{it}.output\n}}\n");
         [
