@@ -86,7 +86,7 @@ impl EarlyScope<'_> {
         let variables = &module.variables;
         let variable = variables.get(name).ok_or_else(|| undeclared(did_you_mean(name, variables.keys())))?;
         let value = match config.call(self.module) {
-            None => inputs.value(variable, sources)?,
+            None => inputs.early_value(variable, sources)?,
             Some((parent, call)) => {
                 let argument = call.arguments.get(name).map(|argument| &argument.expr);
                 let given = argument.map(|expr| eval(expr, &scope(parent))).transpose()?;

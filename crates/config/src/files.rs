@@ -5,7 +5,7 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 use std::{fs, io};
 
-use rayon::prelude::*;
+use tempeh_platform::workers;
 use tempeh_syntax::{Body, Diagnostic, Diagnostics, Source, SourceMap, decode_text, parse_json, parse_native};
 
 use crate::decode::{Declarations, Decoder};
@@ -101,7 +101,7 @@ pub(crate) fn read_dir(sources: &SourceMap, base: &Path, dir: &Path) -> Result<V
 }
 
 pub(crate) fn decode_module(dir: PathBuf, files: Vec<Arc<Source>>, sources: &SourceMap) -> (Module, Diagnostics) {
-    let parsed: Vec<_> = files.par_iter().map(|file| (is_override(file), parse_file(file))).collect();
+    let parsed = workers::map(&files, 1, |file| (is_override(file), parse_file(file)));
     let (mut declarations, mut overrides, mut diagnostics) = (Declarations::default(), Vec::new(), Diagnostics::new());
     for (is_override, (body, problems)) in parsed {
         // What follows from a syntax error is only noise.

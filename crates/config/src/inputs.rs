@@ -1,8 +1,8 @@
 //! The values given for the root module's variables.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use tempeh_lang::eval_constant;
 use tempeh_syntax::{Diagnostic, Diagnostics, Expr, SourceMap, Span, did_you_mean, parse_expression};
@@ -18,6 +18,8 @@ pub struct Inputs {
     given: BTreeMap<Name, Input>,
     /// Asked for a required variable that nothing has set.
     prompt: Option<Arc<dyn Prompt>>,
+    /// The variables that were evaluated before planning. Copies share it.
+    used_early: Arc<Mutex<BTreeSet<Name>>>,
 }
 
 pub trait Prompt: Send + Sync {
@@ -117,6 +119,16 @@ impl Inputs {
     /// The variable's value: given or default, and of its type.
     pub fn value(&self, variable: &Variable, sources: &SourceMap) -> Result<Value, Diagnostics> {
         Ok(variable.settle(self.given(variable, sources)?, self.span(variable), sources)?)
+    }
+
+    pub(crate) fn early_value(&self, variable: &Variable, sources: &SourceMap) -> Result<Value, Diagnostics> {
+        self.used_early.lock().unwrap_or_else(PoisonError::into_inner).insert(variable.name.clone());
+        self.value(variable, sources)
+    }
+
+    /// Whether the variable has had a say in a module's source, the backend or the encryption.
+    pub fn was_used_early(&self, name: &str) -> bool {
+        self.used_early.lock().unwrap_or_else(PoisonError::into_inner).contains(name)
     }
 
     /// Where to report a bad value. A file's line would show the value, which may be a secret.

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use rayon::prelude::*;
 use rustc_hash::FxHashMap;
+use tempeh_platform::workers;
 use tempeh_syntax::{Diagnostic, Diagnostics, Expr, SourceMap, Span, did_you_mean};
 use tempeh_value::Value;
 
@@ -120,7 +120,7 @@ impl Loader<'_> {
             return Vec::new();
         }
         let early = Early::new(config, self.sources, self.environment, self.inputs);
-        let located: Vec<_> = calls.par_iter().map(|&(id, call)| self.locate(config, &early, id, call)).collect();
+        let located = workers::map(&calls, 1, |&(id, call)| self.locate(config, &early, id, call));
         located.into_iter().filter_map(|result| problems.ok(result)).collect()
     }
 
@@ -169,9 +169,7 @@ impl Loader<'_> {
     fn read_level(&self, level: &[Located], modules: &mut FxHashMap<PathBuf, Arc<Module>>, problems: &mut Diagnostics) {
         let unread = level.iter().rev().filter(|located| !modules.contains_key(&located.dir));
         let unread: BTreeMap<&PathBuf, Span> = unread.map(|located| (&located.dir, located.span)).collect();
-        let read: Vec<_> =
-            unread.into_par_iter().map(|(dir, span)| self.read(dir).map_err(|e| or_at(e, span))).collect();
-        for result in read {
+        for result in workers::map(unread, 1, |(dir, span)| self.read(dir).map_err(|e| or_at(e, span))) {
             if let Some((module, diagnostics)) = problems.ok(result) {
                 problems.extend(diagnostics);
                 modules.insert(module.dir.clone(), Arc::new(module));

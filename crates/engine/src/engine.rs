@@ -12,8 +12,8 @@ use crate::{Parallelism, Profile, Providers, Stop};
 
 /// A configuration and all that it takes to run it.
 ///
-/// Its operations block. Call them outside any async runtime, on a thread with [`STACK_SIZE`](crate::STACK_SIZE) of
-/// stack. Each adds what it has to say to `diagnostics`, and has failed if that includes an error.
+/// Its operations block. Call them outside any async runtime, on a thread with a worker's stack. Each adds
+/// what it has to say to `diagnostics`, and has failed if that includes an error.
 #[derive(Clone)]
 pub struct Engine<'a> {
     pub config: &'a Config,

@@ -29,4 +29,3 @@ pub use plan::{PlanOptions, Refresh};
 pub use profile::Profile;
 pub use providers::Providers;
 pub use stop::Stop;
-pub use walker::STACK_SIZE;

@@ -10,12 +10,11 @@ use async_channel::{Receiver, Sender};
 use futures_util::StreamExt;
 use futures_util::future::poll_immediate;
 use futures_util::stream::FuturesUnordered;
+use tempeh_platform::workers::{self, STACK_SIZE};
 use tokio::runtime::Handle;
 
 use crate::dag::Dag;
 
-/// Evaluation recurses as deeply as expressions and templates may nest.
-pub const STACK_SIZE: usize = 32 << 20;
 /// Until a walk has taken this long, starting a thread costs more than it gains.
 const TIME_ALONE: Duration = Duration::from_micros(500);
 
@@ -31,7 +30,7 @@ pub(crate) fn walk<F: Future<Output = bool>>(runtime: &Handle, dag: &Dag, visit:
         let call_for_help = || {
             if is_alone && !progress.ready.1.is_empty() && start.elapsed() > TIME_ALONE {
                 is_alone = false;
-                for _ in 1..rayon::current_num_threads() {
+                for _ in 1..workers::count() {
                     // If the system refuses a thread, the others do its share.
                     drop(std::thread::Builder::new().stack_size(STACK_SIZE).spawn_scoped(scope, help));
                 }

@@ -3,8 +3,8 @@
 use std::io::Write;
 use std::sync::Arc;
 
-use rayon::prelude::*;
 use tempeh_config::addr::{InstanceAddr, ProviderSource};
+use tempeh_platform::workers;
 use tempeh_provider::ResourceSchema;
 use tempeh_state::{Attributes, Object, ObjectAddr, State, Status};
 use tempeh_syntax::Diagnostic;
@@ -94,11 +94,7 @@ impl<'s> DecodedState<'s> {
                 }));
             }
         }
-        let objects: Vec<_> = if stored.len() > CHUNK {
-            stored.into_par_iter().map(StoredObject::decode).collect()
-        } else {
-            stored.into_iter().map(StoredObject::decode).collect()
-        };
+        let objects = workers::map(stored, CHUNK / 2, StoredObject::decode);
         Ok(Self { state, objects: objects.into_iter().collect::<Result<_, _>>()? })
     }
 

@@ -19,6 +19,8 @@ const STATE_FILE: &str = "terraform.tfstate";
 
 #[derive(Clone, Debug, Default)]
 pub struct LocalBackend {
+    /// What the next two, and their defaults, are relative to. Empty for the current directory.
+    pub working_dir: PathBuf,
     /// The backend's `path` argument: the default workspace's state.
     pub path: Option<PathBuf>,
     /// The backend's `workspace_dir` argument.
@@ -40,13 +42,15 @@ impl LocalBackend {
     pub fn state_path(&self, workspace: &str) -> Result<PathBuf, Error> {
         Ok(match &self.flags.state {
             Some(path) => path.clone(),
-            None if workspace == DEFAULT_WORKSPACE => self.path.clone().unwrap_or_else(|| STATE_FILE.into()),
+            None if workspace == DEFAULT_WORKSPACE => {
+                self.working_dir.join(self.path.as_deref().unwrap_or(STATE_FILE.as_ref()))
+            }
             None => self.folder_of(workspace)?.join(STATE_FILE),
         })
     }
 
-    fn workspaces_folder(&self) -> &Path {
-        self.workspace_dir.as_deref().unwrap_or(Path::new("terraform.tfstate.d"))
+    fn workspaces_folder(&self) -> PathBuf {
+        self.working_dir.join(self.workspace_dir.as_deref().unwrap_or(Path::new("terraform.tfstate.d")))
     }
 
     fn folder_of(&self, workspace: &str) -> Result<PathBuf, Error> {
@@ -68,7 +72,7 @@ impl Backend for LocalBackend {
     }
 
     async fn workspaces(&self) -> Result<Vec<String>, Error> {
-        let folder = self.workspaces_folder();
+        let folder = &self.workspaces_folder();
         let entries = files::if_present(fs::read_dir(folder).and_then(Iterator::collect::<io::Result<Vec<_>>>));
         let entries = entries.map_err(Error::io("list", folder))?.unwrap_or_default();
         let folders = entries.iter().filter(|entry| entry.path().is_dir());

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde_json::Value as Json;
 use tempeh_value::schema::{Attribute, Block, Nesting};
@@ -54,13 +54,48 @@ pub(super) struct Arguments {
     /// Such as `the "s3" backend`.
     owner: String,
     values: Json,
+    working_dir: PathBuf,
 }
 
+/// The arguments of any backend that name a file, or several.
+const FILES: [&str; 10] = [
+    "assume_role_with_web_identity/web_identity_token_file",
+    "client_id_file_path",
+    "client_secret_file_path",
+    "credentials",
+    "custom_ca_bundle",
+    "encryption_key",
+    "oidc_token_file_path",
+    "shared_config_files",
+    "shared_credentials_file",
+    "shared_credentials_files",
+];
+/// Those of them that may hold the contents instead.
+const FILES_OR_CONTENTS: [&str; 2] = ["credentials", "encryption_key"];
+
 impl Arguments {
-    pub(super) fn new(owner: String, values: &Value) -> Result<Self, Error> {
+    /// Relative paths among the values start at `working_dir`.
+    pub(super) fn new(owner: String, values: &Value, working_dir: &Path) -> Result<Self, Error> {
         let values = json::to_plain_string(values).ok().and_then(|text| serde_json::from_str(&text).ok());
         let unusable = || Error::Configuration(format!("The arguments of {owner} must be known."));
-        Ok(Self { values: values.ok_or_else(unusable)?, owner })
+        let mut values: Json = values.ok_or_else(unusable)?;
+        for name in FILES {
+            let paths = match values.pointer_mut(&format!("/{name}")) {
+                Some(Json::Array(paths)) => paths.as_mut_slice(),
+                path => path.map(std::slice::from_mut).unwrap_or_default(),
+            };
+            for path in paths {
+                let whole = path.as_str().map(|path| anchored(working_dir, path));
+                if let Some(whole) = whole.filter(|it| !FILES_OR_CONTENTS.contains(&name) || Path::new(it).exists()) {
+                    *path = whole.into();
+                }
+            }
+        }
+        Ok(Self { values, owner, working_dir: working_dir.into() })
+    }
+
+    pub(super) fn working_dir(&self) -> &Path {
+        &self.working_dir
     }
 
     pub(super) fn get(&self, name: &str) -> Option<&Json> {
@@ -126,6 +161,10 @@ impl Arguments {
 
 pub(super) fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+pub(super) fn anchored(working_dir: &Path, path: &str) -> String {
+    if path.is_empty() || path.starts_with("~/") { path.into() } else { working_dir.join(path).display().to_string() }
 }
 
 pub(super) fn expand_home(path: &str) -> PathBuf {

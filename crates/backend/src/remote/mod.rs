@@ -12,7 +12,7 @@ mod store;
 mod token;
 mod wire;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use tempeh_value::Value;
@@ -39,8 +39,8 @@ impl RemoteKind {
     }
 
     /// `arguments` conform to the schema. A journal that the server cannot keep goes in the folder `journals`.
-    pub fn open(&self, arguments: &Value, journals: PathBuf) -> Result<Box<dyn Backend>, Error> {
-        let service = (self.open)(&Arguments::new(format!("the {:?} backend", self.name), arguments)?)?;
+    pub fn open(&self, arguments: &Value, working_dir: &Path, journals: PathBuf) -> Result<Box<dyn Backend>, Error> {
+        let service = (self.open)(&Arguments::new(format!("the {:?} backend", self.name), arguments, working_dir)?)?;
         Ok(Box::new(store::RemoteBackend { service, journals }))
     }
 }

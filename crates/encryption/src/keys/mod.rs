@@ -7,6 +7,7 @@ mod pbkdf2;
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap};
+use std::path::Path;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -134,6 +135,10 @@ impl Request<'_> {
             "external" => external::provide(self),
             other => Err(self.error(format!("{other:?} is not supported. The kinds are pbkdf2, aws_kms and external"))),
         }
+    }
+
+    fn working_dir(&self) -> &Path {
+        Some(&*self.visit.keyring.functions.base_dir).filter(|it| !it.as_os_str().is_empty()).unwrap_or(Path::new("."))
     }
 
     fn error(&self, problem: impl std::fmt::Display) -> Diagnostics {

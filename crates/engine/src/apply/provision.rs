@@ -45,6 +45,7 @@ async fn run_one(client: &Client<'_>, scope: &InstanceScope<'_>, prepared: &Prep
     let request = RunRequest {
         config: &config,
         connection: connection.as_ref(),
+        working_dir: &walk.engine.environment.working_dir,
         secret: !marks.is_empty(),
         output: &output,
         cancelled,

@@ -1,8 +1,8 @@
 //! Matches each resource's bodies with their schemas, once for all of its instances.
 
-use rayon::prelude::*;
 use tempeh_config::module::{self, IgnoreChanges, Module};
 use tempeh_lang::Decoder;
+use tempeh_platform::workers;
 use tempeh_provider::{ProviderSchema, provisioner};
 use tempeh_syntax::{Block, Diagnostic, Diagnostics, StepKind, Traversal};
 use tempeh_value::Path;
@@ -13,16 +13,14 @@ use crate::object::path_of;
 
 pub(super) fn resources(builder: &mut Builder<'_, '_>) {
     let graph = &builder.graph;
-    let prepared: Vec<_> = (graph.nodes.par_iter().with_min_len(256).enumerate())
-        .filter_map(|(index, node)| {
-            let resource = node.resource()?;
-            let mut diagnostics = Diagnostics::new();
-            let provider = graph[resource.binding.as_ref()?.node].provider()?;
-            let body = body(resource, &graph.config[node.module].module, &provider.schema, &mut diagnostics);
-            Some((NodeId(index), body, provisioners(resource, &mut diagnostics), diagnostics))
-        })
-        .collect();
-    for (id, body, provisioners, diagnostics) in prepared {
+    let prepared = workers::map(graph.nodes.iter().enumerate(), 256, |(index, node)| {
+        let resource = node.resource()?;
+        let mut diagnostics = Diagnostics::new();
+        let provider = graph[resource.binding.as_ref()?.node].provider()?;
+        let body = body(resource, &graph.config[node.module].module, &provider.schema, &mut diagnostics);
+        Some((NodeId(index), body, provisioners(resource, &mut diagnostics), diagnostics))
+    });
+    for (id, body, provisioners, diagnostics) in prepared.into_iter().flatten() {
         builder.report(id, diagnostics);
         if let Some(resource) = builder.graph[id].resource_mut() {
             (resource.body, resource.provisioners) = (body, provisioners);

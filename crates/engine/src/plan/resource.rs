@@ -1,10 +1,10 @@
 //! Planning one resource block: expanding it, fanning out over its objects, and gathering the results.
 
 use futures_util::{StreamExt, stream};
-use rayon::prelude::*;
 use tempeh_config::addr::{InstanceKey, Mode, ResourceAddr};
 use tempeh_config::module::Repetition;
 use tempeh_plan::{Action, Change, Reason};
+use tempeh_platform::workers;
 use tempeh_state::Record;
 use tempeh_value::Value;
 
@@ -174,7 +174,7 @@ impl Planner<'_> {
         let provider = node.binding.as_ref().and_then(|binding| self.walk.any_provider(binding.node));
         let only_computes = node.mode() == Mode::Managed && provider.is_some_and(|provider| provider.is_in_process());
         if only_computes && jobs.len() >= BATCH {
-            return jobs.par_iter().with_min_len(BATCH / 2).map(|job| pollster::block_on(plan(job))).collect();
+            return workers::map(jobs, BATCH / 2, |job| pollster::block_on(plan(job)));
         }
         let mut results = Vec::with_capacity(jobs.len());
         if only_computes || jobs.len() == 1 {

@@ -43,21 +43,24 @@ struct Resolved {
 }
 
 impl ModuleRecord {
-    /// Whether this is the module that a call asks for, and is still there.
-    pub fn satisfies(&self, request: &ModuleRequest<'_>) -> bool {
+    /// Whether this is the module that a call asks for, and is still there under the working directory `base`.
+    pub fn satisfies(&self, request: &ModuleRequest<'_>, base: &Path) -> bool {
         let installed = self.version.as_deref().and_then(|version| version.parse::<Version>().ok());
         let allows = |wanted: &str| {
             wanted.parse::<Constraints>().is_ok_and(|wanted| installed.is_some_and(|version| wanted.allows(&version)))
         };
         let is_same = self.source == request.source
             || self.source.parse::<ModuleSource>().is_ok_and(|source| Ok(source) == request.source.parse());
-        is_same && request.version.filter(|wanted| !wanted.trim().is_empty()).is_none_or(allows) && self.dir.is_dir()
+        is_same
+            && request.version.filter(|wanted| !wanted.trim().is_empty()).is_none_or(allows)
+            && base.join(&self.dir).is_dir()
     }
 }
 
 impl ModuleLocator for ModuleInstaller<'_> {
     fn locate(&self, request: &ModuleRequest<'_>) -> Result<PathBuf, Diagnostics> {
-        if let Some(record) = self.manifest().get(request.path).filter(|it| !self.upgrade && it.satisfies(request)) {
+        let is_usable = |record: &&ModuleRecord| !self.upgrade && record.satisfies(request, Path::new(""));
+        if let Some(record) = self.manifest().get(request.path).filter(is_usable) {
             return Ok(record.dir.clone());
         }
         let record = self.install(request).map_err(|problem| {

@@ -29,7 +29,7 @@ pub struct PluginFactory {
 
 #[derive(Clone)]
 enum Origin {
-    Executable(PathBuf),
+    Executable { path: PathBuf, working_dir: PathBuf },
     Running(Endpoint),
 }
 
@@ -40,9 +40,15 @@ enum Spare {
 
 impl PluginFactory {
     /// The schema is cached only when there is both a `checksum` of the package and a `cache_dir`.
-    pub fn new(source: ProviderSource, executable: PathBuf, checksum: Option<&str>, cache_dir: Option<&Path>) -> Self {
+    pub fn new(
+        source: ProviderSource,
+        executable: PathBuf,
+        working_dir: PathBuf,
+        checksum: Option<&str>,
+        cache_dir: Option<&Path>,
+    ) -> Self {
         let cache = cache_dir.zip(checksum).map(|(folder, checksum)| CacheEntry::new(folder, &source, checksum));
-        Self::with_origin(source, Origin::Executable(executable), cache)
+        Self::with_origin(source, Origin::Executable { path: executable, working_dir }, cache)
     }
 
     /// The providers that `TF_REATTACH_PROVIDERS` says are already running.
@@ -133,7 +139,7 @@ impl Drop for PluginFactory {
 
 async fn connect(source: ProviderSource, origin: Origin) -> Result<Instance, Diagnostic> {
     let connection = match origin {
-        Origin::Executable(path) => launch::launch(&path, source.name()).await,
+        Origin::Executable { path, working_dir } => launch::launch(&path, &working_dir, source.name()).await,
         Origin::Running(endpoint) => launch::attach(&endpoint).await,
     };
     connection.map_err(|error| cannot_start(&source, &error)).map(|connection| Instance::new(source, connection))

@@ -37,9 +37,9 @@ pub(super) struct Connection {
 ///
 /// A socket in a private folder needs no TLS, which is slow to set up. A plugin that listens
 /// anywhere else is started again, with it.
-pub(super) async fn launch(executable: &Path, name: &str) -> Result<Connection, LaunchError> {
+pub(super) async fn launch(executable: &Path, working_dir: &Path, name: &str) -> Result<Connection, LaunchError> {
     let folder = private_folder().map_err(|error| format!("no folder could be made for its socket: {error}"))?;
-    let command = || command(executable, name, folder.path());
+    let command = || command(executable, working_dir, name, folder.path());
     let (mut process, mut endpoint) = greet(command(), name).await?;
     let mut identity = None;
     if !matches!(&endpoint.address, Address::Unix(path) if path.parent() == Some(folder.path())) {
@@ -79,9 +79,10 @@ fn remove_socket(endpoint: &Endpoint) {
     }
 }
 
-fn command(executable: &Path, name: &str, socket_folder: &Path) -> Command {
+fn command(executable: &Path, working_dir: &Path, name: &str, socket_folder: &Path) -> Command {
     let mut command = Command::new(executable);
     command
+        .current_dir(working_dir)
         .env(MAGIC_COOKIE.0, MAGIC_COOKIE.1)
         .env("PLUGIN_PROTOCOL_VERSIONS", "6,5")
         .env("PLUGIN_UNIX_SOCKET_DIR", socket_folder)

@@ -1,5 +1,6 @@
 //! `file`: copies a file, a folder or a string to another machine.
 
+use std::path::Path;
 use std::sync::{Arc, LazyLock};
 use std::{env, fs};
 
@@ -31,12 +32,12 @@ impl Provisioner for File {
     }
 
     async fn run(&self, request: RunRequest<'_>) -> Reply<()> {
-        let work = copy(request.config, request.connection);
+        let work = copy(request.config, request.connection, request.working_dir);
         ssh::provision("file", request, work).await
     }
 }
 
-async fn copy(config: &Value, connection: Option<&Value>) -> ssh::Result<()> {
+async fn copy(config: &Value, connection: Option<&Value>, working_dir: &Path) -> ssh::Result<()> {
     let settings = Settings::new(connection)?;
     let text = |name| config.attr(name).and_then(Value::as_str);
     let destination = text("destination").ok_or("the destination is null")?;
@@ -47,8 +48,9 @@ async fn copy(config: &Value, connection: Option<&Value>) -> ssh::Result<()> {
         let source = with_home(text("source").ok_or("both source and content are null")?);
         // Only now, since another resource may write the file while the host starts.
         let mut session = connect.await?;
-        fs::metadata(&source).map_err(|error| Revealing(format!("{source} cannot be read: {error}")))?;
-        session.upload_path(&source, destination).await
+        fs::metadata(working_dir.join(&source))
+            .map_err(|error| Revealing(format!("{source} cannot be read: {error}")))?;
+        session.upload_path(working_dir, &source, destination).await
     };
     Ok(uploaded.map_err(|error| Revealing(format!("the upload to {destination} failed: {error}")))?)
 }

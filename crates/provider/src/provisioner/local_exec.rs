@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::io;
+use std::path::Path;
 use std::process::{ExitStatus, Stdio};
 use std::sync::{Arc, LazyLock};
 
@@ -43,7 +44,8 @@ impl Provisioner for LocalExec {
         self.schema().coerce(config).map(drop).map_err(invalid).into()
     }
 
-    async fn run(&self, RunRequest { config, secret, output, cancelled, .. }: RunRequest<'_>) -> Reply<()> {
+    async fn run(&self, request: RunRequest<'_>) -> Reply<()> {
+        let RunRequest { config, working_dir, secret, output, cancelled, .. } = request;
         let Some(script) = config.attr("command").and_then(Value::as_str).filter(|script| !script.is_empty()) else {
             return Reply::error("Invalid local-exec provisioner", "The command must be a string that is not empty.");
         };
@@ -58,7 +60,7 @@ impl Provisioner for LocalExec {
         }
         let mut tail = VecDeque::new();
         let problem = tokio::select! {
-            outcome = execute(command(config, &words), output, &mut tail) => match outcome {
+            outcome = execute(command(config, &words, working_dir), output, &mut tail) => match outcome {
                 Ok(status) if status.success() => return Reply::ok(()),
                 Ok(status) => format!("failed ({status})"),
                 Err(error) => format!("could not be run: {error}"),
@@ -87,14 +89,13 @@ fn command_line<'a>(config: &'a Value, script: &'a str) -> Vec<&'a str> {
     words
 }
 
-fn command(config: &Value, words: &[&str]) -> Command {
+fn command(config: &Value, words: &[&str], working_dir: &Path) -> Command {
     let mut command = Command::new(words[0]);
     command.args(&words[1..]).stdin(Stdio::null()).kill_on_drop(true);
     let variables = config.attr("environment").and_then(Value::entries).into_iter().flatten();
     command.envs(variables.filter_map(|(name, value)| Some((name.as_str(), value.as_str()?))));
-    if let Some(folder) = config.attr("working_dir").and_then(Value::as_str).filter(|folder| !folder.is_empty()) {
-        command.current_dir(folder);
-    }
+    let folder = config.attr("working_dir").and_then(Value::as_str).filter(|folder| !folder.is_empty());
+    command.current_dir(folder.map_or_else(|| working_dir.into(), |folder| working_dir.join(folder)));
     command
 }
 

@@ -6,6 +6,7 @@ mod local_exec;
 mod remote_exec;
 mod ssh;
 
+use std::path::Path;
 use std::pin::Pin;
 use std::sync::Arc;
 
@@ -31,6 +32,8 @@ pub struct RunRequest<'a> {
     /// Wholly known and without marks, like `connection`.
     pub config: &'a Value,
     pub connection: Option<&'a Value>,
+    /// Where relative paths start, and local commands run.
+    pub working_dir: &'a Path,
     /// The configuration was sensitive or ephemeral, so no diagnostic may quote it or the output.
     pub secret: bool,
     /// Takes each line of output, without its ending.

@@ -1,6 +1,7 @@
 //! `remote-exec`: uploads scripts to another machine, and runs them.
 
 use std::fs;
+use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
 use async_trait::async_trait;
@@ -32,14 +33,19 @@ impl Provisioner for RemoteExec {
     }
 
     async fn run(&self, request: RunRequest<'_>) -> Reply<()> {
-        let work = execute(request.config, request.connection, request.output);
+        let work = execute(request.config, request.connection, request.working_dir, request.output);
         ssh::provision("remote-exec", request, work).await
     }
 }
 
-async fn execute(config: &Value, connection: Option<&Value>, output: Output<'_>) -> ssh::Result<()> {
+async fn execute(
+    config: &Value,
+    connection: Option<&Value>,
+    working_dir: &Path,
+    output: Output<'_>,
+) -> ssh::Result<()> {
     let settings = Settings::new(connection)?;
-    let scripts = scripts(config)?;
+    let scripts = scripts(config, working_dir)?;
     let mut session = Session::connect(&settings, output).await?;
     for mut script in scripts {
         let path = settings.script_path.replace("%RAND%", &(Uuid::new_v4().as_fields().0 >> 1).to_string());
@@ -59,7 +65,7 @@ async fn execute(config: &Value, connection: Option<&Value>, output: Output<'_>)
     Ok(())
 }
 
-fn scripts(config: &Value) -> ssh::Result<Vec<Vec<u8>>> {
+fn scripts(config: &Value, working_dir: &Path) -> ssh::Result<Vec<Vec<u8>>> {
     let given = |name| config.attr(name).filter(|value| !value.is_null());
     let strings = |name| {
         let values = given(name).map(|value| value.elements().unwrap_or(std::slice::from_ref(value)));
@@ -69,6 +75,8 @@ fn scripts(config: &Value) -> ssh::Result<Vec<Vec<u8>>> {
     if given("inline").is_some() {
         return Ok(vec![(strings("inline")?.join("\n") + "\n").into_bytes()]);
     }
-    let read = |path| Ok(fs::read(path).map_err(|error| Revealing(format!("{path} cannot be read: {error}")))?);
+    let read = |path| {
+        Ok(fs::read(working_dir.join(path)).map_err(|error| Revealing(format!("{path} cannot be read: {error}")))?)
+    };
     strings("script")?.into_iter().chain(strings("scripts")?).map(read).collect()
 }

@@ -20,6 +20,7 @@ async fn run(config: &str, secret: bool) -> (Reply<()>, Vec<String>) {
     let request = RunRequest {
         config: &config,
         connection: None,
+        working_dir: ".".as_ref(),
         secret,
         output: &output,
         cancelled: Box::pin(cancel.notified()),

@@ -104,7 +104,13 @@ impl Plugin {
     }
 
     fn factory(&self, checksum: &str) -> PluginFactory {
-        PluginFactory::new(ProviderSource::implied("fake"), self.path("program"), Some(checksum), Some(self.0.path()))
+        PluginFactory::new(
+            ProviderSource::implied("fake"),
+            self.path("program"),
+            ".".into(),
+            Some(checksum),
+            Some(self.0.path()),
+        )
     }
 
     fn launches(&self) -> Vec<String> {

@@ -10,7 +10,7 @@ use std::fmt::Display;
 use std::io::Write;
 
 pub(crate) use configuration::Configuration;
-use rayon::prelude::*;
+use tempeh_platform::workers;
 use tempeh_value::json::write_string;
 
 use crate::CHUNK;
@@ -80,7 +80,7 @@ impl Json {
         let write = |json: &mut Self, items: &[T]| items.iter().for_each(|it| json.object(|json| members(json, it)));
         if items.len() > CHUNK {
             let chunk = |items| Self::text(|json| write(json, items));
-            let chunks: Vec<_> = items.par_chunks(CHUNK).map(chunk).collect();
+            let chunks = workers::map(items.chunks(CHUNK), 1, chunk);
             self.bytes.reserve(chunks.iter().map(|chunk| chunk.len() + 1).sum());
             self.field(name).list(chunks, |json, chunk| json.raw(&chunk));
         } else if !items.is_empty() {

@@ -2,9 +2,9 @@
 
 use std::io::{self, Write};
 
-use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use tempeh_plan::{Action, Change, Plan, PlanMode};
+use tempeh_platform::workers;
 use tempeh_value::Type;
 
 use super::header::{self, Tense};
@@ -148,7 +148,7 @@ fn resources<'a>(
     }
     // In batches, so that a huge plan is never in memory whole.
     for batch in changes.chunks(CHUNK * 32) {
-        let texts: Vec<_> = batch.par_chunks(CHUNK).map(render).collect();
+        let texts = workers::map(batch.chunks(CHUNK), 1, render);
         texts.iter().try_for_each(|text| out.write_all(text.as_bytes()))?;
     }
     Ok(())

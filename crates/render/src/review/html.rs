@@ -1,7 +1,7 @@
 //! One self-contained page. Its data is JSON, which the script only ever puts into text nodes.
 
-use rayon::prelude::*;
 use tempeh_plan::{Drawing, Explanations, Plan};
+use tempeh_platform::workers;
 
 use super::{Verb, by_danger, escape_html, headline, plain, remark};
 use crate::Style;
@@ -11,8 +11,7 @@ use crate::plan::{change_text, drift_text, notes, output_changes};
 /// `resources` has a node for each resource block.
 pub fn plan_page(plan: &Plan, explanations: &Explanations, resources: &Drawing, style: Style) -> String {
     let (style, changes) = (plain(style), by_danger(plan));
-    let diffs: Vec<_> =
-        changes.par_iter().with_min_len(crate::CHUNK).map(|change| change_text(change, style)).collect();
+    let diffs = workers::map(&changes, crate::CHUNK, |change| change_text(change, style));
     let extras = [
         ("Outputs", output_changes(plan, style)),
         ("Changed outside the engine", drift_text(plan, style)),

@@ -9,22 +9,19 @@ mod backend;
 mod commands;
 mod context;
 mod deprecation;
-mod encryption;
-mod files;
 mod forbid;
 mod installing;
 mod logging;
 mod modules;
 mod planning;
-mod plugins;
 mod run;
-mod stored;
 mod ui;
-mod variables;
+mod user;
 
 use std::process::ExitCode;
 
-use tempeh_syntax::{Diagnostic, Diagnostics};
+use tempeh_syntax::Diagnostics;
+use tempeh_workdir::{block_on, cannot, encryption, fail, files, plugins, stored, variables};
 
 use self::args::Request;
 use self::context::Context;
@@ -45,7 +42,8 @@ fn main() -> ExitCode {
             exit_now(PANICKED);
         }
     }));
-    let thread = std::thread::Builder::new().stack_size(tempeh_engine::STACK_SIZE).spawn(run);
+    tempeh_workdir::never_free();
+    let thread = std::thread::Builder::new().stack_size(tempeh_platform::workers::STACK_SIZE).spawn(run);
     thread.ok().and_then(|thread| thread.join().ok()).unwrap_or(ExitCode::FAILURE)
 }
 
@@ -68,18 +66,6 @@ fn run() -> ExitCode {
 /// Gives a value the life of the process, which ends sooner for not taking it apart.
 fn keep<T>(value: T) -> &'static T {
     Box::leak(Box::new(value))
-}
-
-fn fail<T>(summary: impl Into<String>, detail: impl Into<String>) -> Outcome<T> {
-    Err(Diagnostic::error(summary, detail).into())
-}
-
-/// The error for a failed file operation, as in `.map_err(cannot("read", path))`.
-fn cannot<E: std::fmt::Display>(verb: &str, path: impl AsRef<std::path::Path>) -> impl FnOnce(E) -> Diagnostic {
-    move |error| {
-        let path = path.as_ref().display();
-        Diagnostic::error(format!("Cannot {verb} {path}"), format!("The attempt failed because of this: {error}."))
-    }
 }
 
 #[expect(clippy::exit, reason = "after a panic or a second interrupt nothing more may run; the journal has the rest")]

@@ -1,24 +1,22 @@
 //! What `plan`, `apply`, `destroy` and `refresh` share.
 
-use std::collections::HashSet;
 use std::path::Path;
 
-use tempeh_config::addr::{InstanceAddr, Mode, Target};
+use tempeh_config::addr::{InstanceAddr, Mode};
 use tempeh_config::read_source;
-use tempeh_encryption::{Cipher, Content, encrypted_content};
+use tempeh_encryption::{Content, encrypted_content};
 use tempeh_engine::{PlanOptions, Refresh};
 use tempeh_plan::PlanFileError;
 use tempeh_plan::{Addresses, Change, Plan, PlanMode, SavedPlan, Selection};
-use tempeh_state::{Revision, State, StateFile};
+use tempeh_state::State;
 use tempeh_syntax::{Diagnostic, Diagnostics, Span};
+pub(crate) use tempeh_workdir::addresses::target;
+use tempeh_workdir::operations;
 
 use crate::args::usage;
 use crate::context::Context;
-use crate::run::Run;
-use crate::{Outcome, deprecation, encryption, fail, files, keep};
-
-/// Where a state goes when its backend will not take it.
-const RESCUE_FILE: &str = "errored.tfstate";
+use crate::run::{self, Run};
+use crate::{Outcome, deprecation, encryption, keep};
 
 const TARGET_FLAGS: [&str; 3] = ["target", "target-file", "target-glob"];
 const EXCLUDE_FLAGS: [&str; 3] = ["exclude", "exclude-file", "exclude-glob"];
@@ -76,10 +74,6 @@ fn addresses(context: &Context, [flag, file_flag, glob_flag]: [&'static str; 3])
     diagnostics.into_result(Addresses { targets, patterns })
 }
 
-pub(crate) fn target(text: &str) -> Result<Target, Diagnostic> {
-    text.parse().map_err(|error| Diagnostic::error(format!("Invalid address {text}"), format!("{error}")))
-}
-
 pub(crate) fn instance(text: &str) -> Result<InstanceAddr, Diagnostic> {
     target(text)?.into_instance().ok_or_else(|| usage(format!("{text} is a module, not a resource instance.")))
 }
@@ -117,17 +111,8 @@ fn unusable_plan(path: &str, error: &dyn std::fmt::Display) -> Diagnostic {
 impl Run {
     /// A plan, which is `errored` if there is something to show beside the errors. Those wait in the UI.
     pub(crate) fn plan(&self, options: &PlanOptions) -> Outcome<Plan> {
-        if self.config.root().files.is_empty() && options.mode == PlanMode::Normal {
-            let detail = "This folder has no configuration files, so a plan would destroy everything. \
-                          If that is what you want, use -destroy.";
-            return fail("No configuration files", detail);
-        }
-        let mut diagnostics = Diagnostics::new();
-        let Some(mut plan) = self.engine().plan(&self.stored.state, options, &mut diagnostics) else {
-            return Err(diagnostics);
-        };
-        deprecation::filter(self.context, self.config, &mut diagnostics);
-        plan.errored |= diagnostics.has_errors();
+        let (plan, mut diagnostics) = operations::plan(&self.engine(), &self.stored.state, options)?;
+        deprecation::filter(self.context, &self.config, &mut diagnostics);
         diagnostics.into_iter().for_each(|diagnostic| self.context.ui.report(diagnostic));
         Ok(plan)
     }
@@ -152,45 +137,16 @@ impl Run {
     /// Carries a plan out, and saves the state however that ends.
     pub(crate) fn apply(&mut self, plan: &Plan, refreshed: bool) -> Outcome<&'static State> {
         let context = self.context;
-        let cipher = &encryption::current(context)?.state;
-        let in_doubt = refreshed && !self.stored.session.interrupted().is_empty();
-        let looked_at = plan.changes.iter().chain(&plan.drift).filter(|_| in_doubt);
-        let read: HashSet<_> = looked_at.map(|change| &change.addr).collect();
-        let journal =
-            context.block_on(self.stored.session.begin_apply(&plan.prior_state, |addr| read.contains(addr)))?;
-        self.stored.session.take_notices().into_iter().for_each(|notice| context.ui.report(notice));
-        context.ui.show_diagnostics();
-        let mut diagnostics = Diagnostics::new();
-        let state = {
-            let engine = self.engine();
-            keep(context.ui.with_board(
-                plan,
-                || engine.draw_operations(plan),
-                || engine.apply(plan, &*journal, &mut diagnostics),
-            ))
-        };
-        if let Err(error) = context.block_on(self.stored.session.save(state)) {
-            diagnostics.push(error.into());
-            diagnostics.push(rescue(cipher, state, self.stored.session.revision()));
-        }
-        deprecation::filter(context, self.config, &mut diagnostics);
-        context.ui.gather(|all| {
-            *all = diagnostics;
+        let engine = run::engine(context, &self.config, &self.inputs, &self.providers);
+        let applied = operations::apply(context, &mut self.stored.session, plan, refreshed, |journal, diagnostics| {
+            context.ui.show_diagnostics();
+            context.ui.with_board(plan, || engine.draw_operations(plan), || engine.apply(plan, journal, diagnostics))
+        })?;
+        let state = keep(applied.state);
+        context.gather(|diagnostics| {
+            *diagnostics = applied.diagnostics;
+            deprecation::filter(context, &self.config, diagnostics);
             Some(state)
         })
     }
-}
-
-/// Keeps a second copy of what the journal holds, in case that is as unreachable as the state.
-fn rescue(cipher: &Cipher, state: &State, revision: Option<&Revision>) -> Diagnostic {
-    let file = StateFile::new(revision.map_or_else(Revision::first, Revision::next), state.clone());
-    let written = file.encode().map_err(crate::cannot("write", RESCUE_FILE));
-    let written = written.and_then(|plain| cipher.encrypt_state(plain).map_err(crate::cannot("encrypt", RESCUE_FILE)));
-    written.and_then(|bytes| files::rewrite(Path::new(RESCUE_FILE), &bytes)).err().unwrap_or_else(|| {
-        let detail = format!(
-            "The next command recovers this apply's work from the journal. \
-             Should that be lost too, run: state push {RESCUE_FILE}"
-        );
-        Diagnostic::error(format!("The state was written to {RESCUE_FILE} instead"), detail)
-    })
 }

@@ -1,6 +1,5 @@
 //! Gathering a configuration, its state and its providers for the engine.
 
-use std::num::NonZeroUsize;
 use std::path::Path;
 
 use tempeh_config::addr::ProviderSource;
@@ -8,18 +7,17 @@ use tempeh_config::{Config, Inputs};
 use tempeh_engine::{Engine, Parallelism, Providers, Stop};
 use tempeh_plan::SavedPlan;
 use tempeh_syntax::Diagnostic;
+use tempeh_workdir::Bulky;
 
-use crate::backend::{Recorded, Settings, local_paths};
+use crate::backend::Settings;
 use crate::context::Context;
 use crate::plugins::{self, Plugins, Running, Selections};
 use crate::stored::Stored;
-use crate::{Outcome, encryption, modules, variables};
-
-const DEFAULT_PARALLELISM: NonZeroUsize = NonZeroUsize::new(10).unwrap();
+use crate::{Outcome, modules, variables};
 
 pub(crate) struct Run {
     pub(crate) context: &'static Context,
-    pub(crate) config: &'static Config,
+    pub(crate) config: Bulky<Config>,
     pub(crate) inputs: Inputs,
     pub(crate) providers: Running,
     pub(crate) selections: Selections,
@@ -43,16 +41,13 @@ impl Run {
             Purpose::Look => (None, variables::given(context)?),
             Purpose::Operate(operation) => {
                 plugins.prewarm();
-                context.catch_interrupts();
+                context.user.catch_interrupts();
                 (Some(operation), variables::or_asked(context, variables::given(context)?))
             }
         };
-        let recorded = Recorded::read(context)?;
-        let backend = recorded.settings();
-        let store = backend.store(context, local_paths(context))?;
         let root = modules::load_root(context, &inputs, Path::new(context.args.value("config").unwrap_or(".")))?;
-        recorded.verify(context, &root, &inputs)?;
-        encryption::set_up(context, &root, &inputs)?;
+        let backend = Settings::verified(context, &root, &inputs)?;
+        let store = backend.store(context)?;
         let load = || modules::load_children(context, &inputs, root);
         let unwanted = Stop::default();
         let (config, stored) = std::thread::scope(|scope| {
@@ -66,7 +61,7 @@ impl Run {
     }
 
     pub(crate) fn engine(&self) -> Engine<'_> {
-        engine(self.context, self.config, &self.inputs, &self.providers)
+        engine(self.context, &self.config, &self.inputs, &self.providers)
     }
 }
 
@@ -80,7 +75,7 @@ pub(crate) fn with_saved<T>(
     let config = modules::load_saved(context, &mut inputs, saved)?;
     let requirements = plugins::with_state(config.requirements(), &mut saved.plan.prior_state.clone());
     let providers = Plugins::open(context)?.start(&requirements)?;
-    inspect(&engine(context, config, &inputs, &providers))
+    inspect(&engine(context, &config, &inputs, &providers))
 }
 
 pub(crate) fn engine<'a>(
@@ -89,23 +84,14 @@ pub(crate) fn engine<'a>(
     inputs: &'a Inputs,
     providers: &'a Providers,
 ) -> Engine<'a> {
-    Engine {
-        config,
-        sources: context.sources,
-        environment: &context.environment,
-        inputs,
-        providers,
-        events: context.ui.events(),
-        stop: &context.stop,
-        parallelism: parallelism(context, providers),
-        profile: context.profile.as_ref(),
-        fakes: None,
-    }
+    let mut engine = context.engine(config, inputs, providers);
+    limit(context, providers, &mut engine.parallelism);
+    Engine { events: context.ui.events(), profile: context.profile.as_ref(), ..engine }
 }
 
 /// A provider is named by its type, with its namespace, or in full.
-fn parallelism(context: &Context, providers: &Providers) -> Parallelism {
-    let mut limits = Parallelism::from(context.args.count("parallelism").unwrap_or(DEFAULT_PARALLELISM));
+fn limit(context: &Context, providers: &Providers, limits: &mut Parallelism) {
+    limits.shared = context.args.count("parallelism").unwrap_or(limits.shared);
     for (name, limit) in &context.provider_limits {
         let is_named = |source: &&ProviderSource| source.name() == name || name.parse().as_ref() == Ok(*source);
         let named: Vec<_> = providers.sources().filter(is_named).collect();
@@ -115,5 +101,4 @@ fn parallelism(context: &Context, providers: &Providers) -> Parallelism {
         }
         limits.by_provider.extend(named.into_iter().map(|source| (source.clone(), *limit)));
     }
-    limits
 }

@@ -67,8 +67,8 @@ pub struct AwsClient(Aws);
 
 impl AwsClient {
     /// `arguments` is an object with any of the `s3` backend's arguments. Messages call their block `owner`.
-    pub fn new(owner: &str, arguments: &tempeh_value::Value) -> Result<Self, Error> {
-        Aws::new(&Arguments::new(owner.into(), arguments)?).map(Self)
+    pub fn new(owner: &str, arguments: &tempeh_value::Value, working_dir: &std::path::Path) -> Result<Self, Error> {
+        Aws::new(&Arguments::new(owner.into(), arguments, working_dir)?).map(Self)
     }
 
     /// Blocks. `target` is an action such as `TrentService.Decrypt`, and an error is a clause.

@@ -1,8 +1,9 @@
 //! Connection strings, as URLs or as `name=value` pairs, over the `PG*` variables.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
-use crate::remote::arguments::{read_text, variable};
+use crate::remote::arguments::{anchored, read_text, variable};
 use crate::remote::wire::unescape;
 
 /// Each supported setting, and the variable that stands in for it.
@@ -28,7 +29,7 @@ pub(super) struct Settings(BTreeMap<String, String>);
 
 impl Settings {
     /// An error completes a sentence about the string, and quotes none of its values.
-    pub(super) fn parse(text: &str) -> Result<Self, String> {
+    pub(super) fn parse(text: &str, working_dir: &Path) -> Result<Self, String> {
         let url = text.strip_prefix("postgres://").or_else(|| text.strip_prefix("postgresql://"));
         let given = url.map_or_else(|| pairs(text), |url| Some(parts_of(url)));
         let given = given.ok_or("must be a postgres:// URL, or name=value pairs")?;
@@ -40,7 +41,10 @@ impl Settings {
             [("host", "localhost"), ("port", "5432"), ("sslmode", "require"), ("user", &user.unwrap_or_default())];
         let mut all = BTreeMap::from(usual.map(|(name, value)| (name.to_owned(), value.to_owned())));
         all.extend(SETTINGS.iter().filter_map(|(name, other)| Some(((*name).into(), variable(other)?))));
-        all.extend(given.into_iter().filter(|(_, value)| !value.is_empty()));
+        for (name, value) in given.into_iter().filter(|(_, value)| !value.is_empty()) {
+            let is_file = ["passfile", "sslcert", "sslkey", "sslrootcert"].contains(&&*name) && value != "system";
+            all.insert(name, if is_file { anchored(working_dir, &value) } else { value });
+        }
         let settings = Self(all);
         if !["disable", "prefer", "require", "verify-ca", "verify-full"].contains(&settings.text("sslmode")) {
             return Err("has an sslmode other than disable, prefer, require, verify-ca or verify-full".into());

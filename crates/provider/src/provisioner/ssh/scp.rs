@@ -18,8 +18,13 @@ impl Session<'_> {
     }
 
     /// A folder whose path ends in a slash stands for what is in it. Links are followed.
-    pub(in crate::provisioner) async fn upload_path(&mut self, source: &str, destination: &str) -> Result<()> {
-        let path = Path::new(source);
+    pub(in crate::provisioner) async fn upload_path(
+        &mut self,
+        base: &Path,
+        source: &str,
+        destination: &str,
+    ) -> Result<()> {
+        let path = &base.join(source);
         if !fs::metadata(path).await?.is_dir() {
             let (folder, name) = split(destination);
             let mut sink = self.sink("-t", folder).await?;

@@ -6,9 +6,9 @@ use tempeh_backend::{DEFAULT_WORKSPACE, Error, LocalPaths};
 use tempeh_state::{State, StateFile};
 
 use super::Settings;
-use crate::Outcome;
 use crate::context::Context;
 use crate::stored::Stored;
+use crate::{Outcome, block_on};
 
 pub(super) enum Source {
     /// The files that a configuration without a backend uses. They are emptied once copied: left as they are, a later
@@ -19,13 +19,13 @@ pub(super) enum Source {
 
 pub(super) fn migrate(context: &'static Context, source: &Source, destination: &Settings) -> Outcome<()> {
     let from = match source {
-        Source::Implicit => Settings::implicit().open(LocalPaths::default())?,
-        Source::Recorded(settings) => settings.open(LocalPaths::default())?,
+        Source::Implicit => Settings::implicit().open(context, LocalPaths::default())?,
+        Source::Recorded(settings) => settings.open(context, LocalPaths::default())?,
     };
-    let to = destination.open(LocalPaths::default())?;
+    let to = destination.open(context, LocalPaths::default())?;
     // A workspace that the destination cannot hold is found before anything is copied.
     let stores = |workspace: String| Ok::<_, Error>((from.store(&workspace)?, to.store(&workspace)?, workspace));
-    let stores = context.block_on(from.workspaces())?.into_iter().map(stores).collect::<Result<Vec<_>, _>>()?;
+    let stores = block_on(from.workspaces())?.into_iter().map(stores).collect::<Result<Vec<_>, _>>()?;
     for (from_store, to_store, workspace) in stores {
         let (here, there) = (from_store.location(), to_store.location());
         let mut old = Stored::open(context, from_store, Some("migration source state"))?;
@@ -41,12 +41,12 @@ pub(super) fn migrate(context: &'static Context, source: &Source, destination: &
         if !context.args.has("force-copy") && !context.confirm(question, &explanation, "-force-copy")? {
             continue;
         }
-        if workspace != DEFAULT_WORKSPACE && !context.block_on(to.workspaces())?.contains(&workspace) {
-            context.block_on(to.create_workspace(&workspace))?;
+        if workspace != DEFAULT_WORKSPACE && !block_on(to.workspaces())?.contains(&workspace) {
+            block_on(to.create_workspace(&workspace))?;
         }
-        context.block_on(new.session.replace(&StateFile::new(revision, State::clone(&old.state))))?;
+        block_on(new.session.replace(&StateFile::new(revision, State::clone(&old.state))))?;
         if matches!(source, Source::Implicit) {
-            context.block_on(old.session.save(&State::default()))?;
+            block_on(old.session.save(&State::default()))?;
         }
         context.ui.say(format!("Copied the state from {here} to {there}."));
     }

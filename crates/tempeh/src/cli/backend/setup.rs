@@ -6,16 +6,12 @@ use tempeh_backend::LocalPaths;
 use tempeh_config::{Config, Inputs, parse_file, read_source};
 use tempeh_syntax::{Body, Diagnostic, is_identifier, parse_native};
 use tempeh_value::Value;
+use tempeh_workdir::backend::{CHOICES, Record, Settings, schema};
 
 use super::migrate::{Source, migrate};
-use super::record::{self, Record};
-use super::{Settings, kinds};
 use crate::args::usage;
 use crate::context::Context;
 use crate::{Outcome, encryption, fail};
-
-pub(super) const CHOICES: &str =
-    "Run init -migrate-state to copy the state over, or init -reconfigure to leave it where it is.";
 
 /// Brings the record in line with the configuration, moving states where that is called for.
 pub(crate) fn initialize(context: &'static Context, config: &Config, inputs: &Inputs) -> Outcome<Settings> {
@@ -28,9 +24,9 @@ pub(crate) fn initialize(context: &'static Context, config: &Config, inputs: &In
     let full = Settings::declared(context, config, inputs, &overrides)?;
     let wanted = full.zip(block.as_ref()).map(|(settings, block)| Record::new(settings, block));
     let settings = wanted.as_ref().map_or_else(Settings::implicit, |record| record.settings.clone());
-    settings.open(LocalPaths::default())?;
+    settings.open(context, LocalPaths::default())?;
     match (previous, &block) {
-        (None, None) if !record::path(&context.data_dir).exists() => return Ok(settings),
+        (None, None) if !Record::path(&context.data_dir).exists() => return Ok(settings),
         (None, None) => {}
         (None, Some(_)) => migrate(context, &Source::Implicit, &settings)?,
         (Some(previous), Some(block)) if overrides.is_empty() && previous.is_of(block) => return Ok(previous.settings),
@@ -68,7 +64,7 @@ fn overrides(context: &Context, block: Option<&Settings>) -> Outcome<Vec<Body>> 
 /// `NAME=TEXT` as a line of a file. The text is a string, unless the argument's type needs structure.
 fn assignment(block: &Settings, name: &str, text: &str) -> Result<String, Diagnostic> {
     let (name, kind) = (name.trim(), &block.kind);
-    let schema = kinds::schema(kind)?;
+    let schema = schema(kind)?;
     // Reported without a place, because the line may hold a credential.
     let unknown = || usage(format!("-backend-config sets {name:?}, which the {kind:?} backend does not have."));
     let attribute = schema.attribute(name).filter(|_| is_identifier(name)).ok_or_else(unknown)?;

@@ -4,11 +4,12 @@ use tempeh_config::addr::{InstanceAddr, Target};
 use tempeh_config::{Config, Inputs};
 use tempeh_engine::{PlanOptions, Refresh};
 use tempeh_plan::{Deferred, Plan, PlanMode, SavedPlan, Selection};
-use tempeh_state::{Revision, State};
+use tempeh_state::State;
 use tempeh_syntax::Diagnostic;
+use tempeh_workdir::operations::{APPLYING, check_fresh};
 
 use crate::args::{Command, Flag, Output, flags, usage};
-use crate::backend::{self, Settings};
+use crate::backend::Settings;
 use crate::context::Context;
 use crate::forbid::Forbidden;
 use crate::plugins::{self, Plugins};
@@ -42,8 +43,6 @@ const FLAGS: &[&[Flag]] = &[
     flags::STATE_OUT,
 ];
 
-const OPERATION: &str = "OperationTypeApply";
-
 fn apply(context: &'static Context) -> Outcome {
     let options = planning::options(context)?;
     match context.args.operand(0) {
@@ -66,7 +65,7 @@ fn plan_and_apply(context: &'static Context, options: &PlanOptions) -> Outcome {
         return Err(usage("With -json nothing can be asked, so give -auto-approve or a saved plan.").into());
     }
     let (forbidden, mut options) = (Forbidden::new(&context.args)?, options.clone());
-    let mut run = Run::start(context, Purpose::Operate(OPERATION))?;
+    let mut run = Run::start(context, Purpose::Operate(APPLYING))?;
     let mut deferred_before: &[Deferred] = &[];
     loop {
         let plan = keep(run.plan(&options)?);
@@ -135,15 +134,15 @@ fn apply_saved(context: &'static Context, path: &str, options: &PlanOptions) -> 
     let given = variables::given(context)?;
     let mut inputs = variables::or_asked(context, given.clone());
     let config = modules::load_saved(context, &mut inputs, saved)?;
-    check_variables(context, config, &given, &saved.plan)?;
+    check_variables(context, &config, &given, &saved.plan)?;
     for variable in config.root().variables.values().filter(|variable| variable.ephemeral) {
         inputs.value(variable, context.sources)?;
     }
 
     let backend = Settings::from_json(&saved.backend.kind, &saved.backend.config)?;
-    crate::encryption::set_up_for_saved(context, config, &inputs)?;
-    context.catch_interrupts();
-    let mut stored = Stored::open(context, backend.store(context, backend::local_paths(context))?, Some(OPERATION))?;
+    crate::encryption::set_up_for_saved(context, &config, &inputs)?;
+    context.user.catch_interrupts();
+    let mut stored = Stored::open(context, backend.store(context)?, Some(APPLYING))?;
     check_fresh(saved.revision.as_ref(), stored.session.revision())?;
     let providers = plugins.start(&plugins::with_state(config.requirements(), &mut stored.state))?;
     let mut run = Run { context, config, inputs, providers, selections, backend, stored };
@@ -209,14 +208,4 @@ fn check_variables(context: &Context, config: &Config, given: &Inputs, plan: &Pl
         }
         Some(())
     })
-}
-
-fn check_fresh(planned_from: Option<&Revision>, current: Option<&Revision>) -> Outcome<()> {
-    match (planned_from, current) {
-        _ if planned_from == current => Ok(()),
-        (Some(planned_from), current) if current.is_none_or(|current| current.lineage != planned_from.lineage) => {
-            fail("Saved plan does not match the given state", "It was made from a state of another lineage.")
-        }
-        _ => fail("Saved plan is stale", "The state has changed since this plan was made. Plan again."),
-    }
 }

@@ -2,13 +2,13 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use rayon::prelude::*;
 use similar::TextDiff;
 use tempeh_config::clean_path;
+use tempeh_platform::workers;
 use tempeh_syntax::{Diagnostic, Diagnostics, decode_text, format};
 
 use crate::args::{Command, Flag, Output, usage};
-use crate::context::{Context, start_workers};
+use crate::context::Context;
 use crate::{Outcome, cannot, files};
 
 pub(super) const COMMAND: Command =
@@ -37,9 +37,7 @@ fn run(context: &'static Context) -> Outcome {
     let results = if context.args.operands == ["-"] {
         vec![format_input(context)]
     } else {
-        let paths = paths(context, &mut diagnostics);
-        start_workers();
-        paths.par_iter().map(|path| format_file(context, path)).collect()
+        workers::map(paths(context, &mut diagnostics), 1, |path| format_file(context, &path))
     };
     let formatted: Vec<_> = results.into_iter().filter_map(|result| diagnostics.ok(result)).collect();
     context.ui.print(formatted.iter().map(|file| file.report.as_str()).collect::<String>());

@@ -73,7 +73,7 @@ fn init(context: &'static Context) -> Outcome {
     let mut requirements = config.requirements();
     super::test::load(context, &mut requirements, modules::install)?;
     if let Some(backend) = backend {
-        let mut stored = Stored::open(context, backend.store(context, backend::local_paths(context))?, None)?;
+        let mut stored = Stored::open(context, backend.store(context)?, None)?;
         requirements = plugins::with_state(requirements, &mut stored.state);
     }
     ui.say("Initializing provider plugins...");

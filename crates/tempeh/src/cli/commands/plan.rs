@@ -90,7 +90,7 @@ fn save(run: &Run, plan: Plan, refreshed: bool, path: &str) -> Outcome<&'static 
         providers: run.selections.clone(),
         schemas: run.providers.schemas()?,
     });
-    let encoded = saved.encode(run.config).map_err(cannot("save the plan to", path))?;
+    let encoded = saved.encode(&run.config).map_err(cannot("save the plan to", path))?;
     let bytes = crate::encryption::current(run.context)?.plan.encrypt_plan(encoded).map_err(cannot("encrypt", path))?;
     SavedPlan::write(&bytes, Path::new(path)).map_err(cannot("save the plan to", path))?;
     Ok(&saved.plan)

@@ -31,7 +31,7 @@ fn schema(context: &'static Context) -> Outcome {
 
 fn tree(context: &'static Context) -> Outcome {
     let (ui, folder) = (context.ui, context.args.operand(0).unwrap_or("."));
-    let config = modules::load(context, &variables::given(context)?, Path::new(folder))?;
+    let config = &modules::load(context, &variables::given(context)?, Path::new(folder))?;
     if config.root().files.is_empty() {
         return fail("No configuration files", format!("There are none in {folder:?}."));
     }

@@ -67,7 +67,7 @@ fn show_plan(context: &'static Context, saved: SavedPlan) -> Outcome<()> {
             Ok(review::plan_page(plan, &explanations, &resources, style))
         })?),
         None if context.args.has("json") => {
-            return ui.plan_json(saved, modules::load_saved(context, &mut variables::given(context)?, saved)?);
+            return ui.plan_json(saved, &*modules::load_saved(context, &mut variables::given(context)?, saved)?);
         }
         None => return ui.plan(plan),
     }
@@ -90,7 +90,7 @@ fn show_config(context: &'static Context) -> Outcome<()> {
     if !context.args.has("json") {
         return Err(usage("-config needs -json.").into());
     }
-    let config = modules::load(context, &variables::given(context)?, Path::new("."))?;
+    let config = &modules::load(context, &variables::given(context)?, Path::new("."))?;
     let schemas = Plugins::open(context)?.start(&config.requirements())?.schemas()?;
     context.ui.config_json(config, &schemas)
 }

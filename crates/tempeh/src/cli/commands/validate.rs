@@ -31,7 +31,7 @@ fn validate(context: &'static Context) -> Outcome<()> {
     let mut plugins = Plugins::open(context)?;
     plugins.prewarm();
     let inputs = variables::given(context)?;
-    let config = modules::load(context, &inputs, Path::new(context.args.operand(0).unwrap_or(".")))?;
+    let config = &modules::load(context, &inputs, Path::new(context.args.operand(0).unwrap_or(".")))?;
     if !context.args.has("no-tests") {
         super::test::load(context, &mut config.requirements(), modules::load_from)?;
     }

@@ -10,7 +10,7 @@ use crate::args::{Command, Flag, Output, flags};
 use crate::backend::Settings;
 use crate::context::{Context, variable};
 use crate::stored::Stored;
-use crate::{Outcome, fail};
+use crate::{Outcome, block_on, fail};
 
 pub(super) const LIST: Command =
     Command::new("workspace list", "List the workspaces.", list).flags(&[flags::VARIABLES]).output(Output::Data);
@@ -38,8 +38,8 @@ struct Workspaces {
 
 impl Workspaces {
     fn open(context: &'static Context) -> Outcome<Self> {
-        let backend = Settings::current(context)?.open(LocalPaths::default())?;
-        Ok(Self { names: context.block_on(backend.workspaces())?, backend })
+        let backend = Settings::current(context)?.open(context, LocalPaths::default())?;
+        Ok(Self { names: block_on(backend.workspaces())?, backend })
     }
 
     fn require(&self, name: &String) -> Outcome<()> {
@@ -52,11 +52,11 @@ impl Workspaces {
 
     fn create(&self, context: &'static Context, name: &str) -> Outcome {
         let first_state = context.args.value("state").map(|path| read_file(context, Path::new(path))).transpose()?;
-        context.block_on(self.backend.create_workspace(name))?;
+        block_on(self.backend.create_workspace(name))?;
         if let Some(file) = first_state {
             let mut stored = Stored::open(context, self.backend.store(name)?, Some("workspace-new"))?;
-            context.block_on(stored.session.replace(&file))?;
-        } else if !context.block_on(self.backend.workspaces())?.iter().any(|listed| listed == name) {
+            block_on(stored.session.replace(&file))?;
+        } else if !block_on(self.backend.workspaces())?.iter().any(|listed| listed == name) {
             Stored::open(context, self.backend.store(name)?, Some("workspace-new"))?.save()?;
         }
         context.select_workspace(name)?;
@@ -130,7 +130,7 @@ fn delete(context: &'static Context) -> Outcome {
         return fail(summary, format!("Destroy these first, or use -force to lose track of them:{objects}"));
     }
     drop(stored);
-    context.block_on(workspaces.backend.delete_workspace(name))?;
+    block_on(workspaces.backend.delete_workspace(name))?;
     if !objects.is_empty() {
         context
             .ui

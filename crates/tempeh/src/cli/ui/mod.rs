@@ -23,7 +23,7 @@ use crate::args::{Args, Output};
 const TICK: Duration = Duration::from_millis(50);
 
 pub(crate) struct Ui {
-    pub(crate) sources: SourceMap,
+    pub(crate) sources: Arc<SourceMap>,
     pub(crate) style: Style,
     /// `Events` only with `-json`.
     output: Output,
@@ -38,7 +38,7 @@ impl Ui {
     /// For what is said before there is a command.
     pub(crate) fn plain() -> Self {
         Self {
-            sources: SourceMap::new(),
+            sources: Arc::default(),
             style: Style { product: product(), width: terminal::width(), ..Style::default() },
             output: Output::Report,
             is_concise: false,

@@ -106,7 +106,6 @@ impl Ui {
 
     fn write(&self, render: impl FnOnce(&mut dyn Write) -> Result<(), RenderError>) -> Outcome<()> {
         self.flush_progress();
-        crate::context::start_workers();
         Ok(render(&mut BufWriter::with_capacity(1 << 16, Stdout)).map_err(Diagnostic::from)?)
     }
 }

@@ -9,7 +9,7 @@ use tempeh_syntax::Diagnostic;
 
 use super::{BACKUP, DRY_RUN, instances_in, not_in_state};
 use crate::args::{Command, Flag, flags};
-use crate::backend::{is_same_place, local_paths};
+use crate::backend::is_same_place;
 use crate::context::Context;
 use crate::stored::Stored;
 use crate::{Outcome, planning};
@@ -37,7 +37,7 @@ type Rename<'a> = Box<dyn Fn(&InstanceAddr) -> InstanceAddr + 'a>;
 fn run(context: &'static Context) -> Outcome {
     let (args, ui) = (&context.args, context.ui);
     let (from, to) = (planning::target(&args.operands[0])?, planning::target(&args.operands[1])?);
-    let paths = LocalPaths { state_out: None, ..local_paths(context) };
+    let paths = LocalPaths { state_out: None, ..context.options.local_paths.clone() };
     let mut source = Stored::for_surgery(context, paths, OPERATION)?.existing()?;
     let other_file = args.value("state-out").filter(|path| !is_same_place(path, &source.session.location()));
     let paths = |path: &str| LocalPaths { state: Some(path.into()), state_out: None, backup: args.path("backup-out") };

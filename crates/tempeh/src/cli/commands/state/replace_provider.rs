@@ -5,7 +5,6 @@ use tempeh_config::addr::ProviderSource;
 use super::BACKUP;
 use crate::Outcome;
 use crate::args::{Command, Flag, flags, usage};
-use crate::backend::local_paths;
 use crate::context::Context;
 use crate::stored::Stored;
 
@@ -26,7 +25,8 @@ fn run(context: &'static Context) -> Outcome {
     let source =
         |text: &str| text.parse().map_err(|error| usage(format!("{text:?} is not a provider's address: {error}")));
     let (from, to): (ProviderSource, ProviderSource) = (source(&args.operands[0])?, source(&args.operands[1])?);
-    let mut stored = Stored::for_surgery(context, local_paths(context), "state-replace-provider")?.existing()?;
+    let mut stored =
+        Stored::for_surgery(context, context.options.local_paths.clone(), "state-replace-provider")?.existing()?;
     let resources: Vec<_> = stored.state.resources.iter_mut().filter(|(_, it)| it.provider.source == from).collect();
     let count = resources.len();
     if count == 0 {

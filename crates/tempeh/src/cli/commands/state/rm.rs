@@ -3,7 +3,6 @@ use std::process::ExitCode;
 
 use super::{BACKUP, DRY_RUN, instances_in, not_in_state};
 use crate::args::{Command, flags};
-use crate::backend::local_paths;
 use crate::context::Context;
 use crate::stored::Stored;
 use crate::{Outcome, planning};
@@ -16,7 +15,7 @@ pub(crate) const RM: Command = Command::new("state rm", "Forget objects without 
 fn run(context: &'static Context) -> Outcome {
     let (args, ui) = (&context.args, context.ui);
     let targets: Vec<_> = args.operands.iter().map(|text| planning::target(text)).collect::<Result<_, _>>()?;
-    let mut stored = Stored::for_surgery(context, local_paths(context), "state-rm")?.existing()?;
+    let mut stored = Stored::for_surgery(context, context.options.local_paths.clone(), "state-rm")?.existing()?;
     let mut addrs: BTreeSet<_> = targets.iter().flat_map(|target| instances_in(&stored.state, target)).collect();
     // This is also how a user says that an interrupted operation has been seen to.
     let settled = stored.session.settle(|open| targets.iter().any(|target| target.contains(&open.addr.instance)));

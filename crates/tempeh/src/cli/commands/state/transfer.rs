@@ -6,7 +6,7 @@ use tempeh_state::{EncodedState, Revision, StateFile};
 use crate::args::{Command, Flag, Output, flags};
 use crate::context::Context;
 use crate::stored::Stored;
-use crate::{Outcome, cannot, fail};
+use crate::{Outcome, block_on, cannot, fail};
 
 pub(crate) const PULL: Command =
     Command::new("state pull", "Print the state.", pull).flags(&[flags::VARIABLES]).output(Output::Data);
@@ -41,7 +41,7 @@ fn push(context: &'static Context) -> Outcome {
             file.revision = if is_same { current.clone() } else { current.next() };
         }
     }
-    context.block_on(stored.session.replace(&file))?;
+    block_on(stored.session.replace(&file))?;
     Ok(ExitCode::SUCCESS)
 }
 

@@ -12,6 +12,7 @@ use tempeh_plan::{Addresses, Plan, PlanMode, Selection};
 use tempeh_state::{Revision, State, StateFile};
 use tempeh_syntax::{Diagnostic, Diagnostics};
 use tempeh_value::{Marks, Value};
+use tempeh_workdir::Bulky;
 
 use super::expectations::{assert_all, settle_failures};
 use super::report::{Report, Shown, Status, Verdict};
@@ -34,7 +35,7 @@ struct Tester<'a> {
 
 /// A module, ready to be run.
 struct Setup {
-    config: &'static Config,
+    config: Bulky<Config>,
     inputs: Inputs,
     fakes: Fakes,
     variables: Values,
@@ -148,7 +149,7 @@ impl<'a> Tester<'a> {
     where
         'a: 's,
     {
-        let engine = crate::run::engine(self.context, setup.config, &setup.inputs, self.providers);
+        let engine = crate::run::engine(self.context, &setup.config, &setup.inputs, self.providers);
         Engine { events: Arc::new(()), fakes: Some(&setup.fakes), ..engine }
     }
 

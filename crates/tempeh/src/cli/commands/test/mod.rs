@@ -13,6 +13,7 @@ use tempeh_config::testing::{TestFile, load_tests};
 use tempeh_config::{Config, Inputs};
 use tempeh_install::Requirements;
 use tempeh_syntax::Diagnostic;
+use tempeh_workdir::Bulky;
 
 use crate::args::{Command, Flag, Output, flags};
 use crate::context::Context;
@@ -34,7 +35,7 @@ pub(super) const COMMAND: Command = Command::new("test", "Run the module's test 
 fn run(context: &'static Context) -> Outcome {
     let mut plugins = Plugins::open(context)?;
     plugins.prewarm();
-    context.catch_interrupts();
+    context.user.catch_interrupts();
     let inputs = variables::for_tests(context, folder(context))?;
     let mut requirements = modules::load(context, &inputs, Path::new("."))?.requirements();
     let mut files = load(context, &mut requirements, modules::load_from)?;
@@ -59,7 +60,7 @@ fn folder(context: &Context) -> &Path {
 pub(super) fn load(
     context: &Context,
     requirements: &mut Requirements,
-    load_tree: fn(&Context, &Inputs, Config, &Path) -> Outcome<&'static Config>,
+    load_tree: fn(&Context, &Inputs, Config, &Path) -> Outcome<Bulky<Config>>,
 ) -> Outcome<Vec<TestFile>> {
     let base = &context.environment.working_dir;
     let files =

@@ -6,30 +6,29 @@ use tempeh_config::{Config, Early, Inputs, ModuleId};
 use tempeh_encryption::{Cipher, Encryption, Origin};
 use tempeh_lang::EmptyScope;
 
-use crate::context::{Context, variable};
-use crate::{Outcome, modules, variables};
+use crate::{Outcome, Workdir, modules, variable, variables};
 
 /// Settles the command's encryption from a root module that is loaded anyway.
-pub(crate) fn set_up(context: &Context, root: &Config, inputs: &Inputs) -> Outcome<()> {
-    checked(context.encryption.get_or_init(|| declared(context, Some(root), inputs, Report::Warnings))).map(drop)
+pub fn set_up(workdir: &Workdir, root: &Config, inputs: &Inputs) -> Outcome<()> {
+    checked(workdir.encryption.get_or_init(|| declared(workdir, Some(root), inputs, Report::Warnings))).map(drop)
 }
 
 /// For applying a saved plan: as the working directory says, or else as the plan's own configuration does.
-pub(crate) fn set_up_for_saved(context: &Context, saved: &Config, inputs: &Inputs) -> Outcome<()> {
-    set_up(context, root_with_encryption(context, inputs)?.as_ref().unwrap_or(saved), inputs)
+pub fn set_up_for_saved(workdir: &Workdir, saved: &Config, inputs: &Inputs) -> Outcome<()> {
+    set_up(workdir, root_with_encryption(workdir, inputs)?.as_ref().unwrap_or(saved), inputs)
 }
 
-pub(crate) fn current(context: &'static Context) -> Outcome<&'static Encryption> {
-    checked(context.encryption.get_or_init(|| {
-        let inputs = variables::or_asked(context, variables::given(context)?);
-        declared(context, root_with_encryption(context, &inputs)?.as_ref(), &inputs, Report::Warnings)
+pub fn current(workdir: &Workdir) -> Outcome<&Encryption> {
+    checked(workdir.encryption.get_or_init(|| {
+        let inputs = variables::or_asked(workdir, variables::given(workdir)?);
+        declared(workdir, root_with_encryption(workdir, &inputs)?.as_ref(), &inputs, Report::Warnings)
     }))
 }
 
 /// Enough to tell whether a plain saved plan is allowed, which takes no variable's value.
-pub(crate) fn for_plain_plan(context: &Context) -> Outcome<Cipher> {
+pub fn for_plain_plan(workdir: &Workdir) -> Outcome<Cipher> {
     let inputs = Inputs::default();
-    Ok(declared(context, root_with_encryption(context, &inputs)?.as_ref(), &inputs, Report::Errors)?.plan)
+    Ok(declared(workdir, root_with_encryption(workdir, &inputs)?.as_ref(), &inputs, Report::Errors)?.plan)
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -43,17 +42,17 @@ fn checked(encryption: &Outcome<Encryption>) -> Outcome<&Encryption> {
     encryption.problems.clone().into_result(encryption)
 }
 
-fn declared(context: &Context, root: Option<&Config>, inputs: &Inputs, report: Report) -> Outcome<Encryption> {
+fn declared(workdir: &Workdir, root: Option<&Config>, inputs: &Inputs, report: Report) -> Outcome<Encryption> {
     let block = root.and_then(|root| root.root().encryption.as_ref());
     let variable = variable("TF_ENCRYPTION").filter(|text| !text.trim().is_empty());
     if block.is_none() && variable.is_none() {
         return Ok(Encryption::default());
     }
-    let early = root.map(|root| Early::new(root, context.sources, &context.environment, inputs));
+    let early = root.map(|root| Early::new(root, &workdir.sources, &workdir.environment, inputs));
     let scope = early.as_ref().map(|early| early.scope(ModuleId::ROOT));
     let scope = scope.as_ref().map_or(&EmptyScope as _, |scope| scope as _);
-    let origin = Origin { block, variable: variable.as_deref(), sources: context.sources, scope };
-    context.ui.gather(|diagnostics| {
+    let origin = Origin { block, variable: variable.as_deref(), sources: &workdir.sources, scope };
+    workdir.gather(|diagnostics| {
         let encryption = Encryption::new(&origin, diagnostics);
         diagnostics.retain(|diagnostic| diagnostic.is_error() || report == Report::Warnings);
         Some(encryption)
@@ -61,10 +60,10 @@ fn declared(context: &Context, root: Option<&Config>, inputs: &Inputs, report: R
 }
 
 /// The root module, if it has a say. Most never mention encryption, and those are not even parsed.
-fn root_with_encryption(context: &Context, inputs: &Inputs) -> Outcome<Option<Config>> {
+fn root_with_encryption(workdir: &Workdir, inputs: &Inputs) -> Outcome<Option<Config>> {
     let is_overridden = variable("TF_ENCRYPTION").is_some();
     let endings = [".tf", ".tf.json", ".tofu", ".tofu.json"];
-    let mut files = std::fs::read_dir(".").into_iter().flatten().flatten();
+    let mut files = std::fs::read_dir(workdir.path(".")).into_iter().flatten().flatten();
     // Dropping the zeros makes the word readable in UTF-16 too.
     let mentions = |bytes: Vec<u8>| String::from_utf8_lossy(&bytes).replace('\0', "").contains("encryption");
     let is_mentioned = files.any(|file| {
@@ -74,6 +73,6 @@ fn root_with_encryption(context: &Context, inputs: &Inputs) -> Outcome<Option<Co
     if !is_overridden && !is_mentioned {
         return Ok(None);
     }
-    let root = modules::load_root_quietly(context, inputs, Path::new("."))?;
+    let root = modules::load_root_quietly(workdir, inputs, Path::new("."))?;
     Ok(Some(root).filter(|root| root.root().encryption.is_some() || is_overridden && !root.root().files.is_empty()))
 }

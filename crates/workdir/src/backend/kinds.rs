@@ -8,33 +8,48 @@ use tempeh_syntax::{Diagnostic, did_you_mean};
 use tempeh_value::schema::{Attribute, Block};
 use tempeh_value::{Type, Value};
 
-use crate::context::variable;
+use crate::{Workdir, variable};
 
 /// Every type that the peers have.
 const KNOWN: [&str; 12] =
     ["azurerm", "cloud", "consul", "cos", "gcs", "http", "kubernetes", "local", "oss", "pg", "remote", "s3"];
 
 /// The arguments of a backend: exactly the peers', because their record's hash covers them all. None is marked as
-/// required, since `-backend-config` may supply any. [`open`] reports what is missing.
-pub(super) fn schema(kind: &str) -> Result<Arc<Block>, Diagnostic> {
+/// required, since `-backend-config` may supply any. Opening it reports what is missing.
+pub fn schema(kind: &str) -> Result<Arc<Block>, Diagnostic> {
     match kind {
         "local" => Ok(Arc::new(local_schema())),
         _ => Ok(Arc::new(remote_kind(kind).ok_or_else(|| unsupported(kind))?.schema())),
     }
 }
 
-pub(super) fn open(kind: &str, arguments: &Value, flags: LocalPaths) -> Result<Box<dyn Backend>, Diagnostic> {
+pub(super) fn open(
+    workdir: &Workdir,
+    kind: &str,
+    arguments: &Value,
+    flags: LocalPaths,
+) -> Result<Box<dyn Backend>, Diagnostic> {
     let path = |name| match arguments.attr(name).and_then(Value::as_str) {
         Some("") => Err(Diagnostic::error("Invalid backend configuration", format!("{name:?} must not be empty."))),
         path => Ok(path.map(PathBuf::from)),
     };
     match kind {
-        "local" => Ok(Box::new(LocalBackend { path: path("path")?, workspace_dir: path("workspace_dir")?, flags })),
-        _ => open_remote(kind, arguments, &flags),
+        "local" => Ok(Box::new(LocalBackend {
+            working_dir: workdir.options.base.clone(),
+            path: path("path")?,
+            workspace_dir: path("workspace_dir")?,
+            flags,
+        })),
+        _ => open_remote(workdir, kind, arguments, &flags),
     }
 }
 
-fn open_remote(kind: &str, arguments: &Value, flags: &LocalPaths) -> Result<Box<dyn Backend>, Diagnostic> {
+fn open_remote(
+    workdir: &Workdir,
+    kind: &str,
+    arguments: &Value,
+    flags: &LocalPaths,
+) -> Result<Box<dyn Backend>, Diagnostic> {
     let remote = remote_kind(kind).ok_or_else(|| unsupported(kind))?;
     let backup = flags.backup.as_ref().filter(|path| path.as_os_str() != "-");
     let given = [("-state", flags.state.as_ref()), ("-state-out", flags.state_out.as_ref()), ("-backup", backup)];
@@ -43,8 +58,8 @@ fn open_remote(kind: &str, arguments: &Value, flags: &LocalPaths) -> Result<Box<
         return Err(Diagnostic::error("Option for local states only", detail));
     }
     // Not in .terraform, which people delete when something has gone wrong.
-    let journals = variable("TF_DATA_DIR").map(PathBuf::from).unwrap_or_default();
-    Ok(remote.open(arguments, journals)?)
+    let journals = if variable("TF_DATA_DIR").is_some() { &workdir.data_dir } else { &workdir.options.base };
+    Ok(remote.open(arguments, &workdir.options.base, journals.clone())?)
 }
 
 pub(super) fn local_schema() -> Block {

@@ -7,10 +7,9 @@ use tempeh_provider::{Diagnostic, RemoteStateReader};
 use tempeh_value::{EcoString, Value};
 
 use super::kinds;
-use crate::context::Context;
-use crate::encryption;
+use crate::{Workdir, encryption};
 
-pub(crate) struct RemoteStates(pub(crate) &'static Context);
+pub(crate) struct RemoteStates(pub(crate) Workdir);
 
 #[async_trait::async_trait]
 impl RemoteStateReader for RemoteStates {
@@ -27,8 +26,8 @@ impl RemoteStateReader for RemoteStates {
     ) -> Result<Option<BTreeMap<EcoString, Value>>, Diagnostic> {
         let unreadable =
             |error: tempeh_backend::Error| Diagnostic::error("Cannot read the remote state", error.to_string());
-        let store = open(backend, config)?.store(workspace).map_err(unreadable)?;
-        let encryption = encryption::current(self.0);
+        let store = open(&self.0, backend, config)?.store(workspace).map_err(unreadable)?;
+        let encryption = encryption::current(&self.0);
         let encryption =
             encryption.map_err(|problems| Diagnostic::error("Invalid encryption", problems.to_string()))?;
         let store = encryption.remote_state(address).protect(store);
@@ -38,8 +37,9 @@ impl RemoteStateReader for RemoteStates {
     }
 }
 
-fn open(kind: &str, config: &Value) -> Result<Box<dyn Backend>, Diagnostic> {
-    kinds::open(kind, &arguments(kind, config)?, LocalPaths::default()).map_err(|error| about("config", &error))
+fn open(workdir: &Workdir, kind: &str, config: &Value) -> Result<Box<dyn Backend>, Diagnostic> {
+    kinds::open(workdir, kind, &arguments(kind, config)?, LocalPaths::default())
+        .map_err(|error| about("config", &error))
 }
 
 fn arguments(kind: &str, config: &Value) -> Result<Value, Diagnostic> {

@@ -11,9 +11,9 @@ use tempeh_value::{Kind, Value, text};
 use super::Settings;
 use crate::{cannot, files};
 
-pub(super) struct Record {
+pub struct Record {
     /// With what `-backend-config` added.
-    pub(super) settings: Settings,
+    pub settings: Settings,
     /// Of the `backend` block alone.
     hash: u64,
 }
@@ -38,24 +38,28 @@ struct Entry {
 }
 
 impl Record {
-    pub(super) fn new(settings: Settings, block: &Settings) -> Self {
+    pub fn new(settings: Settings, block: &Settings) -> Self {
         Self { settings, hash: hash(block) }
     }
 
-    pub(super) fn is_of(&self, block: &Settings) -> bool {
+    pub fn is_of(&self, block: &Settings) -> bool {
         self.settings.kind == block.kind && self.hash == hash(block)
     }
 
-    pub(super) fn read(data_dir: &Path) -> Result<Option<Self>, Diagnostic> {
-        let path = path(data_dir);
+    pub fn path(data_dir: &Path) -> PathBuf {
+        data_dir.join("terraform.tfstate")
+    }
+
+    pub fn read(data_dir: &Path) -> Result<Option<Self>, Diagnostic> {
+        let path = Self::path(data_dir);
         let Some(bytes) = files::read_if_present(&path)?.filter(|bytes| !bytes.is_empty()) else { return Ok(None) };
         let file: File = serde_json::from_slice(&bytes).map_err(cannot("understand", &path))?;
         let Some(entry) = file.backend.filter(|entry| !entry.r#type.is_empty()) else { return Ok(None) };
         Ok(Some(Self { settings: Settings::from_json(&entry.r#type, entry.config.get())?, hash: entry.hash }))
     }
 
-    pub(super) fn write(record: Option<&Self>, data_dir: &Path) -> Result<(), Diagnostic> {
-        let path = path(data_dir);
+    pub fn write(record: Option<&Self>, data_dir: &Path) -> Result<(), Diagnostic> {
+        let path = Self::path(data_dir);
         let entry = |record: &Self| -> Result<Entry, Diagnostic> {
             let saved = record.settings.to_saved()?;
             let config = RawValue::from_string(saved.config).map_err(cannot("write", &path))?;
@@ -65,10 +69,6 @@ impl Record {
         let file = File { version: 3, serial, lineage, backend: record.map(entry).transpose()? };
         files::rewrite(&path, &serde_json::to_vec_pretty(&file).map_err(cannot("write", &path))?)
     }
-}
-
-pub(super) fn path(data_dir: &Path) -> PathBuf {
-    data_dir.join("terraform.tfstate")
 }
 
 /// The number that the peers compute, so that neither side asks for `init` after the other ran it.

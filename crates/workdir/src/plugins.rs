@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Deref;
-use std::path::Path;
 use std::sync::Arc;
 
 use tempeh_config::addr::ProviderSource;
@@ -13,40 +12,46 @@ use tempeh_plan::{ProviderSelection, Schemas};
 use tempeh_provider::{BuiltinFactory, PluginFactory, ProviderFactory};
 use tempeh_state::State;
 use tempeh_syntax::Diagnostic;
+use tokio::task::JoinHandle;
 
 use crate::backend::RemoteStates;
-use crate::context::Context;
-use crate::{Outcome, keep};
+use crate::{Bulky, Outcome, Workdir, runtime};
 
-pub(crate) type Selections = BTreeMap<ProviderSource, ProviderSelection>;
+pub type Selections = BTreeMap<ProviderSource, ProviderSelection>;
 
-pub(crate) struct Plugins {
-    context: &'static Context,
-    pub(crate) installed: tempeh_install::Providers<'static>,
+pub struct Plugins<'a> {
+    workdir: &'a Workdir,
+    pub installed: tempeh_install::Providers<'a>,
     /// Each with its version, unless the lock file has no say in it.
     found: BTreeMap<ProviderSource, (Option<Version>, Arc<dyn ProviderFactory>)>,
 }
 
-/// Closes its providers when it is dropped.
-pub(crate) struct Running(&'static Providers);
+/// Passes a request to stop on to its providers, and closes them when it is dropped.
+pub struct Running {
+    providers: Bulky<Arc<Providers>>,
+    stopper: JoinHandle<()>,
+}
 
-impl Plugins {
-    pub(crate) fn open(context: &'static Context) -> Outcome<Self> {
-        let cli_config = context.cli_config()?;
+impl<'a> Plugins<'a> {
+    pub fn open(workdir: &'a Workdir) -> Outcome<Self> {
+        let cli_config = workdir.cli_config()?;
         let reattached = PluginFactory::reattached().map_err(Diagnostic::from)?;
-        let installed = tempeh_install::Providers::open(cli_config, Path::new(""), &context.data_dir, context.sources)?;
+        let Workdir { options, data_dir, sources, .. } = workdir;
+        let installed = tempeh_install::Providers::open(cli_config, &options.base, data_dir, sources)?;
         let installed = installed.without(reattached.keys().cloned());
-        let builtin: Arc<dyn ProviderFactory> = Arc::new(BuiltinFactory::new(Some(Arc::new(RemoteStates(context)))));
+        let builtin: Arc<dyn ProviderFactory> =
+            Arc::new(BuiltinFactory::new(Some(Arc::new(RemoteStates(workdir.clone())))));
         let mut found = BTreeMap::from([(ProviderSource::builtin(), (None, builtin))]);
         for (source, factory) in reattached {
             found.insert(source, (None, Arc::new(factory)));
         }
-        Ok(Self { context, installed, found })
+        found.extend(options.providers.iter().map(|(source, factory)| (source.clone(), (None, Arc::clone(factory)))));
+        Ok(Self { workdir, installed, found })
     }
 
     /// Launches the locked providers in the background. One that is faulty is reported only if it is required.
-    pub(crate) fn prewarm(&mut self) {
-        let _entered = self.context.runtime().enter();
+    pub fn prewarm(&mut self) {
+        let _entered = runtime().enter();
         for source in self.installed.lock_file().providers.keys().cloned().collect::<Vec<_>>() {
             if let Ok(factory) = self.find(&source, &Constraints::default()) {
                 factory.prewarm();
@@ -54,7 +59,7 @@ impl Plugins {
         }
     }
 
-    pub(crate) fn selections(&self) -> Selections {
+    pub fn selections(&self) -> Selections {
         let locks = self.installed.lock_file().providers.iter();
         let selection = |lock: &tempeh_install::Lock| ProviderSelection {
             version: lock.version.to_string(),
@@ -63,20 +68,24 @@ impl Plugins {
         locks.map(|(source, lock)| (source.clone(), selection(lock))).collect()
     }
 
-    pub(crate) fn start(mut self, requirements: &Requirements) -> Outcome<Running> {
-        let context = self.context;
-        let factories: Vec<_> = context.ui.gather(|diagnostics| {
-            diagnostics.extend(context.cli_config().ok()?.dev_overrides_warning());
+    pub fn start(mut self, requirements: &Requirements) -> Outcome<Running> {
+        let workdir = self.workdir;
+        let factories: Vec<_> = workdir.gather(|diagnostics| {
+            diagnostics.extend(workdir.cli_config().ok()?.dev_overrides_warning());
             let find = |(source, wanted)| Some((Clone::clone(source), diagnostics.ok(self.find(source, wanted))?));
             Some(requirements.iter().filter_map(find).collect())
         })?;
-        let providers = keep(Providers::new(context.runtime().handle().clone(), factories));
-        let _ = context.providers.set(providers);
-        Ok(Running(providers))
+        let providers = Arc::new(Providers::new(runtime().handle().clone(), factories));
+        let (stop, stoppable) = (workdir.stop.clone(), Arc::clone(&providers));
+        let stopper = runtime().spawn(async move {
+            stop.requested().await;
+            stoppable.stop().await;
+        });
+        Ok(Running { providers: providers.into(), stopper })
     }
 
     /// The schemas that it takes to show a state.
-    pub(crate) fn schemas_of(self, state: &mut State) -> Outcome<Schemas> {
+    pub fn schemas_of(self, state: &mut State) -> Outcome<Schemas> {
         let locked = self.installed.lock_file().providers.keys().map(|source| (source.clone(), Constraints::default()));
         let mut requirements = with_state(locked.collect(), state);
         let used: BTreeSet<_> = state.resources.values().map(|resource| &resource.provider.source).collect();
@@ -91,9 +100,9 @@ impl Plugins {
             return Ok(Arc::clone(factory));
         }
         let package = self.installed.find(source, wanted)?;
-        let cache = self.context.cli_config().ok().and_then(|config| config.environment.cache_dir());
-        let factory =
-            PluginFactory::new(source.clone(), package.executable, package.checksum.as_deref(), cache.as_deref());
+        let cache = self.workdir.cli_config().ok().and_then(|config| config.environment.cache_dir());
+        let (checksum, folder) = (package.checksum.as_deref(), self.workdir.environment.working_dir.clone());
+        let factory = PluginFactory::new(source.clone(), package.executable, folder, checksum, cache.as_deref());
         let factory: Arc<dyn ProviderFactory> = Arc::new(factory);
         self.found.insert(source.clone(), (package.version, Arc::clone(&factory)));
         Ok(factory)
@@ -101,7 +110,7 @@ impl Plugins {
 }
 
 impl Running {
-    pub(crate) fn schemas(&self) -> Outcome<Schemas> {
+    pub fn schemas(&self) -> Outcome<Schemas> {
         self.sources().map(|source| Ok((source.clone(), self.schema(source)?))).collect()
     }
 }
@@ -110,20 +119,21 @@ impl Deref for Running {
     type Target = Providers;
 
     fn deref(&self) -> &Providers {
-        self.0
+        &self.providers
     }
 }
 
 impl Drop for Running {
     fn drop(&mut self) {
-        self.0.close();
+        self.stopper.abort();
+        self.providers.close();
     }
 }
 
 /// Adds the providers of a state to those of a configuration.
 ///
 /// A state that Terraform wrote names its registry. Unless the configuration does too, ours takes its place.
-pub(crate) fn with_state(mut requirements: Requirements, state: &mut State) -> Requirements {
+pub fn with_state(mut requirements: Requirements, state: &mut State) -> Requirements {
     for resource in state.resources.values_mut() {
         let source = &mut resource.provider.source;
         if !requirements.contains_key(source) {

@@ -2,13 +2,17 @@
 
 use std::fs;
 use std::io::{ErrorKind, Write as _};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use tempeh_syntax::Diagnostic;
 
 use crate::cannot;
 
-pub(crate) fn read_if_present(path: &Path) -> Result<Option<Vec<u8>>, Diagnostic> {
+pub fn current_dir() -> Result<PathBuf, Diagnostic> {
+    std::env::current_dir().map_err(cannot("find", "the working directory"))
+}
+
+pub fn read_if_present(path: &Path) -> Result<Option<Vec<u8>>, Diagnostic> {
     match fs::read(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
         result => result.map(Some).map_err(cannot("read", path)),
@@ -17,7 +21,7 @@ pub(crate) fn read_if_present(path: &Path) -> Result<Option<Vec<u8>>, Diagnostic
 
 /// Replaces a file in one step, following links and keeping its permissions. A new file is private, and gets its
 /// folder made. Nothing is synced.
-pub(crate) fn rewrite(path: &Path, bytes: &[u8]) -> Result<(), Diagnostic> {
+pub fn rewrite(path: &Path, bytes: &[u8]) -> Result<(), Diagnostic> {
     let write = || -> std::io::Result<()> {
         let target = path.canonicalize().or_else(|_| std::path::absolute(path))?;
         let folder = target.parent().unwrap_or(&target);

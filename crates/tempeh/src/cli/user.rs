@@ -1,0 +1,96 @@
+//! The person at the terminal, who is asked questions and may interrupt.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, Once};
+
+use tempeh_config::Prompt;
+use tempeh_config::addr::Name;
+use tempeh_config::module::Variable;
+use tempeh_engine::Stop;
+use tempeh_syntax::Diagnostic;
+use tempeh_workdir::{Host, block_on, runtime, variable};
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::args::{Args, parse_bool};
+use crate::exit_now;
+use crate::ui::Ui;
+
+pub(crate) struct User {
+    pub(crate) may_ask: bool,
+    pub(crate) stop: Stop,
+    ui: &'static Ui,
+    interrupts: Once,
+}
+
+impl User {
+    pub(crate) fn new(ui: &'static Ui, args: &Args) -> Self {
+        let by_default = variable("TF_INPUT").and_then(|value| parse_bool(&value)) != Some(false);
+        let may_ask = args.allows("input") && by_default && !args.has("json");
+        Self { may_ask, stop: Stop::default(), ui, interrupts: Once::new() }
+    }
+
+    /// From now on the first interrupt only requests the stop, so that state is saved and locks are released.
+    pub(crate) fn catch_interrupts(&'static self) {
+        self.interrupts.call_once(|| {
+            let _entered = runtime().enter();
+            for kind in [SignalKind::interrupt(), SignalKind::terminate()] {
+                let Ok(mut signals) = signal(kind) else { continue };
+                tokio::spawn(async move {
+                    while signals.recv().await.is_some() {
+                        self.interrupt();
+                    }
+                });
+            }
+        });
+    }
+
+    fn interrupt(&self) {
+        if self.stop.is_requested() {
+            self.ui.alert("Interrupted again, so exiting now. The next command recovers what had finished.");
+            exit_now(1);
+        }
+        self.stop.request();
+        self.ui.alert("Interrupt received. Finishing what is under way; interrupt again to exit at once.");
+    }
+
+    /// The user's answer, or nothing when input ends or is interrupted.
+    pub(crate) fn ask(&'static self, question: &str, explanation: &str, is_secret: bool) -> Option<String> {
+        self.catch_interrupts();
+        let _prompt = self.ui.prompt(question, explanation, is_secret);
+        block_on(async {
+            tokio::select! {
+                biased;
+                () = self.stop.requested() => None,
+                line = tokio::task::spawn_blocking(|| std::io::stdin().lines().next()) => line.ok()??.ok(),
+            }
+        })
+    }
+}
+
+impl Host for &'static User {
+    fn report(&self, diagnostic: Diagnostic) {
+        self.ui.report(diagnostic);
+    }
+
+    fn prompt(&self) -> Option<Arc<dyn Prompt>> {
+        self.may_ask.then(|| Arc::new(Asker { user: self, answers: Mutex::default() }) as _)
+    }
+
+    fn will_lock(&self) {
+        self.catch_interrupts();
+    }
+}
+
+struct Asker {
+    user: &'static User,
+    answers: Mutex<BTreeMap<Name, Option<String>>>,
+}
+
+impl Prompt for Asker {
+    fn ask(&self, variable: &Variable) -> Option<String> {
+        let Variable { name, description, .. } = variable;
+        let description = description.as_deref().unwrap_or_default();
+        let ask = || self.user.ask(&format!("var.{name}"), description, !variable.marks().is_empty());
+        self.answers.lock().ok()?.entry(name.clone()).or_insert_with(ask).clone()
+    }
+}

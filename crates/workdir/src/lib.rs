@@ -1,0 +1,45 @@
+//! A working directory: gathering its configuration, variables, state and providers for the engine.
+//!
+//! The command line and the library are two fronts on this crate, so both lock, journal, recover and encrypt alike.
+//!
+//! - Nothing here prints, exits, handles a signal or relies on the current directory. The rest is asked of a [`Host`].
+//! - Every call blocks. Make it outside any async runtime, on a thread with a worker's stack.
+//! - A step's errors are its [`Outcome`]; its warnings go to the host.
+
+pub mod addresses;
+pub mod backend;
+mod bulky;
+pub mod encryption;
+pub mod files;
+pub mod modules;
+pub mod operations;
+pub mod plugins;
+mod runtime;
+pub mod stored;
+pub mod variables;
+mod workdir;
+
+use tempeh_syntax::{Diagnostic, Diagnostics};
+
+pub use self::bulky::{Bulky, never_free};
+pub use self::runtime::{block_on, runtime};
+pub use self::workdir::{Host, Options, Workdir};
+
+pub type Outcome<T> = Result<T, Diagnostics>;
+
+pub fn fail<T>(summary: impl Into<String>, detail: impl Into<String>) -> Outcome<T> {
+    Err(Diagnostic::error(summary, detail).into())
+}
+
+/// The error for a failed file operation, as in `.map_err(cannot("read", path))`.
+pub fn cannot<E: std::fmt::Display>(verb: &str, path: impl AsRef<std::path::Path>) -> impl FnOnce(E) -> Diagnostic {
+    move |error| {
+        let path = path.as_ref().display();
+        Diagnostic::error(format!("Cannot {verb} {path}"), format!("The attempt failed because of this: {error}."))
+    }
+}
+
+/// An environment variable, unless it is empty.
+pub fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}

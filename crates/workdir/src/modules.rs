@@ -1,0 +1,88 @@
+//! Loading the configuration, and finding its modules.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use tempeh_config::addr::ModulePath;
+use tempeh_config::{Config, Inputs, Loader, ModuleLocator, ModuleRequest, Origin};
+use tempeh_install::ModuleManifest;
+use tempeh_plan::SavedPlan;
+use tempeh_syntax::{Diagnostic, Diagnostics};
+use tempeh_value::Value;
+
+use crate::{Bulky, Outcome, Workdir};
+
+/// The root module alone.
+pub fn load_root(workdir: &Workdir, inputs: &Inputs, folder: &Path) -> Outcome<Config> {
+    let locator = Installed::new(workdir);
+    workdir.gather(|diagnostics| loader(workdir, inputs, Origin::Disk(&locator)).load_root(folder, diagnostics))
+}
+
+/// The same, without its warnings.
+pub(crate) fn load_root_quietly(workdir: &Workdir, inputs: &Inputs, folder: &Path) -> Outcome<Config> {
+    let (locator, mut diagnostics) = (Installed::new(workdir), Diagnostics::new());
+    loader(workdir, inputs, Origin::Disk(&locator)).load_root(folder, &mut diagnostics).ok_or(diagnostics)
+}
+
+/// The whole tree, from modules that are local or already installed.
+pub fn load_children(workdir: &Workdir, inputs: &Inputs, root: Config) -> Outcome<Bulky<Config>> {
+    load_stubbed(workdir, inputs, root, &workdir.data_dir, &BTreeMap::new())
+}
+
+/// The same, with the modules installed in `data_dir`, and some left out for a test.
+pub fn load_stubbed(
+    workdir: &Workdir,
+    inputs: &Inputs,
+    root: Config,
+    data_dir: &Path,
+    stubs: &BTreeMap<ModulePath, Value>,
+) -> Outcome<Bulky<Config>> {
+    let locator = Installed { data_dir, ..Installed::new(workdir) };
+    let loader = loader(workdir, inputs, Origin::Disk(&locator));
+    workdir.gather(|diagnostics| loader.load_stubbed(root, stubs, diagnostics)).map(Bulky::from)
+}
+
+pub fn load(workdir: &Workdir, inputs: &Inputs, folder: &Path) -> Outcome<Bulky<Config>> {
+    load_children(workdir, inputs, load_root(workdir, inputs, folder)?)
+}
+
+/// The configuration that a plan was made from. Its variables override `inputs`.
+pub fn load_saved(workdir: &Workdir, inputs: &mut Inputs, saved: &SavedPlan) -> Outcome<Bulky<Config>> {
+    for (name, value) in &saved.plan.variables {
+        inputs.set(name.clone(), tempeh_config::Input::Value(value.clone()));
+    }
+    let environment = &tempeh_config::Environment { workspace: saved.workspace.clone(), ..workdir.environment.clone() };
+    let loader = Loader { sources: &workdir.sources, environment, inputs, origin: Origin::Snapshot(&saved.config) };
+    workdir.gather(|diagnostics| loader.load(Path::new("."), diagnostics)).map(Bulky::from)
+}
+
+pub fn loader<'a>(workdir: &'a Workdir, inputs: &'a Inputs, origin: Origin<'a>) -> Loader<'a> {
+    Loader { sources: &workdir.sources, environment: &workdir.environment, inputs, origin }
+}
+
+/// Finds modules through the manifest, which is read only if one is not local.
+struct Installed<'a> {
+    base: &'a Path,
+    data_dir: &'a Path,
+    manifest: OnceLock<Result<ModuleManifest, Diagnostic>>,
+}
+
+impl<'a> Installed<'a> {
+    fn new(workdir: &'a Workdir) -> Self {
+        Self { base: &workdir.options.base, data_dir: &workdir.data_dir, manifest: OnceLock::new() }
+    }
+}
+
+impl ModuleLocator for Installed<'_> {
+    fn locate(&self, request: &ModuleRequest<'_>) -> Result<PathBuf, Diagnostics> {
+        let manifest = self.manifest.get_or_init(|| ModuleManifest::read(self.data_dir));
+        match manifest.as_ref().map_err(Clone::clone)?.get(request.path) {
+            Some(record) if record.satisfies(request, self.base) => Ok(record.dir.clone()),
+            _ => {
+                let detail = "Its source or version has changed, or it was never downloaded. Run \"tempeh init\".";
+                Err(Diagnostic::error("Module not installed", detail).at(request.span).into())
+            }
+        }
+    }
+}

@@ -1,0 +1,145 @@
+use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use tempeh_backend::{DEFAULT_WORKSPACE, LocalPaths, is_workspace_name};
+use tempeh_config::addr::ProviderSource;
+use tempeh_config::{Config, Environment, Inputs, Prompt};
+use tempeh_encryption::Encryption;
+use tempeh_engine::{Engine, Providers, Stop};
+use tempeh_install::CliConfig;
+use tempeh_provider::ProviderFactory;
+use tempeh_syntax::{Diagnostic, Diagnostics, SourceMap};
+
+use crate::variables::Assignment;
+use crate::{Outcome, fail, files, variable};
+
+const DEFAULT_PARALLELISM: NonZeroUsize = NonZeroUsize::new(10).unwrap();
+
+/// Copies share their sources, their encryption and the user's settings.
+#[derive(Clone)]
+pub struct Workdir {
+    pub sources: Arc<SourceMap>,
+    pub environment: Environment,
+    /// Usually `.terraform`, as [`Self::path`] gives it.
+    pub data_dir: PathBuf,
+    pub options: Options,
+    pub stop: Stop,
+    pub host: Arc<dyn Host>,
+    /// Read it through [`crate::encryption`].
+    pub(crate) encryption: Arc<OnceLock<Outcome<Encryption>>>,
+    cli_config: Arc<OnceLock<Outcome<CliConfig>>>,
+}
+
+/// Whoever the work is done for.
+pub trait Host: Send + Sync {
+    /// Takes a warning, or an error that no caller is there to receive.
+    fn report(&self, diagnostic: Diagnostic);
+
+    /// Who is asked for required variables that are not set.
+    fn prompt(&self) -> Option<Arc<dyn Prompt>> {
+        None
+    }
+
+    /// A lock is about to be taken, so the process should no longer end without notice.
+    fn will_lock(&self) {}
+}
+
+#[derive(Clone, Default)]
+pub struct Options {
+    /// The folder, as an absolute path. Empty stands for the current directory, and keeps paths in messages short.
+    pub base: PathBuf,
+    /// What `path.cwd` is, if not the folder.
+    pub started_in: Option<PathBuf>,
+    /// Instead of the selected one.
+    pub workspace: Option<String>,
+    /// From the weakest to the strongest.
+    pub variables: Vec<Assignment>,
+    pub skips_locking: bool,
+    pub lock_timeout: Duration,
+    pub local_paths: LocalPaths,
+    /// Providers that need no installing.
+    pub providers: BTreeMap<ProviderSource, Arc<dyn ProviderFactory>>,
+}
+
+impl Workdir {
+    pub fn open(options: Options, sources: Arc<SourceMap>, stop: Stop, host: Arc<dyn Host>) -> Outcome<Self> {
+        let working_dir = if options.base.is_absolute() { options.base.clone() } else { files::current_dir()? };
+        let original_dir = options.started_in.clone().unwrap_or_else(|| working_dir.clone());
+        let data_dir = options.base.join(variable("TF_DATA_DIR").unwrap_or_else(|| ".terraform".into()));
+        let workspace = match &options.workspace {
+            Some(name) if is_workspace_name(name) => name.clone(),
+            Some(name) => return Err(tempeh_backend::Error::WorkspaceName(name.clone()).into()),
+            None => selected_workspace(&data_dir)?,
+        };
+        let environment = Environment { working_dir, original_dir, workspace };
+        let (encryption, cli_config) = (Arc::default(), Arc::default());
+        Ok(Self { sources, environment, data_dir, options, stop, host, encryption, cli_config })
+    }
+
+    /// Where a path that starts at this directory leads.
+    pub fn path(&self, relative: impl AsRef<Path>) -> PathBuf {
+        self.options.base.join(relative)
+    }
+
+    pub fn workspace(&self) -> &str {
+        &self.environment.workspace
+    }
+
+    pub fn select_workspace(&self, name: &str) -> Result<(), Diagnostic> {
+        files::rewrite(&self.data_dir.join("environment"), name.as_bytes())
+    }
+
+    pub fn cli_config(&self) -> Outcome<&CliConfig> {
+        let load = || {
+            let start_dir = self.environment.original_dir.clone();
+            let environment = tempeh_install::Environment { start_dir, ..tempeh_install::Environment::current() };
+            self.gather(|diagnostics| Some(CliConfig::load(environment, &self.sources, diagnostics)))
+        };
+        self.cli_config.get_or_init(load).as_ref().map_err(Clone::clone)
+    }
+
+    /// An engine with the usual parallelism, whose events go nowhere.
+    pub fn engine<'a>(&'a self, config: &'a Config, inputs: &'a Inputs, providers: &'a Providers) -> Engine<'a> {
+        Engine {
+            config,
+            sources: &self.sources,
+            environment: &self.environment,
+            inputs,
+            providers,
+            events: Arc::new(()),
+            stop: &self.stop,
+            parallelism: DEFAULT_PARALLELISM.into(),
+            profile: None,
+            fakes: None,
+        }
+    }
+
+    pub fn report(&self, diagnostic: Diagnostic) {
+        self.host.report(diagnostic);
+    }
+
+    /// Runs a step that adds to a list of diagnostics. Its errors are the outcome; warnings alone are reported.
+    pub fn gather<T>(&self, step: impl FnOnce(&mut Diagnostics) -> Option<T>) -> Outcome<T> {
+        let mut diagnostics = Diagnostics::new();
+        let Some(result) = step(&mut diagnostics).filter(|_| !diagnostics.has_errors()) else {
+            return Err(diagnostics);
+        };
+        diagnostics.into_iter().for_each(|warning| self.report(warning));
+        Ok(result)
+    }
+}
+
+fn selected_workspace(data_dir: &Path) -> Outcome<String> {
+    let stored = || files::read_if_present(&data_dir.join("environment")).map(Option::unwrap_or_default);
+    let name = match variable("TF_WORKSPACE") {
+        Some(name) if is_workspace_name(&name) => name,
+        Some(name) => {
+            return fail("Invalid workspace name", format!("TF_WORKSPACE is {name:?}, which no workspace can be."));
+        }
+        None => String::from_utf8_lossy(&stored()?).trim().to_owned(),
+    };
+    Ok(if name.is_empty() { DEFAULT_WORKSPACE.into() } else { name })
+}
