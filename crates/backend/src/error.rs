@@ -52,12 +52,15 @@ impl Error {
     }
 }
 
+/// Wrappers look for these very words.
+pub const LOCKED_SUMMARY: &str = "Error acquiring the state lock";
+
 impl From<Error> for Diagnostic {
     fn from(error: Error) -> Self {
         let summary = match error {
             Error::Io { .. } | Error::Remote { .. } => "Cannot access the state",
             Error::Configuration(_) => "Invalid backend configuration",
-            Error::Locked { .. } => "Error acquiring the state lock",
+            Error::Locked { .. } => LOCKED_SUMMARY,
             Error::Unreadable { .. } | Error::Emptied { .. } => "Cannot load the state",
             Error::Unwritable(_) => "Cannot save the state",
             Error::WorkspaceName(_) => "Invalid workspace name",

@@ -15,7 +15,7 @@ mod session;
 mod sink;
 mod store;
 
-pub use error::Error;
+pub use error::{Error, LOCKED_SUMMARY};
 pub use local::{LocalBackend, LocalPaths};
 pub use lock::{LockInfo, LockOptions};
 pub use remote::{AwsClient, RemoteKind, remote_kind};

@@ -1,9 +1,9 @@
 use std::fmt;
 use std::time::Duration;
 
-use nix::unistd::{User, getuid};
 use serde::{Deserialize, Serialize};
 use tempeh_config::version::COMPATIBILITY_LEVEL;
+use tempeh_platform::process::{host_name, user_name};
 
 #[derive(Clone, Debug)]
 pub struct LockOptions {
@@ -30,12 +30,11 @@ pub struct LockInfo {
 
 impl LockInfo {
     pub(crate) fn new(operation: &str, path: String) -> Self {
-        let user = std::env::var("USER").ok().or_else(|| Some(User::from_uid(getuid()).ok()??.name));
         Self {
             id: uuid::Uuid::new_v4().to_string(),
             operation: operation.into(),
             info: crate::process::describe_self().unwrap_or_default(),
-            who: format!("{}@{}", user.unwrap_or_default(), rustix::system::uname().nodename().to_string_lossy()),
+            who: format!("{}@{}", user_name().unwrap_or_default(), host_name()),
             version: COMPATIBILITY_LEVEL.into(),
             created: jiff::Timestamp::now().to_string(),
             path,

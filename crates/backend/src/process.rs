@@ -2,8 +2,7 @@
 
 use std::fs::{self, File};
 
-use rustix::io::Errno;
-use rustix::process::{Pid, test_kill_process};
+use tempeh_platform::process::{host_name, is_absent};
 
 const NAMESPACE: &str = "/proc/self/ns/pid";
 
@@ -19,7 +18,7 @@ pub(crate) fn is_running(description: &str) -> Option<bool> {
     if its_scope != scope()? {
         return None;
     }
-    if test_kill_process(Pid::from_raw(pid.parse().ok().filter(|pid| *pid > 0)?)?) == Err(Errno::SRCH) {
+    if is_absent(pid.parse().ok()?) {
         return Some(false);
     }
     // Its number may have been given to another since.
@@ -37,8 +36,7 @@ fn scope() -> Option<String> {
         return None;
     }
     let boot = fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()?;
-    let (namespace, system) = (fs::read_link(NAMESPACE).ok()?, rustix::system::uname());
-    Some(format!("{}/{}/{}", system.nodename().to_string_lossy(), boot.trim(), namespace.display()))
+    Some(format!("{}/{}/{}", host_name(), boot.trim(), fs::read_link(NAMESPACE).ok()?.display()))
 }
 
 fn start_time(pid: &str) -> Option<(String, bool)> {

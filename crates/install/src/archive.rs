@@ -1,9 +1,10 @@
 //! Unpacking archives. No entry is written outside the folder, or through a link.
 
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File};
 use std::io::{self, BufReader, Read};
-use std::os::unix::fs::{OpenOptionsExt, PermissionsExt, symlink};
 use std::path::{Component, Path, PathBuf};
+
+use tempeh_platform::files::{private, share, symlink};
 
 use crate::files::make_parent;
 
@@ -100,12 +101,12 @@ impl Unpacker<'_> {
 
     fn file(&mut self, path: &Path, mode: u32, content: impl Read) -> io::Result<()> {
         make_parent(path)?;
-        let mut file = File::options().write(true).create(true).truncate(true).mode(0o600).open(path)?;
+        let mut file = private().write(true).create(true).truncate(true).open(path)?;
         self.bytes += io::copy(&mut content.take(self.limit - self.bytes), &mut file)?;
         if self.bytes == self.limit {
             return Err(self.too_large());
         }
-        file.set_permissions(Permissions::from_mode(if mode & 0o100 == 0 { 0o644 } else { 0o755 }))
+        share(&file, mode & 0o100 != 0)
     }
 
     fn too_large(&self) -> io::Error {

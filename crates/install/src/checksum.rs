@@ -1,13 +1,13 @@
 //! The checksums of packages, and a cache that spares reading a gigabyte for each command.
 
-use std::fs::{self, File, Metadata};
+use std::fs::{self, File};
 use std::io::{self, BufReader};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use sha2::{Digest, Sha256};
+use tempeh_platform::files::stamp;
 
 use crate::files;
 
@@ -47,26 +47,22 @@ impl Checksums {
         let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
         let metadata = file.metadata()?;
         let cache = self.cache.as_ref().filter(|_| metadata.len() >= MIN_CACHED_SIZE);
-        let entry = cache.map(|cache| cache.join(format!("{}-{}", metadata.dev(), metadata.ino())));
-        let before = stamp(&metadata);
-        if let Some(hash) = entry.as_deref().and_then(|entry| remembered(entry, &before)) {
+        let entry = cache.zip(stamp(&metadata)).map(|(cache, stamp)| (cache.join(&stamp.file), stamp));
+        if let Some(hash) = entry.as_ref().and_then(|(entry, stamp)| remembered(entry, &stamp.version)) {
             return Ok(hash);
         }
         let mut hasher = Sha256::new();
         io::copy(&mut BufReader::with_capacity(1 << 18, &file), &mut hasher)?;
         let hash = format!("{:x}", hasher.finalize());
-        let settled = metadata.ctime().unsigned_abs() + SETTLING_SECONDS < now && stamp(&file.metadata()?) == before;
-        if let Some(entry) = entry.filter(|_| settled) {
+        if let Some((entry, before)) = entry
+            && before.changed + SETTLING_SECONDS < now
+            && stamp(&file.metadata()?).is_some_and(|after| after.version == before.version)
+        {
             // The cache only saves time.
-            let _ = files::replace(&entry, entry_text(&before, &hash).as_bytes());
+            let _ = files::replace(&entry, entry_text(&before.version, &hash).as_bytes());
         }
         Ok(hash)
     }
-}
-
-/// Changes whenever the file does: no program can set the change time.
-fn stamp(file: &Metadata) -> String {
-    format!("{} {}.{} {}.{}", file.len(), file.mtime(), file.mtime_nsec(), file.ctime(), file.ctime_nsec())
 }
 
 /// The hash, and a seal that ties it to the stamp and shows damage.
@@ -105,9 +101,9 @@ mod tests {
         let path = folder.path().join("big");
         fs::write(&path, vec![1; 1 << 16]).unwrap();
         let real = checksums.of_file(&path).unwrap();
-        let metadata = fs::metadata(&path).unwrap();
-        let entry = folder.path().join(format!("checksums/{}-{}", metadata.dev(), metadata.ino()));
-        let planted = entry_text(&stamp(&metadata), "abc");
+        let stamp = stamp(&fs::metadata(&path).unwrap()).unwrap();
+        let entry = folder.path().join("checksums").join(stamp.file);
+        let planted = entry_text(&stamp.version, "abc");
 
         files::replace(&entry, planted.as_bytes()).unwrap();
         assert_eq!(checksums.of_file(&path).unwrap(), "abc");

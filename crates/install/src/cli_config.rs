@@ -43,6 +43,12 @@ impl Environment {
     }
 
     pub(crate) fn in_home(&self, path: &str) -> Option<PathBuf> {
+        if cfg!(windows) {
+            // There the peers keep these names without their dots, and with `.rc` for an ending.
+            let path = path.trim_start_matches('.');
+            let path = path.strip_suffix("rc").map_or_else(|| path.into(), |name| format!("{name}.rc"));
+            return Some(self.path("APPDATA")?.join(path));
+        }
         Some(self.path("HOME")?.join(path))
     }
 
@@ -83,6 +89,8 @@ impl Environment {
         if cfg!(target_os = "macos") {
             folders.extend(self.in_home("Library/Application Support/io.terraform/plugins"));
             folders.push("/Library/Application Support/io.terraform/plugins".into());
+        } else if cfg!(windows) {
+            folders.extend(self.in_home("HashiCorp/Terraform/plugins"));
         } else {
             let own = self.path("XDG_DATA_HOME").or_else(|| self.in_home(".local/share"));
             let shared = self.get("XDG_DATA_DIRS").unwrap_or("/usr/local/share:/usr/share").split(':');

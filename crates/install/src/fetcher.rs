@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use tempeh_config::addr::ProviderSource;
 use tempeh_config::version::{Constraints, Version};
+use tempeh_platform::files::symlink;
 use tempeh_syntax::Diagnostic;
 use tempfile::TempDir;
 

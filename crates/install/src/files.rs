@@ -1,11 +1,11 @@
 //! File operations, with errors for users.
 
 use std::fmt::Display;
-use std::fs::{self, Permissions};
+use std::fs;
 use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
+use tempeh_platform::files::{shared_temporary, symlink};
 use tempeh_syntax::Diagnostic;
 
 /// For `map_err`. `verb` completes "Cannot …".
@@ -29,8 +29,7 @@ pub(crate) fn make_parent(path: &Path) -> io::Result<&Path> {
 
 /// Readers see the old file or the new one. It is not synced: everything here can be made again.
 pub(crate) fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let mut file =
-        tempfile::Builder::new().permissions(Permissions::from_mode(0o644)).tempfile_in(make_parent(path)?)?;
+    let mut file = shared_temporary(make_parent(path)?)?;
     file.write_all(bytes)?;
     file.persist(path)?;
     Ok(())
@@ -48,7 +47,7 @@ pub(crate) fn names_in(folder: &Path) -> Vec<String> {
 pub(crate) fn copy_tree(from: &Path, to: &Path) -> io::Result<()> {
     let kind = from.symlink_metadata()?.file_type();
     if kind.is_symlink() {
-        return std::os::unix::fs::symlink(fs::read_link(from)?, to);
+        return symlink(fs::read_link(from)?, to);
     }
     if kind.is_file() {
         return fs::copy(from, to).map(drop);

@@ -4,7 +4,6 @@ use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{FlockOperation, fcntl_lock};
 use tempeh_config::addr::ProviderSource;
 use tempeh_syntax::{Diagnostic, Diagnostics};
 
@@ -183,6 +182,6 @@ impl Providers<'_> {
 fn wait_for_turn(package: &Path) -> io::Result<File> {
     make_parent(package)?;
     let file = File::options().write(true).create(true).truncate(false).open(package.with_extension("lock"))?;
-    rustix::io::retry_on_intr(|| fcntl_lock(&file, FlockOperation::LockExclusive))?;
+    tempeh_platform::files::wait_for_lock(&file)?;
     Ok(file)
 }

@@ -1,5 +1,20 @@
-//! Threads, and all that differs between operating systems.
+//! Threads, and all that differs between operating systems. No other crate of the product names a system's own API.
 //!
-//! Nothing here changes what the rest of a process relies on, since that process may be another's program.
+//! `unix` and `windows` offer the same items, and `unix` documents them. What a system cannot do is an error that
+//! names it.
 
 pub mod workers;
+
+#[cfg_attr(unix, path = "unix/mod.rs")]
+#[cfg_attr(windows, path = "windows/mod.rs")]
+mod system;
+
+pub use self::system::{files, process, terminal};
+
+/// What tells one file from another, and one version of it from the next.
+pub struct Stamp {
+    pub file: String,
+    pub version: String,
+    /// In seconds since 1970.
+    pub changed: u64,
+}

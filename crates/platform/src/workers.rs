@@ -1,5 +1,6 @@
 //! Threads for work that only computes. They are a pool of our own: rayon's global one is the embedding program's.
 
+use std::num::NonZeroUsize;
 use std::sync::LazyLock;
 
 use rayon::prelude::*;
@@ -9,17 +10,19 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 pub const STACK_SIZE: usize = 32 << 20;
 
 /// Without it, as when the system has no threads to spare, callers do their own work.
-static POOL: LazyLock<Option<ThreadPool>> = LazyLock::new(|| {
-    // Each core gets two stacks, which must not use up a limited address space.
-    let space = rustix::process::getrlimit(rustix::process::Resource::As).current;
-    let most = space.and_then(|bytes| usize::try_from(bytes).ok()).map(|bytes| (bytes / 16 / STACK_SIZE).max(1));
-    let threads = most.map_or(0, |most| std::thread::available_parallelism().map_or(1, usize::from).min(most));
-    ThreadPoolBuilder::new().num_threads(threads).stack_size(STACK_SIZE).build().ok()
-});
+static POOL: LazyLock<Option<ThreadPool>> =
+    LazyLock::new(|| ThreadPoolBuilder::new().num_threads(count()).stack_size(STACK_SIZE).build().ok());
 
-/// How many threads are worth running at once.
+/// How many threads are worth running at once. `RAYON_NUM_THREADS` overrides the number of cores.
 pub fn count() -> usize {
-    POOL.as_ref().map_or(1, ThreadPool::current_num_threads)
+    static COUNT: LazyLock<usize> = LazyLock::new(|| {
+        let asked = std::env::var("RAYON_NUM_THREADS").ok().and_then(|text| text.parse().ok());
+        let cores = asked.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);
+        // Each core gets two stacks, which must not use up a limited address space.
+        let space = crate::process::address_space().and_then(|bytes| usize::try_from(bytes).ok());
+        space.map_or(cores, |bytes| (bytes / 16 / STACK_SIZE).clamp(1, cores))
+    });
+    *COUNT
 }
 
 /// The results in order. No thread is handed fewer than `least` items, so for few items none is started.

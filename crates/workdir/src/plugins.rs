@@ -15,7 +15,7 @@ use tempeh_syntax::Diagnostic;
 use tokio::task::JoinHandle;
 
 use crate::backend::RemoteStates;
-use crate::{Bulky, Outcome, Workdir, runtime};
+use crate::{Bulky, Outcome, Workdir, fail, runtime};
 
 pub type Selections = BTreeMap<ProviderSource, ProviderSelection>;
 
@@ -66,6 +66,13 @@ impl<'a> Plugins<'a> {
             hashes: lock.hashes.iter().cloned().collect(),
         };
         locks.map(|(source, lock)| (source.clone(), selection(lock))).collect()
+    }
+
+    /// A plan is applied by the very providers that made it.
+    pub fn check_selections(&self, planned: &Selections) -> Outcome<()> {
+        let detail =
+            "The lock file has changed since this plan was made, so other providers would apply it. Plan again.";
+        if self.selections() == *planned { Ok(()) } else { fail("Inconsistent dependency lock file", detail) }
     }
 
     pub fn start(mut self, requirements: &Requirements) -> Outcome<Running> {

@@ -5,6 +5,7 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind, Seek, Write};
 use std::path::{Path, PathBuf};
 
+use tempeh_platform::files::{is_irreplaceable, sync_folder};
 use tempfile::NamedTempFile;
 
 const MAX_LINKS: usize = 40;
@@ -49,11 +50,7 @@ pub(super) fn make_folder(folder: &Path) -> io::Result<()> {
 
 /// Makes the fact that `path` names its file durable.
 pub(super) fn sync_name(path: &Path) -> io::Result<()> {
-    match File::open(folder_of(path))?.sync_all() {
-        // Some network and virtual file systems cannot sync a folder.
-        Err(error) if matches!(error.kind(), ErrorKind::InvalidInput | ErrorKind::Unsupported) => Ok(()),
-        other => other,
-    }
+    sync_folder(folder_of(path))
 }
 
 /// A synced file beside `path`, to be renamed over it. If a crash leaves it behind, the usual ignore
@@ -71,7 +68,7 @@ pub(super) fn stage(path: &Path, bytes: &[u8]) -> io::Result<NamedTempFile> {
 pub(super) fn replace(path: &Path, bytes: &[u8]) -> io::Result<File> {
     let path = resolve(path);
     let file = match stage(&path, bytes)?.persist(&path) {
-        Err(failure) if is_mount_point(&failure.error) => {
+        Err(failure) if is_irreplaceable(&failure.error) => {
             let mut file = File::options().write(true).open(&path)?;
             overwrite(&mut file, failure.file, bytes)?;
             file
@@ -80,11 +77,6 @@ pub(super) fn replace(path: &Path, bytes: &[u8]) -> io::Result<File> {
     };
     sync_name(&path)?;
     Ok(file)
-}
-
-/// Whether a rename failed because its target is mounted by itself, as container volumes often are.
-pub(super) fn is_mount_point(error: &io::Error) -> bool {
-    matches!(error.kind(), ErrorKind::ResourceBusy | ErrorKind::CrossesDevices)
 }
 
 /// For a file that cannot be renamed over. This takes more than one step, so `staged`, a whole copy, stays until

@@ -5,13 +5,11 @@
 //! unlink is spoiled before it is unlocked, which makes that peer fail instead.
 
 use std::fs::{self, File};
-use std::io::{self, Read, Seek};
-use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
+use std::io::{self, Read, Seek, Write};
 use std::path::Path;
 
-use nix::errno::Errno;
-use nix::fcntl::{FcntlArg, fcntl};
-use nix::libc;
+pub(super) use tempeh_platform::files::is_locked;
+use tempeh_platform::files::{is_irreplaceable, is_same, is_unlinked, private, try_lock, unlock};
 
 use super::files::{self, if_present};
 
@@ -32,8 +30,8 @@ impl LockedFile {
     pub(super) fn acquire(path: &Path) -> io::Result<Option<Self>> {
         files::make_folder(files::folder_of(path))?;
         for _ in 0..MAX_ATTEMPTS {
-            let mut options = File::options();
-            options.read(true).write(true).mode(0o600);
+            let mut options = private();
+            options.read(true).write(true);
             let (file, is_placeholder) = match if_present(options.open(path))? {
                 Some(file) => (file, false),
                 None => (options.create(true).open(path)?, true),
@@ -62,7 +60,7 @@ impl LockedFile {
             return Err(io::Error::other("another process locked its new copy"));
         }
         let file = match staged.persist(path) {
-            Err(failure) if files::is_mount_point(&failure.error) => {
+            Err(failure) if is_irreplaceable(&failure.error) => {
                 return files::overwrite(&mut self.file, failure.file, bytes);
             }
             renamed => renamed?,
@@ -82,9 +80,9 @@ impl LockedFile {
     }
 
     fn spoil_if_unlinked(&self) {
-        if self.file.metadata().is_ok_and(|file| file.nlink() == 0) {
+        if is_unlinked(&self.file) {
             // Writing over the start needs no free space, and leaves no instant at which the file is empty.
-            let _ = self.file.write_all_at(SPOILED, 0);
+            let _ = (&self.file).rewind().and_then(|()| (&self.file).write_all(SPOILED));
         }
     }
 }
@@ -92,7 +90,7 @@ impl LockedFile {
 impl Drop for LockedFile {
     fn drop(&mut self) {
         // Closing is not enough while a child that we are starting still shares the descriptor.
-        let _ = set_lock(&self.file, libc::F_UNLCK);
+        let _ = unlock(&self.file);
     }
 }
 
@@ -109,37 +107,6 @@ pub(super) fn read_unlocked(path: &Path) -> io::Result<Option<Vec<u8>>> {
     Err(io::Error::other(UNSTEADY))
 }
 
-pub(super) fn is_locked(path: &Path) -> bool {
-    let mut query = whole_file(libc::F_WRLCK);
-    let answered = File::open(path).is_ok_and(|file| fcntl(&file, FcntlArg::F_GETLK(&mut query)).is_ok());
-    answered && query.l_type != whole_file(libc::F_UNLCK).l_type
-}
-
 fn is_at(file: &File, path: &Path) -> io::Result<bool> {
-    let open = file.metadata()?;
-    Ok(if_present(fs::metadata(path))?.is_some_and(|named| (named.dev(), named.ino()) == (open.dev(), open.ino())))
-}
-
-fn try_lock(file: &File) -> io::Result<bool> {
-    match set_lock(file, libc::F_WRLCK) {
-        Ok(()) => Ok(true),
-        Err(Errno::EAGAIN | Errno::EACCES) => Ok(false),
-        Err(error) => Err(error.into()),
-    }
-}
-
-/// A classic lock is lost when the process closes *any* descriptor of the file, as it does when a
-/// configuration reads its own state. Linux's per-descriptor kind is not, and excludes the classic kind.
-fn set_lock(file: &File, kind: impl TryInto<libc::c_short>) -> nix::Result<()> {
-    let lock = whole_file(kind);
-    #[cfg(target_os = "linux")]
-    let command = FcntlArg::F_OFD_SETLK(&lock);
-    #[cfg(not(target_os = "linux"))]
-    let command = FcntlArg::F_SETLK(&lock);
-    fcntl(file, command).map(drop)
-}
-
-/// The type of the `kind` constants differs between systems.
-fn whole_file(kind: impl TryInto<libc::c_short>) -> libc::flock {
-    libc::flock { l_type: kind.try_into().unwrap_or_default(), l_whence: 0, l_start: 0, l_len: 0, l_pid: 0 }
+    Ok(if_present(is_same(file, path))? == Some(true))
 }

@@ -1,8 +1,7 @@
 //! One workspace's files: the state, its backup, its journal and the note on who holds its lock.
 
-use std::fs::{self, File};
+use std::fs;
 use std::io::Write;
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -130,7 +129,7 @@ impl StateStore for LocalStore {
         };
         self.open().abandoned = holder();
         // Without the note, a peer gives up instead of waiting.
-        let file = File::options().write(true).create(true).truncate(true).mode(0o600).open(&note);
+        let file = tempeh_platform::files::private().write(true).create(true).truncate(true).open(&note);
         if let Err(error) = file.and_then(|mut file| file.write_all(info.to_json().as_bytes())) {
             let _ = locked.release(&self.target);
             return Err(Error::io("write", &note)(error));

@@ -1,9 +1,9 @@
 //! Getting a package by its address.
 
-use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
 use tempeh_http::redact;
+use tempeh_platform::files::symlink;
 
 use super::source::{ModuleSource, Package, split_getter};
 use super::{find_folder, git};

@@ -1,15 +1,14 @@
 //! From an executable to a connection.
 
 use std::error::Error;
-use std::fs::Permissions;
-use std::os::unix::fs::{FileTypeExt, PermissionsExt};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
-use std::{env, fs, io};
+use std::{env, fs};
 
-use tempfile::TempDir;
+use tempeh_platform::files::{is_socket, socket_folder};
+use tempeh_platform::process::connect_socket;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, BufReader};
-use tokio::net::{TcpStream, UnixStream};
+use tokio::net::TcpStream;
 use tokio::process::Command;
 use tokio::time::timeout;
 
@@ -21,8 +20,6 @@ use crate::wire::MAGIC_COOKIE;
 
 const START_TIMEOUT: Duration = Duration::from_mins(1);
 const MAX_GREETING: u64 = 1 << 14;
-/// Leaves room for our folder and the socket's name within the 104 bytes of a socket address.
-const MAX_TEMP_PATH: usize = 60;
 
 /// Displays as a clause about the plugin: "it printed …".
 pub(super) type LaunchError = Box<dyn Error + Send + Sync>;
@@ -38,7 +35,7 @@ pub(super) struct Connection {
 /// A socket in a private folder needs no TLS, which is slow to set up. A plugin that listens
 /// anywhere else is started again, with it.
 pub(super) async fn launch(executable: &Path, working_dir: &Path, name: &str) -> Result<Connection, LaunchError> {
-    let folder = private_folder().map_err(|error| format!("no folder could be made for its socket: {error}"))?;
+    let folder = socket_folder().map_err(|error| format!("no folder could be made for its socket: {error}"))?;
     let command = || command(executable, working_dir, name, folder.path());
     let (mut process, mut endpoint) = greet(command(), name).await?;
     let mut identity = None;
@@ -65,15 +62,9 @@ pub(super) async fn attach(endpoint: &Endpoint) -> Result<Connection, LaunchErro
     Ok(Connection { channel, process: None })
 }
 
-fn private_folder() -> io::Result<TempDir> {
-    let usable = |path: &PathBuf| path.is_absolute() && path.as_os_str().len() <= MAX_TEMP_PATH;
-    let parent = Some(env::temp_dir()).filter(usable).unwrap_or_else(|| "/tmp".into());
-    tempfile::Builder::new().prefix("tempeh-").permissions(Permissions::from_mode(0o700)).tempdir_in(parent)
-}
-
 fn remove_socket(endpoint: &Endpoint) {
     if let Address::Unix(path) = &endpoint.address
-        && fs::symlink_metadata(path).is_ok_and(|file| file.file_type().is_socket())
+        && is_socket(path)
     {
         let _ = fs::remove_file(path);
     }
@@ -119,7 +110,7 @@ async fn greet(command: Command, name: &str) -> Result<(Process, Endpoint), Laun
 async fn connect(endpoint: &Endpoint, identity: Option<ClientIdentity>) -> Result<Channel, LaunchError> {
     let connecting = async {
         match &endpoint.address {
-            Address::Unix(path) => open(UnixStream::connect(path).await?, endpoint, identity).await,
+            Address::Unix(path) => open(connect_socket(path).await?, endpoint, identity).await,
             Address::Tcp(address) => {
                 let stream = TcpStream::connect(address).await?;
                 stream.set_nodelay(true)?;

@@ -6,6 +6,7 @@ use std::process::{ExitStatus, Stdio};
 use std::sync::{LazyLock, mpsc};
 use std::time::Duration;
 
+use tempeh_platform::process::die_with_parent;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 use tokio::process::{Child, ChildStderr, ChildStdout, Command};
 use tokio::runtime::Handle;
@@ -136,21 +137,3 @@ async fn spawn_from_lasting_thread(command: Command) -> io::Result<Child> {
     JOBS.send((command, Handle::current(), reply)).map_err(|_| no_thread())?;
     child.await.map_err(|_| no_thread())?
 }
-
-/// Plugins ignore interrupts and a closed standard input, so nothing else would end them after a `kill -9`.
-#[cfg(target_os = "linux")]
-#[expect(unsafe_code, reason = "only the child can ask for its parent-death signal, between fork and exec")]
-fn die_with_parent(command: &mut Command) {
-    use rustix::process::{Signal, getpid, getppid, set_parent_process_death_signal};
-    let parent = getpid();
-    let hook = move || {
-        set_parent_process_death_signal(Some(Signal::KILL))?;
-        // We may have died before the signal was set.
-        if getppid() == Some(parent) { Ok(()) } else { Err(rustix::io::Errno::SRCH.into()) }
-    };
-    // SAFETY: the hook makes two system calls, and neither allocates nor takes a lock.
-    unsafe { command.pre_exec(hook) };
-}
-
-#[cfg(not(target_os = "linux"))]
-fn die_with_parent(_: &mut Command) {}

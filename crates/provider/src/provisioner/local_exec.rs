@@ -1,17 +1,17 @@
 //! `local-exec`: runs a command on this machine.
 
 use std::collections::VecDeque;
-use std::io;
+use std::io::{self, PipeReader};
 use std::path::Path;
-use std::process::{ExitStatus, Stdio};
+use std::process::Stdio;
 use std::sync::{Arc, LazyLock};
 
 use async_trait::async_trait;
+use tempeh_platform::process::{SHELL, read_pipe};
 use tempeh_value::schema::{Attribute, Block};
 use tempeh_value::{Type, Value, text};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
-use tokio::net::unix::pipe;
-use tokio::process::Command;
+use tokio::process::{Child, Command};
 
 use super::{Provisioner, RunRequest};
 use crate::{Diagnostic, Reply};
@@ -59,13 +59,19 @@ impl Provisioner for LocalExec {
             ));
         }
         let mut tail = VecDeque::new();
-        let problem = tokio::select! {
-            outcome = execute(command(config, &words, working_dir), output, &mut tail) => match outcome {
-                Ok(status) if status.success() => return Reply::ok(()),
-                Ok(status) => format!("failed ({status})"),
-                Err(error) => format!("could not be run: {error}"),
+        let outcome = match spawn(command(config, &words, working_dir)) {
+            Ok((mut child, pipe)) => tokio::select! {
+                outcome = async { follow(pipe, output, &mut tail).await?; child.wait().await } => outcome.map(Some),
+                // Waiting for it here spares the runtime a signal handler, to learn of its end.
+                () = cancelled => child.kill().await.map(|()| None).or(Ok(None)),
             },
-            () = cancelled => "was stopped".to_owned(),
+            Err(error) => Err(error),
+        };
+        let problem = match outcome {
+            Ok(Some(status)) if status.success() => return Reply::ok(()),
+            Ok(Some(status)) => format!("failed ({status})"),
+            Ok(None) => "was stopped".to_owned(),
+            Err(error) => format!("could not be run: {error}"),
         };
         let tail = String::from_utf8_lossy(tail.make_contiguous());
         let detail = match tail.trim_end() {
@@ -82,7 +88,7 @@ impl Provisioner for LocalExec {
 /// Never empty.
 fn command_line<'a>(config: &'a Value, script: &'a str) -> Vec<&'a str> {
     let mut words = match config.attr("interpreter").and_then(Value::elements).unwrap_or_default() {
-        [] => vec!["/bin/sh", "-c"],
+        [] => SHELL.to_vec(),
         words => words.iter().filter_map(Value::as_str).collect(),
     };
     words.push(script);
@@ -99,22 +105,19 @@ fn command(config: &Value, words: &[&str], working_dir: &Path) -> Command {
     command
 }
 
-async fn execute(
-    mut command: Command,
-    output: &(dyn Fn(&str) + Send + Sync),
-    tail: &mut VecDeque<u8>,
-) -> io::Result<ExitStatus> {
-    // One pipe for both streams keeps their lines in order.
+/// One pipe takes both streams, which keeps their lines in order. Dropping the command closes our writing ends.
+fn spawn(mut command: Command) -> io::Result<(Child, PipeReader)> {
     let (reader, writer) = io::pipe()?;
-    let mut child = command.stdout(writer.try_clone()?).stderr(writer).spawn()?;
-    // It holds our copies of the writing end, without whose closing the output would never end.
-    drop(command);
-    let mut reader = BufReader::new(pipe::Receiver::from_owned_fd(reader.into())?);
+    Ok((command.stdout(writer.try_clone()?).stderr(writer).spawn()?, reader))
+}
+
+async fn follow(reader: PipeReader, output: &(dyn Fn(&str) + Send + Sync), tail: &mut VecDeque<u8>) -> io::Result<()> {
+    let mut reader = BufReader::new(read_pipe(reader)?);
     let mut line = Vec::new();
     while (&mut reader).take(MAX_LINE).read_until(b'\n', &mut line).await? > 0 {
         output(String::from_utf8_lossy(&line).trim_end_matches(['\r', '\n']));
         tail.extend(line.drain(..));
         tail.drain(..tail.len().saturating_sub(TAIL_BYTES));
     }
-    child.wait().await
+    Ok(())
 }

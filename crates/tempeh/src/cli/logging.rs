@@ -1,9 +1,7 @@
 //! The log that `TF_LOG`, `TF_LOG_CORE`, `TF_LOG_PROVIDER` and `TF_LOG_PATH` ask for.
 
 use std::fmt::{Debug, Write as _};
-use std::fs::OpenOptions;
 use std::io::Write;
-use std::os::unix::fs::OpenOptionsExt as _;
 use std::sync::Mutex;
 
 use tracing::field::Field;
@@ -33,7 +31,7 @@ pub(crate) fn start() -> Outcome<()> {
     }
     let file: Box<dyn Write + Send> = match variable("TF_LOG_PATH") {
         Some(path) => Box::new(
-            OpenOptions::new().append(true).create(true).mode(0o600).open(&path).map_err(cannot("open", path))?,
+            tempeh_platform::files::private().append(true).create(true).open(&path).map_err(cannot("open", path))?,
         ),
         None => Box::new(std::io::stderr()),
     };

@@ -9,7 +9,6 @@ use tempeh_config::module::Variable;
 use tempeh_engine::Stop;
 use tempeh_syntax::Diagnostic;
 use tempeh_workdir::{Host, block_on, runtime, variable};
-use tokio::signal::unix::{SignalKind, signal};
 
 use crate::args::{Args, parse_bool};
 use crate::exit_now;
@@ -33,14 +32,7 @@ impl User {
     pub(crate) fn catch_interrupts(&'static self) {
         self.interrupts.call_once(|| {
             let _entered = runtime().enter();
-            for kind in [SignalKind::interrupt(), SignalKind::terminate()] {
-                let Ok(mut signals) = signal(kind) else { continue };
-                tokio::spawn(async move {
-                    while signals.recv().await.is_some() {
-                        self.interrupt();
-                    }
-                });
-            }
+            tempeh_platform::process::catch_interrupts(|| self.interrupt());
         });
     }
 
@@ -56,7 +48,7 @@ impl User {
     /// The user's answer, or nothing when input ends or is interrupted.
     pub(crate) fn ask(&'static self, question: &str, explanation: &str, is_secret: bool) -> Option<String> {
         self.catch_interrupts();
-        let _prompt = self.ui.prompt(question, explanation, is_secret);
+        let _prompt = self.ui.prompt(question, explanation, is_secret).map_err(|error| self.ui.report(error)).ok()?;
         block_on(async {
             tokio::select! {
                 biased;

@@ -9,6 +9,7 @@ mod cli;
 mod install;
 mod json;
 mod lab;
+mod library;
 mod player;
 mod stopping;
 mod transcript;
@@ -25,6 +26,9 @@ fn main() -> ExitCode {
     if std::env::var_os(tempeh_test_provider::PROTOCOL_VARIABLE).is_some() {
         return tempeh_test_provider::main();
     }
+    if let Some(folder) = std::env::var_os(library::HOST_VARIABLE) {
+        return library::host(&folder);
+    }
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests");
     let tofu = std::env::var_os("TEMPEH_INTEROP_TOFU").map(PathBuf::from);
     let mut trials: Vec<_> = install::trials(tofu.as_deref()).collect();
@@ -32,6 +36,7 @@ fn main() -> ExitCode {
         trials.extend(backends::interop());
     } else {
         trials.extend(backends::mocked());
+        trials.extend(library::trials());
         trials.extend(cli::trials().into_iter().chain(stopping::trials()).chain(lab::sequences()));
     }
     for path in cases(&root) {

@@ -125,7 +125,8 @@ impl Chain {
         } else if get("sso_session").or(get("sso_start_url")).is_some() {
             sso::credentials(aws, &self.profiles, profile)
         } else if let Some(command) = get("credential_process") {
-            of_json(&json_output(Command::new("sh").arg("-c").arg(command), "the profile's credential_process")?)
+            let [shell, flag] = tempeh_platform::process::SHELL;
+            of_json(&json_output(Command::new(shell).arg(flag).arg(command), "the profile's credential_process")?)
         } else if get("login_session").is_some() {
             Err(Fault::other("the profile's login_session is not supported"))
         } else {

@@ -4,7 +4,6 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use rustix::net::sockopt;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::verify_server_cert_signed_by_trust_anchor;
 use rustls::crypto::{WebPkiSupportedAlgorithms, aws_lc_rs, verify_tls12_signature, verify_tls13_signature};
@@ -12,9 +11,11 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
 use rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
+use socket2::{SockRef, TcpKeepalive};
 use tempeh_http::Retry;
+use tempeh_platform::process::connect_socket;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
-use tokio::net::{TcpStream, UnixStream};
+use tokio::net::TcpStream;
 use tokio_postgres::config::SslMode;
 use tokio_postgres::{Client, Config, NoTls};
 use tokio_rustls::TlsConnector;
@@ -35,8 +36,7 @@ async fn negotiate(settings: &Settings) -> Outcome<Client> {
     let (host, mode) = (settings.text("host"), settings.text("sslmode"));
     let port: u16 = settings.text("port").parse().map_err(|_| Fault::other("the port is not a number"))?;
     if host.starts_with('/') {
-        return sign_in(settings, UnixStream::connect(format!("{host}/.s.PGSQL.{port}")).await.map_err(Fault::other)?)
-            .await;
+        return sign_in(settings, connect_socket(format!("{host}/.s.PGSQL.{port}")).await.map_err(Fault::other)?).await;
     }
     let mut stream = dial(host, port).await.map_err(Fault::other)?;
     if mode == "disable" {
@@ -65,8 +65,7 @@ async fn dial(host: &str, port: u16) -> io::Result<TcpStream> {
     let stream = outcome?;
     stream.set_nodelay(true)?;
     // The lock lasts only as long as the connection, which idles while a slow resource is made.
-    sockopt::set_socket_keepalive(&stream, true)?;
-    sockopt::set_tcp_keepidle(&stream, Duration::from_secs(15))?;
+    SockRef::from(&stream).set_tcp_keepalive(&TcpKeepalive::new().with_time(Duration::from_secs(15)))?;
     Ok(stream)
 }
 

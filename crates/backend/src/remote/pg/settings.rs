@@ -36,7 +36,7 @@ impl Settings {
         if let Some((name, _)) = given.iter().find(|(name, _)| !SETTINGS.iter().any(|(known, _)| known == name)) {
             return Err(format!("sets {name:?}, which is not supported"));
         }
-        let user = variable("USER").or_else(|| Some(nix::unistd::User::from_uid(nix::unistd::getuid()).ok()??.name));
+        let user = tempeh_platform::process::user_name();
         let usual =
             [("host", "localhost"), ("port", "5432"), ("sslmode", "require"), ("user", &user.unwrap_or_default())];
         let mut all = BTreeMap::from(usual.map(|(name, value)| (name.to_owned(), value.to_owned())));

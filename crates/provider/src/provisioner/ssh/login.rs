@@ -10,8 +10,8 @@ use russh::keys::agent::AgentIdentity;
 use russh::keys::agent::client::AgentClient;
 use russh::keys::ssh_key::certificate::CertType;
 use russh::keys::{self, Algorithm, HashAlg, PrivateKeyWithHashAlg, PublicKey, PublicKeyOrCertificate};
+use tempeh_platform::process::connect_socket;
 use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::net::UnixStream;
 
 use super::Result;
 use super::settings::{Host, Settings};
@@ -52,7 +52,7 @@ impl client::Handler for Client {
         if let Some(socket) = env::var_os("SSH_AUTH_SOCK").filter(|_| self.forwards_agent) {
             reply.accept().await;
             tokio::spawn(async move {
-                tokio::io::copy_bidirectional(&mut channel.into_stream(), &mut UnixStream::connect(socket).await?).await
+                tokio::io::copy_bidirectional(&mut channel.into_stream(), &mut connect_socket(socket).await?).await
             });
         }
         Ok(())
@@ -123,7 +123,9 @@ async fn by_password(handle: &mut Handle<Client>, host: &Host) -> Result<bool> {
 }
 
 async fn by_agent(handle: &mut Handle<Client>, host: &Host, settings: &Settings) -> Result<bool> {
-    let mut agent = AgentClient::connect_env().await.map_err(|error| format!("the SSH agent is not there: {error}"))?;
+    let socket = env::var_os("SSH_AUTH_SOCK").ok_or("the SSH agent is not there: SSH_AUTH_SOCK is not set")?;
+    let stream = connect_socket(socket).await.map_err(|error| format!("the SSH agent is not there: {error}"))?;
+    let mut agent = AgentClient::connect(stream);
     let mut identities = agent.request_identities().await?;
     if let Some(path) = &settings.agent_identity {
         let wanted = public_key_of(path);

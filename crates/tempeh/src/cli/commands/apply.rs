@@ -126,11 +126,7 @@ fn apply_saved(context: &'static Context, path: &str, options: &PlanOptions) -> 
         return Err(refusal.into());
     }
     let selections = plugins.selections();
-    if selections != saved.providers {
-        let detail =
-            "The lock file has changed since this plan was made, so other providers would apply it. Plan again.";
-        return fail("Inconsistent dependency lock file", detail);
-    }
+    plugins.check_selections(&saved.providers)?;
     let given = variables::given(context)?;
     let mut inputs = variables::or_asked(context, given.clone());
     let config = modules::load_saved(context, &mut inputs, saved)?;

@@ -98,13 +98,13 @@ impl Ui {
     }
 
     /// Shows the question. What is typed stays hidden, if it is secret, until the result is dropped.
-    pub(crate) fn prompt(&self, question: &str, explanation: &str, is_secret: bool) -> impl Sized {
+    pub(crate) fn prompt(&self, question: &str, explanation: &str, is_secret: bool) -> Result<impl Sized, Diagnostic> {
         let bold = |text| self.style.paint(Ink::Bold, text);
         let indented = explanation.lines().map(|line| format!("  {}\n", tempeh_render::printable(line)));
         let explanation = indented.chain((!explanation.is_empty()).then(|| "\n".into())).collect::<String>();
-        let typing = terminal::Typing::start(is_secret);
+        let typing = terminal::Typing::start(is_secret)?;
         self.print(format!("\n{}\n{explanation}  {} ", bold(question), bold("Enter a value:")));
-        typing
+        Ok(typing)
     }
 
     pub(crate) fn events(&self) -> Arc<dyn EventSink> {

@@ -3,9 +3,9 @@
 use std::io::{self, IsTerminal as _};
 use std::path::Path;
 
-use rustix::termios::{self, LocalModes, OptionalActions, Termios};
 use rustyline::DefaultEditor;
 use rustyline::error::ReadlineError;
+use tempeh_platform::terminal::{self, Hidden};
 use tempeh_render::Product;
 use tempeh_syntax::Diagnostic;
 
@@ -40,32 +40,22 @@ pub(super) fn is_interactive() -> bool {
 }
 
 pub(super) fn width() -> usize {
-    termios::tcgetwinsize(io::stdout())
-        .ok()
-        .map(|size| size.ws_col.into())
-        .filter(|&it| it > 0)
-        .unwrap_or(DEFAULT_WIDTH)
+    terminal::width().unwrap_or(DEFAULT_WIDTH)
 }
 
-/// The time in which an answer is typed. Holds the settings to go back to, if echo is off.
-pub(super) struct Typing(Option<Termios>);
+/// The time in which an answer is typed.
+pub(super) struct Typing(Option<Hidden>);
 
 impl Typing {
-    pub(super) fn start(is_secret: bool) -> Self {
-        let previous = termios::tcgetattr(io::stdin()).ok().filter(|_| is_secret);
-        if let Some(mut silent) = previous.clone() {
-            silent.local_modes.remove(LocalModes::ECHO);
-            let _ = termios::tcsetattr(io::stdin(), OptionalActions::Now, &silent);
-        }
-        Self(previous)
+    pub(super) fn start(is_secret: bool) -> Result<Self, Diagnostic> {
+        let hidden = (is_secret && io::stdin().is_terminal()).then(terminal::hide_typing).transpose();
+        hidden.map(Self).map_err(cannot("ask for", "a secret"))
     }
 }
 
 impl Drop for Typing {
     fn drop(&mut self) {
-        if let Some(previous) = &self.0 {
-            let _ = termios::tcsetattr(io::stdin(), OptionalActions::Now, previous);
-        }
+        self.0 = None;
         Stdout::send(b"\n");
     }
 }

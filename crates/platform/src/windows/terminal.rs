@@ -1,0 +1,11 @@
+use std::io;
+
+pub fn width() -> Option<usize> {
+    None
+}
+
+pub enum Hidden {}
+
+pub fn hide_typing() -> io::Result<Hidden> {
+    Err(super::unsupported("hiding what is typed"))
+}

@@ -1,0 +1,102 @@
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+use tempeh_config::addr::ProviderSource;
+use tempeh_config::{Config, Inputs};
+use tempeh_engine::Stop;
+use tempeh_workdir::plugins::Plugins;
+use tempeh_workdir::variables::{self, Assignment};
+use tempeh_workdir::{Bulky, Options, Outcome, Workdir, cannot, fail, modules};
+
+use crate::operation::{Operation, Reports, run_alone};
+use crate::{Diagnostic, Error, LoadOptions, State, StateOptions};
+
+/// A folder's modules and variables, as they were when it was loaded. Clones are cheap.
+#[derive(Clone)]
+pub struct Configuration(pub(crate) Arc<Loaded>);
+
+pub(crate) struct Loaded {
+    pub(crate) workdir: Workdir,
+    pub(crate) config: Bulky<Config>,
+    pub(crate) inputs: Inputs,
+    warnings: Vec<Diagnostic>,
+}
+
+impl Configuration {
+    /// Reads the root module in `folder`, the modules that it calls, and its variables. Nothing is written or launched.
+    ///
+    /// # Errors
+    ///
+    /// If a file cannot be read or is malformed, or a module is not installed.
+    pub fn load(folder: impl AsRef<Path>, options: &LoadOptions) -> Result<Self, Error> {
+        let folder = folder.as_ref();
+        let workdir = run_alone(|| open(folder, options))?;
+        let ((config, inputs), warnings) = Operation::new(&workdir, None).run(|workdir| {
+            let inputs = variables::given(workdir)?;
+            Ok((modules::load(workdir, &inputs, Path::new("."))?, inputs))
+        })?;
+        Ok(Self(Arc::new(Loaded { workdir, config, inputs, warnings })))
+    }
+
+    /// The warnings of loading.
+    pub fn warnings(&self) -> &[Diagnostic] {
+        &self.0.warnings
+    }
+
+    /// Checks the configuration against its providers' schemas, without its state, and returns the warnings.
+    /// Planning does this too.
+    ///
+    /// # Errors
+    ///
+    /// If it is invalid, or a provider is not installed.
+    pub fn validate(&self) -> Result<Vec<Diagnostic>, Error> {
+        let Loaded { workdir, config, inputs, .. } = &*self.0;
+        let ((), warnings) = Operation::new(workdir, None).run(|workdir| {
+            let providers = Plugins::open(workdir)?.start(&config.requirements())?;
+            workdir.gather(|diagnostics| {
+                workdir.engine(config, inputs, &providers).validate(diagnostics);
+                Some(())
+            })
+        })?;
+        Ok(warnings)
+    }
+
+    /// Locks and reads the workspace's state, and recovers the work of an apply that crashed.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::Locked`](crate::ErrorKind::Locked) if another holds the lock. Also if the backend has not been set
+    /// up, or the state cannot be read or decrypted.
+    pub fn open_state(&self, options: &StateOptions) -> Result<State, Error> {
+        State::open(self, options)
+    }
+}
+
+fn open(folder: &Path, options: &LoadOptions) -> Outcome<Workdir> {
+    let provider = |(text, provider): (&String, &crate::provider::Provider)| match text.parse::<ProviderSource>() {
+        Ok(source) if source != ProviderSource::builtin() => Ok((source, provider.factory()?)),
+        Ok(_) => fail("Invalid provider source", "The built-in provider cannot be replaced."),
+        Err(error) => fail("Invalid provider source", format!("{text:?} cannot be used: {error}.")),
+    };
+    let files = options.variable_files.iter().cloned().map(Assignment::File);
+    let values = options.variables.known()?.into_iter().map(|(name, value)| Assignment::Value(name, value));
+    let options = Options {
+        base: tempeh_platform::files::real_path(folder).map_err(cannot("enter", folder))?,
+        workspace: options.workspace.clone(),
+        variables: files.chain(values).collect(),
+        providers: options.providers.iter().map(provider).collect::<Outcome<_>>()?,
+        ..Options::default()
+    };
+    Workdir::open(options, Arc::default(), Stop::default(), Arc::<Reports>::default())
+}
+
+impl fmt::Debug for Configuration {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let workdir = &self.0.workdir;
+        f.debug_struct("Configuration")
+            .field("folder", &workdir.options.base)
+            .field("workspace", &workdir.workspace())
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,263 @@
+//! What each call can be told. All of these start from what the command line does without flags.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use tempeh_engine::{Refresh, Stop};
+use tempeh_plan::{Addresses, PlanMode, Selection};
+use tempeh_workdir::{Outcome, addresses, fail};
+
+use crate::Value;
+use crate::provider::Provider;
+
+/// Stops the calls that were given it or a clone of it. It cannot be taken back.
+#[derive(Clone, Debug, Default)]
+pub struct Cancellation(pub(crate) Stop);
+
+impl Cancellation {
+    /// One that has not been used.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Does what a first interrupt does to the command, and returns at once. Nothing new starts, providers are asked
+    /// to end what is under way, and an apply saves all that was done.
+    pub fn cancel(&self) {
+        self.0.request();
+    }
+
+    /// Whether it has been used.
+    pub fn is_cancelled(&self) -> bool {
+        self.0.is_requested()
+    }
+}
+
+/// For [`Configuration::load`](crate::Configuration::load).
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct LoadOptions {
+    pub(crate) workspace: Option<String>,
+    pub(crate) variable_files: Vec<PathBuf>,
+    pub(crate) variables: Variables,
+    pub(crate) providers: BTreeMap<String, Provider>,
+}
+
+impl LoadOptions {
+    /// The selected workspace, and the variables that `TF_VAR_` and the folder's automatic files set.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Uses this workspace, whichever is selected. The selection stays as it is.
+    pub fn workspace(mut self, name: impl Into<String>) -> Self {
+        self.workspace = Some(name.into());
+        self
+    }
+
+    /// Sets variables from a file, as `-var-file` does. A relative path starts at the configuration's folder.
+    pub fn variable_file(mut self, path: impl Into<PathBuf>) -> Self {
+        self.variable_files.push(path.into());
+        self
+    }
+
+    /// Sets a variable of the root module, over any file.
+    pub fn variable(mut self, name: impl Into<String>, value: impl Into<Value>) -> Self {
+        self.variables.0.insert(name.into(), value.into());
+        self
+    }
+
+    /// Runs the provider in this process. `source` is as in `required_providers`, such as `example/notes`. Version
+    /// constraints and the lock file have no say in it.
+    pub fn provider(mut self, source: impl Into<String>, provider: Provider) -> Self {
+        self.providers.insert(source.into(), provider);
+        self
+    }
+}
+
+/// For [`Configuration::open_state`](crate::Configuration::open_state).
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct StateOptions {
+    pub(crate) skips_locking: bool,
+    pub(crate) lock_timeout: Duration,
+    pub(crate) cancellation: Option<Cancellation>,
+}
+
+impl StateOptions {
+    /// Takes the lock, and fails at once if another holds it.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// With `false`, takes no lock. That suits reading; applying is then unsafe if others may use the state.
+    pub fn lock(self, lock: bool) -> Self {
+        Self { skips_locking: !lock, ..self }
+    }
+
+    /// Waits this long for another's lock.
+    pub fn lock_timeout(self, timeout: Duration) -> Self {
+        Self { lock_timeout: timeout, ..self }
+    }
+
+    /// Lets that wait be ended early.
+    pub fn cancellation(self, cancellation: &Cancellation) -> Self {
+        Self { cancellation: Some(cancellation.clone()), ..self }
+    }
+}
+
+/// What a plan is for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Mode {
+    /// Making the real objects match the configuration.
+    #[default]
+    Normal,
+    /// Destroying them.
+    Destroy,
+    /// Making the state match them.
+    RefreshOnly,
+}
+
+/// For [`State::plan`](crate::State::plan). Addresses are written as on the command line, and checked by the plan.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct PlanOptions {
+    mode: Mode,
+    skips_refresh: bool,
+    targets: Vec<String>,
+    excludes: Vec<String>,
+    replacements: Vec<String>,
+    pub(crate) variables: Variables,
+    pub(crate) parallelism: Option<NonZeroUsize>,
+    pub(crate) cancellation: Option<Cancellation>,
+}
+
+impl PlanOptions {
+    /// A normal plan of everything, which reads the real objects first.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Says what the plan is for.
+    pub fn mode(self, mode: Mode) -> Self {
+        Self { mode, ..self }
+    }
+
+    /// With `false`, trusts the state instead of reading the real objects.
+    pub fn refresh(self, refresh: bool) -> Self {
+        Self { skips_refresh: !refresh, ..self }
+    }
+
+    /// Covers only this, the other targets, and what they depend on. It cannot go with [`Self::exclude`].
+    pub fn target(mut self, address: impl Into<String>) -> Self {
+        self.targets.push(address.into());
+        self
+    }
+
+    /// Leaves out this and what depends on it.
+    pub fn exclude(mut self, address: impl Into<String>) -> Self {
+        self.excludes.push(address.into());
+        self
+    }
+
+    /// Replaces this resource instance even if it has not changed.
+    pub fn replace(mut self, address: impl Into<String>) -> Self {
+        self.replacements.push(address.into());
+        self
+    }
+
+    /// Sets a variable of the root module for this plan, over all that loading set.
+    ///
+    /// One that a module's source, the backend or the encryption uses is refused: set it with
+    /// [`LoadOptions::variable`].
+    pub fn variable(mut self, name: impl Into<String>, value: impl Into<Value>) -> Self {
+        self.variables.0.insert(name.into(), value.into());
+        self
+    }
+
+    /// How many objects providers work on at once. The default is 10.
+    pub fn parallelism(self, limit: NonZeroUsize) -> Self {
+        Self { parallelism: Some(limit), ..self }
+    }
+
+    /// Lets planning be ended early.
+    pub fn cancellation(self, cancellation: &Cancellation) -> Self {
+        Self { cancellation: Some(cancellation.clone()), ..self }
+    }
+
+    pub(crate) fn for_engine(&self) -> Outcome<tempeh_engine::PlanOptions> {
+        let parsed = |texts: &[String]| {
+            let targets = texts.iter().map(|text| addresses::target(text)).collect::<Result<_, _>>()?;
+            Outcome::Ok(Addresses { targets, patterns: Vec::new() })
+        };
+        let instance = |text: &String| match addresses::target(text)?.into_instance() {
+            Some(instance) => Ok(instance),
+            None => fail(format!("Invalid address {text}"), "Only a resource instance can be replaced."),
+        };
+        Ok(tempeh_engine::PlanOptions {
+            mode: match self.mode {
+                Mode::Normal => PlanMode::Normal,
+                Mode::Destroy => PlanMode::Destroy,
+                Mode::RefreshOnly => PlanMode::RefreshOnly,
+            },
+            refresh: if self.skips_refresh { Refresh::None } else { Refresh::All },
+            selection: match (&self.targets[..], &self.excludes[..]) {
+                ([], []) => Selection::Everything,
+                (targets, []) => Selection::Only(parsed(targets)?),
+                ([], excludes) => Selection::Except(parsed(excludes)?),
+                _ => return fail("Incompatible plan options", "A plan has targets or excludes, not both."),
+            },
+            replace: self.replacements.iter().map(instance).collect::<Result<_, _>>()?,
+            relevant_attributes: true,
+            ..tempeh_engine::PlanOptions::default()
+        })
+    }
+}
+
+/// For [`State::apply`](crate::State::apply).
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct ApplyOptions {
+    pub(crate) parallelism: Option<NonZeroUsize>,
+    pub(crate) cancellation: Option<Cancellation>,
+}
+
+impl ApplyOptions {
+    /// Applies to the end.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// How many objects providers work on at once. The default is 10.
+    pub fn parallelism(self, limit: NonZeroUsize) -> Self {
+        Self { parallelism: Some(limit), ..self }
+    }
+
+    /// Lets the apply be ended early.
+    pub fn cancellation(self, cancellation: &Cancellation) -> Self {
+        Self { cancellation: Some(cancellation.clone()), ..self }
+    }
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Variables(BTreeMap<String, Value>);
+
+impl Variables {
+    pub(crate) fn known(&self) -> Outcome<Vec<(String, tempeh_value::Value)>> {
+        let known = |(name, value): (&String, &Value)| match value.inner() {
+            value if value.is_wholly_known() => Ok((name.clone(), value.clone())),
+            _ => fail("Invalid value for input variable", format!("The value for {name:?} is not wholly known.")),
+        };
+        self.0.iter().map(known).collect()
+    }
+}
+
+/// Only the configuration knows which of the values are sensitive, so none is shown.
+impl fmt::Debug for Variables {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_set().entries(self.0.keys()).finish()
+    }
+}

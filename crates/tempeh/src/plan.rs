@@ -1,0 +1,242 @@
+use std::fmt;
+use std::io::Write;
+
+use tempeh_config::Inputs;
+use tempeh_plan::Schemas;
+use tempeh_render::{RenderError, Style};
+use tempeh_state::Revision;
+use tempeh_workdir::plugins::Selections;
+
+use crate::operation::run_alone;
+use crate::{Configuration, Diagnostic, Error, Value};
+
+/// Where the text of a plan wraps, as it does for the command without a terminal.
+const WIDTH: usize = 78;
+
+/// What an apply would do, from [`State::plan`](crate::State::plan).
+pub struct Plan {
+    pub(crate) planned: Planned,
+    changes: Vec<Change>,
+    drift: Vec<Change>,
+    outputs: Vec<OutputChange>,
+    warnings: Vec<Diagnostic>,
+}
+
+pub(crate) struct Planned {
+    pub(crate) plan: tempeh_plan::Plan,
+    pub(crate) configuration: Configuration,
+    /// With the ephemeral variables, which the plan itself does not hold.
+    pub(crate) inputs: Inputs,
+    pub(crate) revision: Option<Revision>,
+    pub(crate) refreshed: bool,
+    pub(crate) selections: Selections,
+    pub(crate) schemas: Schemas,
+}
+
+/// What happens to an object or an output.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Action {
+    /// Nothing, though it may be moved or imported.
+    NoOp,
+    /// It is made.
+    Create,
+    /// It is a data source, which is read.
+    Read,
+    /// It is changed in place.
+    Update,
+    /// It is replaced, the old one going first.
+    DeleteThenCreate,
+    /// It is replaced, the old one going last.
+    CreateThenDelete,
+    /// It is destroyed.
+    Delete,
+    /// It leaves the state, and is not destroyed.
+    Forget,
+}
+
+/// What happens to one object.
+#[derive(Clone, Debug)]
+pub struct Change {
+    address: String,
+    deposed_key: Option<String>,
+    moved_from: Option<String>,
+    is_import: bool,
+    action: Action,
+    before: Value,
+    after: Value,
+}
+
+/// What happens to one output of the root module.
+#[derive(Clone, Debug)]
+pub struct OutputChange {
+    name: String,
+    action: Action,
+    before: Value,
+    after: Value,
+}
+
+impl Plan {
+    pub(crate) fn new(planned: Planned, warnings: Vec<Diagnostic>) -> Self {
+        let effective =
+            |all: &[tempeh_plan::Change]| all.iter().filter(|it| it.does_anything()).map(Change::new).collect();
+        let tempeh_plan::Plan { changes, drift, outputs, .. } = &planned.plan;
+        let outputs = outputs.iter().filter(|it| it.action != tempeh_plan::Action::NoOp).map(OutputChange::new);
+        Self { changes: effective(changes), drift: effective(drift), outputs: outputs.collect(), warnings, planned }
+    }
+
+    /// Whether there is anything to apply.
+    pub fn has_changes(&self) -> bool {
+        self.planned.plan.has_changes()
+    }
+
+    /// The objects that would change, move or be imported, in address order.
+    pub fn changes(&self) -> &[Change] {
+        &self.changes
+    }
+
+    /// How the real objects were found to differ from the state, in address order.
+    pub fn drift(&self) -> &[Change] {
+        &self.drift
+    }
+
+    /// The outputs that would change, in name order.
+    pub fn output_changes(&self) -> &[OutputChange] {
+        &self.outputs
+    }
+
+    /// The warnings of planning.
+    pub fn warnings(&self) -> &[Diagnostic] {
+        &self.warnings
+    }
+
+    /// What `tempeh plan` prints, without colour. Sensitive values are hidden.
+    ///
+    /// # Errors
+    ///
+    /// If the system has no thread to spare.
+    pub fn to_text(&self) -> Result<String, Error> {
+        let style = Style { width: WIDTH, ..Style::default() };
+        rendered(|out| Ok(tempeh_render::plan::text(out, &self.planned.plan, style)?))
+    }
+
+    /// What `tempeh show -json` prints. **It holds sensitive values** in plain text.
+    ///
+    /// # Errors
+    ///
+    /// If an object of the state does not fit its provider's schema.
+    pub fn to_json(&self) -> Result<String, Error> {
+        let Planned { plan, configuration, schemas, .. } = &self.planned;
+        rendered(|out| tempeh_render::plan::json(out, plan, &configuration.0.config, &|it| schemas.get(it).cloned()))
+    }
+}
+
+fn rendered(render: impl FnOnce(&mut dyn Write) -> Result<(), RenderError> + Send) -> Result<String, Error> {
+    run_alone(|| {
+        let mut bytes = Vec::new();
+        render(&mut bytes).map_err(tempeh_syntax::Diagnostic::from)?;
+        Ok(String::from_utf8_lossy(&bytes).into_owned())
+    })
+}
+
+impl fmt::Debug for Plan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Plan").field("changes", &self.changes).field("outputs", &self.outputs).finish_non_exhaustive()
+    }
+}
+
+impl Action {
+    pub(crate) fn new(action: tempeh_plan::Action) -> Self {
+        match action {
+            tempeh_plan::Action::NoOp => Self::NoOp,
+            tempeh_plan::Action::Create => Self::Create,
+            tempeh_plan::Action::Read => Self::Read,
+            tempeh_plan::Action::Update => Self::Update,
+            tempeh_plan::Action::DeleteThenCreate => Self::DeleteThenCreate,
+            tempeh_plan::Action::CreateThenDelete => Self::CreateThenDelete,
+            tempeh_plan::Action::Delete => Self::Delete,
+            tempeh_plan::Action::Forget => Self::Forget,
+        }
+    }
+
+    /// Whether an object is destroyed, as it is in a replacement too. Unlike a `match`, this will cover later actions.
+    pub fn destroys(self) -> bool {
+        matches!(self, Self::Delete | Self::DeleteThenCreate | Self::CreateThenDelete)
+    }
+}
+
+impl Change {
+    fn new(change: &tempeh_plan::Change) -> Self {
+        Self {
+            address: change.addr.instance.to_string(),
+            deposed_key: change.addr.deposed.as_ref().map(ToString::to_string),
+            moved_from: change.moved_from.as_ref().map(ToString::to_string),
+            is_import: change.import_id.is_some(),
+            action: Action::new(change.action),
+            before: Value::new(change.before.clone()),
+            after: Value::new(change.after.clone()),
+        }
+    }
+
+    /// The resource instance, such as `module.app.aws_instance.web["a"]`.
+    pub fn address(&self) -> &str {
+        &self.address
+    }
+
+    /// Set if this is not the instance's current object, but one that a replacement left behind.
+    pub fn deposed_key(&self) -> Option<&str> {
+        self.deposed_key.as_deref()
+    }
+
+    /// The address that it had before, if it moves.
+    pub fn moved_from(&self) -> Option<&str> {
+        self.moved_from.as_deref()
+    }
+
+    /// Whether it is imported first.
+    pub fn is_import(&self) -> bool {
+        self.is_import
+    }
+
+    /// What happens to it.
+    pub fn action(&self) -> Action {
+        self.action
+    }
+
+    /// Its attributes now, or null if it does not exist.
+    pub fn before(&self) -> &Value {
+        &self.before
+    }
+
+    /// Its attributes afterwards, some perhaps unknown, or null if it is gone then.
+    pub fn after(&self) -> &Value {
+        &self.after
+    }
+}
+
+impl OutputChange {
+    fn new(output: &tempeh_plan::OutputChange) -> Self {
+        let [before, after] = [&output.before, &output.after].map(|value| Value::of_output(value, output.sensitive));
+        Self { name: output.name.to_string(), action: Action::new(output.action), before, after }
+    }
+
+    /// The output's name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// `Create`, `Update` or `Delete`.
+    pub fn action(&self) -> Action {
+        self.action
+    }
+
+    /// Its value now, or null.
+    pub fn before(&self) -> &Value {
+        &self.before
+    }
+
+    /// Its value afterwards, which may be unknown, or null.
+    pub fn after(&self) -> &Value {
+        &self.after
+    }
+}
