@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::{Result, run};
+use crate::{Result, build, run};
 
 const OPENTOFU: &str = "opentofu=1.11.5";
 const TERRAFORM: &str = "terraform=1.15.5";
@@ -115,34 +115,26 @@ fn system_tofu() -> Result<PathBuf> {
     found.ok_or_else(|| format!("these tests need micromamba, or {wanted} on the PATH").into())
 }
 
-/// Fills a mirror with `tempeh providers mirror`, unless that has been done for this very list.
+/// Fills a mirror with `tempeh providers mirror`, once.
 fn from_registry(root: &Path) -> Result<PathBuf> {
-    let (folder, list) = (root.join("downloaded"), PROVIDERS.join("\n"));
-    let (mirror, receipt) = (folder.join("plugins"), folder.join("installed.txt"));
-    if fs::read_to_string(&receipt).is_ok_and(|installed| installed == list) {
-        return Ok(mirror);
-    }
-    if folder.exists() {
-        fs::remove_dir_all(&folder)?;
-    }
+    let folder = root.join("downloaded");
+    once(&folder, &PROVIDERS.join("\n"), || download(&folder))?;
+    Ok(folder.join("plugins"))
+}
+
+fn download(folder: &Path) -> Result<()> {
     let requirements = PROVIDERS.iter().filter_map(|it| it.split_once('=')).map(|(name, version)| {
         let owner = OWNERS.iter().find(|(other, _)| *other == name).map_or("hashicorp", |(_, owner)| owner);
         format!("{name} = {{ source = \"{owner}/{name}\", version = \"{version}\" }}")
     });
     let requirements = requirements.collect::<Vec<_>>().join("\n");
-    fs::create_dir_all(&folder)?;
     fs::write(folder.join("main.tf"), format!("terraform {{\nrequired_providers {{\n{requirements}\n}}\n}}\n"))?;
-    run(Command::new(env!("CARGO"))
-        .current_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join(".."))
-        .args(["run", "--locked", "--bin", "tempeh", "--", &format!("-chdir={}", folder.display())])
-        .args(["providers", "mirror", "plugins"]))?;
-    let host = mirror.join("registry.opentofu.org");
+    run(Command::new(build("dev")?).current_dir(folder).args(["providers", "mirror", "plugins"]))?;
+    let host = folder.join("plugins/registry.opentofu.org");
     for (name, owner) in OWNERS {
         fs::rename(host.join(owner).join(name), host.join("hashicorp").join(name))?;
     }
-    link_tree(&host, &mirror.join("registry.terraform.io"))?;
-    fs::write(receipt, list)?;
-    Ok(mirror)
+    link_tree(&host, &folder.join("plugins/registry.terraform.io"))
 }
 
 /// Runs `install` in an emptied folder, unless that has been done for this very list.

@@ -3,13 +3,15 @@
 mod bench;
 mod clients;
 mod differential;
+mod dist;
 mod lab;
 mod page;
+mod platforms;
 mod servers;
 
 use std::error::Error;
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitCode};
+use std::process::{Command, ExitCode, Output, Stdio};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
@@ -21,6 +23,10 @@ usage: cargo xtask differential [--sequences N] [--seed FIRST] [--alone]
     Plays random sequences of edits, 20 by default, and compares plans and states with OpenTofu's unless --alone.
 usage: cargo xtask page
     Lints and type-checks the script of the HTML page, and tests the page in Chromium.
+usage: cargo xtask platforms
+    Type-checks and lints the product for macOS and Windows.
+usage: cargo xtask dist
+    Packs a release build, or the binary that TEMPEH_BINARY names, into target/dist, and tries the archive out.
 usage: cargo xtask linear [WORKLOAD...]
     Counts instructions with valgrind, and fails if they grow faster than a workload's size.
 usage: cargo xtask bench [WORKLOAD... | aws | growth [WORKLOAD...] | large]
@@ -36,6 +42,8 @@ fn main() -> ExitCode {
         Some((task, rest)) if task == "interop" => interop(rest),
         Some((task, rest)) if task == "differential" => differential::differential(rest),
         Some((task, [])) if task == "page" => page::check(),
+        Some((task, [])) if task == "platforms" => platforms::check(),
+        Some((task, [])) if task == "dist" => dist::dist(),
         Some((task, rest)) if task == "bench" => bench::bench(rest),
         Some((task, rest)) if task == "linear" => bench::check_work(rest),
         _ => Err(USAGE.into()),
@@ -66,12 +74,23 @@ fn root() -> PathBuf {
 
 /// Builds the binary with a Cargo profile, and says where it is.
 fn build(profile: &str) -> Result<PathBuf> {
-    // A debug build uses again what `cargo test --workspace` built, and a release build what `cargo build` did.
-    let (folder, scope) = if profile == "dev" { ("debug", "--workspace") } else { (profile, "--package=tempeh") };
-    let arguments = ["build", "--locked", "--bin", "tempeh", "--profile", profile, scope];
-    run(Command::new(env!("CARGO")).current_dir(root()).args(arguments))?;
-    let xtask = std::env::current_exe()?;
-    Ok(xtask.ancestors().nth(2).ok_or("there is no target folder")?.join(folder).join("tempeh"))
+    // A debug build uses again what `cargo test --workspace` built, whose features differ from a plain build's.
+    let (folder, arguments) = match profile {
+        "dev" => ("debug", ["test", "--no-run", "--workspace", "--test=scenarios"]),
+        _ => (profile, ["build", "--package=tempeh", "--profile", profile]),
+    };
+    run(Command::new(env!("CARGO")).current_dir(root()).args(arguments).arg("--locked"))?;
+    Ok(target_folder()?.join(folder).join("tempeh"))
+}
+
+fn target_folder() -> Result<PathBuf> {
+    Ok(std::env::current_exe()?.ancestors().nth(2).ok_or("there is no target folder")?.into())
+}
+
+fn metadata(arguments: &[&str]) -> Result<serde_json::Value> {
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.current_dir(root()).args(["metadata", "--locked", "--format-version=1"]).args(arguments);
+    Ok(serde_json::from_str(&output(&mut cargo)?)?)
 }
 
 /// The release build, unless `TEMPEH_BINARY` names one that is ready.
@@ -80,7 +99,17 @@ fn release() -> Result<PathBuf> {
 }
 
 fn run(command: &mut Command) -> Result<()> {
+    output(command.stdin(Stdio::inherit()).stdout(Stdio::inherit())).map(drop)
+}
+
+/// What a command prints, if it succeeds.
+fn output(command: &mut Command) -> Result<String> {
     let program = command.get_program().display().to_string();
-    let status = command.status().map_err(|error| format!("cannot run {program}: {error}"))?;
-    if status.success() { Ok(()) } else { Err(format!("{program} failed with {status}").into()) }
+    let Output { status, stdout, .. } =
+        command.stderr(Stdio::inherit()).output().map_err(|error| format!("cannot run {program}: {error}"))?;
+    if status.success() {
+        Ok(String::from_utf8(stdout)?)
+    } else {
+        Err(format!("{program} failed with {status}").into())
+    }
 }
