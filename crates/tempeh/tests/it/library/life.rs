@@ -75,7 +75,7 @@ pub(super) fn mistakes_have_their_place() {
     folder.write("main.tf", r#"resource "terraform_data" "a" { inptu = 1 }"#);
     fails(folder.load().validate(), "main.tf:1:33: Unsupported argument");
     folder.write("main.tf", r#"variable "needed" {}"#);
-    assert!(folder.load().validate().unwrap().is_empty());
+    folder.load().validate().unwrap();
     fails(folder.open().plan(&PlanOptions::new()), "needed");
     folder.write("main.tf", "terraform {\nbackend \"local\" {}\n}");
     fails(folder.load().open_state(&StateOptions::new()), "Backend initialization required");

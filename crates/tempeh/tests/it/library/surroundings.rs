@@ -81,7 +81,11 @@ pub(super) fn the_lock_excludes_threads_and_commands() {
     folder.command("plan");
 }
 
+fn is_portable<T: Send + Sync + 'static>() {}
+
 pub(super) fn calls_work_inside_a_runtime() {
+    is_portable::<(Configuration, tempeh::State, tempeh::Plan, tempeh::Event, tempeh::Error, tempeh::Value)>();
+    is_portable::<(LoadOptions, StateOptions, PlanOptions, ApplyOptions, tempeh::provider::Failure)>();
     let deep = format!("output \"o\" {{ value = {}1{} }}", "(".repeat(250), ")".repeat(250));
     let folder = Folder::new(&format!("resource \"terraform_data\" \"a\" {{}}\n{deep}"));
     for mut builder in [tokio::runtime::Builder::new_current_thread(), tokio::runtime::Builder::new_multi_thread()] {
