@@ -2,6 +2,11 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
+pub(super) const SIGNATURE: u8 = 2;
+pub(super) const PUBLIC_KEY: u8 = 6;
+pub(super) const USER_ID: u8 = 13;
+pub(super) const PUBLIC_SUBKEY: u8 = 14;
+
 /// Each method gives `None` where the bytes run out.
 pub(super) struct Reader<'a>(pub(super) &'a [u8]);
 
