@@ -5,7 +5,9 @@ use tempeh_plan::{Action, Change, LinkId, LinkKind, PlanMode, Reason};
 use tempeh_syntax::StepKind;
 use tempeh_value::{Path, Step};
 
-use super::{Cause, Explainer, Trail, Weight, best, differs_at, is_unknown_at, spell, with_stack};
+use super::frame::Frame;
+use super::trail::{Trail, Way, differs_at, is_unknown_at, spell};
+use super::{Cause, Explainer, Weight, best, with_stack};
 use crate::eval::{InstanceScope, Member};
 use crate::graph::{NodeId, ResourceNode};
 
@@ -58,10 +60,13 @@ impl<'a> Explainer<'a> {
     }
 
     fn member(&mut self, site: Site<'_>, change: &Change) -> Option<Member> {
-        let scope = site.scope?;
-        let expand = || self.walk.members(&site.config.repetition, &scope, crate::MAX_INSTANCES).unwrap_or_default();
-        let members = self.members.entry((site.id, scope.ordinal)).or_insert_with(expand);
+        let members = self.members(site.id, &site.config.repetition, &site.scope?);
         Some(members[members.binary_search_by(|member| member.key.cmp(&change.addr.instance.key)).ok()?].clone())
+    }
+
+    pub(super) fn members(&mut self, id: NodeId, repetition: &Repetition, scope: &InstanceScope<'_>) -> &[Member] {
+        let expand = || self.walk.members(repetition, scope, crate::MAX_INSTANCES).unwrap_or_default();
+        self.members.entry((id, scope.ordinal)).or_insert_with(expand)
     }
 
     fn creation(&mut self, index: usize, site: Option<Site<'a>>) -> Vec<LinkId> {
@@ -132,7 +137,7 @@ impl<'a> Explainer<'a> {
                 name: name.clone(),
             };
             let (rest, addr): (Vec<_>, _) =
-                (rest.iter().cloned().map(Some).collect(), self.resource_addr(&outer, &name));
+                (rest.iter().cloned().map(Way::To).collect(), self.resource_addr(&outer, &name));
             let (mut positions, trail) = self.instances(&outer, &addr, &rest);
             let fires = |it: &Change| {
                 (it.action == Action::Update || it.action.is_replace()) && (trail.is_empty() || differs_at(it, trail))
@@ -190,27 +195,18 @@ impl<'a> Explainer<'a> {
         scope: Option<InstanceScope<'_>>,
         verb: &str,
     ) -> LinkId {
-        let (argument, expr) = match repetition {
-            Repetition::Count(expr) => ("count", expr),
-            Repetition::ForEach(expr) => ("for_each", expr),
-            Repetition::Enabled(expr) => ("enabled", expr),
-            Repetition::Single => {
-                return self.link(
-                    LinkKind::Setting,
-                    format!("{owner} block has no count or for_each"),
-                    None,
-                    Vec::new(),
-                );
-            }
+        let Some((argument, expr, trail)) = instances_from(repetition) else {
+            return self.link(LinkKind::Setting, format!("{owner} block has no count or for_each"), None, Vec::new());
         };
-        let causes = scope.and_then(|scope| best(self.expression(&scope, None, expr, &[]))).map(|(_, links)| links);
+        let causes = scope.and_then(|scope| best(self.expression(Frame::new(scope, None), expr, trail)));
+        let causes = causes.map(|(_, links)| links);
         self.link(LinkKind::Argument, format!("{owner} {argument} {verb}"), expr.span, causes.unwrap_or_default())
     }
 
     /// The links for those top-level arguments that pass a test.
     fn arguments(&mut self, index: usize, test: fn(&Change, &Trail) -> bool) -> Vec<LinkId> {
         let change = &self.plan.changes[index];
-        let trails = change.schema.block.members().map(|(name, _)| [Some(StepKind::Attr(name.clone()))]);
+        let trails = change.schema.block.members().map(|(name, _)| [Way::To(StepKind::Attr(name.clone()))]);
         trails.filter(|trail| test(change, trail)).filter_map(|trail| Some(self.argument(index, &trail)?.1)).collect()
     }
 
@@ -226,16 +222,13 @@ impl<'a> Explainer<'a> {
 
     fn trace_argument(&mut self, index: usize, trail: &Trail) -> Option<Cause> {
         let (change, site) = (&self.plan.changes[index], self.site(index)?);
-        let [Some(StepKind::Attr(name) | StepKind::Key(name)), rest @ ..] = trail else { return None };
+        let (name, rest) = (trail.first()?.name()?, &trail[1..]);
         let (member, decoder) = (self.member(site, change)?, &site.node.body.as_ref()?.decoder);
-        let (scope, repetition) = (site.scope?.with_member(&member), Some(&site.config.repetition));
+        let frame = Frame::new(site.scope?.with_member(&member), Some(&site.config.repetition));
         let (unknown, shown) = (is_unknown(change, trail), name_of(trail));
         let attribute = site.config.body.attribute(name);
         let mut causes = match (attribute, decoder.uses_of(name)) {
-            (Some(attribute), _) => self.expression(&scope, repetition, &attribute.expr, rest),
-            (None, Some(uses)) => {
-                uses.traversals.iter().flat_map(|it| self.traversal(&scope, repetition, it, &[])).collect()
-            }
+            (Some(_), _) | (_, Some(_)) => self.setting(frame, &site.config.body, name, rest),
             (None, None) if unknown || !differs_at(change, trail) || change.before.is_null() => return None,
             (None, None) => Vec::new(),
         };
@@ -265,6 +258,16 @@ impl<'a> Explainer<'a> {
     }
 }
 
+/// The argument that decides which instances a block has, and the part of it that does.
+pub(super) fn instances_from(repetition: &Repetition) -> Option<(&'static str, &tempeh_syntax::Expr, &'static Trail)> {
+    match repetition {
+        Repetition::Count(expr) => Some(("count", expr, &[])),
+        Repetition::ForEach(expr) => Some(("for_each", expr, &[Way::Keys])),
+        Repetition::Enabled(expr) => Some(("enabled", expr, &[])),
+        Repetition::Single => None,
+    }
+}
+
 fn is_unknown(change: &Change, trail: &Trail) -> bool {
     is_unknown_at(&change.after, trail)
 }
@@ -274,7 +277,7 @@ fn name_of(trail: &Trail) -> String {
 }
 
 /// As much of a path as may be shown: it stops at a set's element, and inside anything sensitive.
-fn trail_of(path: &Path, change: &Change) -> Vec<Option<StepKind>> {
+fn trail_of(path: &Path, change: &Change) -> Vec<Way> {
     let is_secret = |depth: usize| {
         let above: Path = path[..depth].iter().cloned().collect();
         [&change.before, &change.after].iter().any(|value| above.apply(value).is_some_and(|it| it.is_marked()))
@@ -286,7 +289,7 @@ fn trail_of(path: &Path, change: &Change) -> Vec<Option<StepKind>> {
         }
         _ => None,
     };
-    path.iter().enumerate().map_while(step).map(Some).collect()
+    path.iter().enumerate().map_while(step).map(Way::To).collect()
 }
 
 fn fate(change: &Change) -> &'static str {

@@ -1,64 +1,62 @@
 //! Narrowing an expression down to the references that give one part of its value.
 
-use tempeh_config::module::Repetition;
-use tempeh_config::traversals;
-use tempeh_lang::eval;
 use tempeh_plan::LinkKind;
-use tempeh_syntax::{Call, Expr, ExprKind, Postfix, PostfixOp, StepKind};
+use tempeh_syntax::{Expr, ExprKind, ObjectItem, PostfixOp, StepKind};
+use tempeh_value::Value;
 
-use super::{Cause, Explainer, Trail, Weight, is_unknown_at};
-use crate::eval::{InstanceScope, key_step};
+use super::frame::Frame;
+use super::trail::{Trail, Way, is_unknown_at, split};
+use super::{Cause, Explainer, Weight};
 
-/// Functions whose result is one of their arguments, or is made of their parts under the same keys.
-const TRANSPARENT: [&str; 8] = ["merge", "try", "coalesce", "tomap", "tolist", "toset", "sensitive", "nonsensitive"];
 const IMPURE: [&str; 3] = ["timestamp", "uuid", "bcrypt"];
 
+/// Sub-expressions, each with the part of it that matters.
+pub(super) type Parts<'e> = Vec<(&'e Expr, Vec<Way>)>;
+
 impl Explainer<'_> {
-    /// What gives the part of the expression's value at `trail`. `each` refers to `repetition`.
-    pub(super) fn expression(
-        &mut self,
-        scope: &InstanceScope<'_>,
-        repetition: Option<&Repetition>,
-        expr: &Expr,
-        trail: &Trail,
-    ) -> Vec<Cause> {
+    /// What gives the part of the expression's value at `trail`.
+    pub(super) fn expression(&mut self, frame: Frame<'_>, expr: &Expr, trail: &Trail) -> Vec<Cause> {
         let mut causes = match &expr.kind {
-            ExprKind::Traversal(traversal) => return self.traversal(scope, repetition, traversal, trail),
+            ExprKind::Traversal(traversal) => return self.traversal(frame, traversal, trail),
             ExprKind::Call(call) if IMPURE.contains(&call.name.as_str()) => {
                 let text = format!("{}() gives a new result at every apply", call.name);
                 return vec![(Weight::Unknown, self.link(LinkKind::Computed, text, expr.span, Vec::new()))];
             }
-            ExprKind::For(_) | ExprKind::Join(_) => traversals(expr)
-                .iter()
-                .flat_map(|traversal| self.traversal(scope, repetition, traversal, &[]))
-                .collect(),
-            _ => {
-                let parts = contributors(scope, expr, trail);
-                parts
-                    .iter()
-                    .flat_map(|(part, trail)| self.expression(scope, repetition, part, trail))
-                    .collect::<Vec<_>>()
+            ExprKind::Call(call) => {
+                let parts = self.through_call(frame, expr, call, trail);
+                self.parts(frame, &parts)
             }
+            ExprKind::For(each) => self.through_loop(frame, expr, each, trail),
+            ExprKind::Join(each) => self.through_loop(frame, expr, each, &[]),
+            _ => self.parts(frame, &contributors(frame, expr, trail)),
         };
-        // An unknown that does not reach the result, as inside `length`, causes nothing.
+        // An unknown that does not reach the result causes nothing.
         if causes.iter().any(|(weight, _)| *weight == Weight::Unknown)
-            && eval(expr, scope).is_ok_and(|it| !is_unknown_at(&it, trail))
+            && !is_unknown_at(&self.evaluate(frame, expr, trail), trail)
         {
             causes.retain(|(weight, _)| *weight != Weight::Unknown);
         }
         causes
     }
+
+    pub(super) fn parts(&mut self, frame: Frame<'_>, parts: &Parts<'_>) -> Vec<Cause> {
+        parts.iter().flat_map(|(part, trail)| self.expression(frame, part, trail)).collect()
+    }
+
+    /// Remembers a value of which only a part is asked for, since the other parts will be too.
+    pub(super) fn evaluate(&mut self, frame: Frame<'_>, expr: &Expr, trail: &Trail) -> Value {
+        if trail.is_empty() {
+            return frame.value(expr);
+        }
+        self.evaluated.entry(frame.occurrence(expr)).or_insert_with(|| frame.value(expr)).clone()
+    }
 }
 
-type Parts<'e> = Vec<(&'e Expr, Vec<Option<StepKind>>)>;
-
-fn whole<'e>(exprs: impl IntoIterator<Item = &'e Expr>) -> Parts<'e> {
+pub(super) fn whole<'e>(exprs: impl IntoIterator<Item = &'e Expr>) -> Parts<'e> {
     exprs.into_iter().map(|expr| (expr, Vec::new())).collect()
 }
 
-/// The sub-expressions that matter to the part at `trail`, each with the part of it that does.
-fn contributors<'e>(scope: &InstanceScope<'_>, expr: &'e Expr, trail: &Trail) -> Parts<'e> {
-    let (first, rest) = trail.split_first().map_or((None, trail), |(first, rest)| (first.as_ref(), rest));
+fn contributors<'e>(frame: Frame<'_>, expr: &'e Expr, trail: &Trail) -> Parts<'e> {
     match &expr.kind {
         ExprKind::Wrap(inner) | ExprKind::Parens(inner) => vec![(inner, trail.to_vec())],
         ExprKind::JsonString(string) => string.template.iter().map(|template| (template, trail.to_vec())).collect(),
@@ -68,64 +66,56 @@ fn contributors<'e>(scope: &InstanceScope<'_>, expr: &'e Expr, trail: &Trail) ->
             whole([&chain.first].into_iter().chain(chain.rest.iter().map(|(_, operand)| operand)))
         }
         ExprKind::Tuple(items) => {
-            let is_wanted = |index: &i64| !matches!(first, Some(StepKind::Index(wanted)) if wanted != index);
-            (0..)
-                .zip(items.iter())
-                .filter(|(index, _)| is_wanted(index))
-                .map(|(_, item)| (item, rest.to_vec()))
-                .collect()
-        }
-        ExprKind::Object(items) | ExprKind::JsonObject(items) => {
-            let is_wanted = |key: &Expr| match (first, key_step(key, scope)) {
-                (Some(StepKind::Attr(wanted) | StepKind::Key(wanted)), Ok(StepKind::Key(key))) => *wanted == key,
-                _ => true,
+            let (first, rest) = split(trail);
+            let wanted = match first {
+                Way::Keys => &[],
+                Way::To(StepKind::Index(index)) => {
+                    usize::try_from(*index).ok().and_then(|index| items.get(index..=index)).unwrap_or_default()
+                }
+                _ => &items[..],
             };
-            let wanted = items.iter().filter(|item| is_wanted(&item.key));
-            wanted.flat_map(|item| [(&item.key, Vec::new()), (&item.value, rest.to_vec())]).collect()
+            wanted.iter().map(|item| (item, rest.to_vec())).collect()
         }
+        ExprKind::Object(items) | ExprKind::JsonObject(items) => through_object(frame, items, trail),
         ExprKind::Conditional(choice) => {
-            let branches =
-                match eval(&choice.condition, scope).ok().filter(|it| !it.is_marked()).and_then(|it| it.as_bool()) {
-                    Some(true) => vec![&choice.then],
-                    Some(false) => vec![&choice.otherwise],
-                    None => vec![&choice.then, &choice.otherwise],
-                };
+            let branches = match frame.holds(&choice.condition) {
+                Some(true) => vec![&choice.then],
+                Some(false) => vec![&choice.otherwise],
+                None => vec![&choice.then, &choice.otherwise],
+            };
             [whole([&choice.condition]), branches.into_iter().map(|branch| (branch, trail.to_vec())).collect()].concat()
         }
-        ExprKind::Postfix(postfix) => through_postfix(scope, postfix, trail),
-        ExprKind::Call(call) => through_call(scope, call, trail),
+        ExprKind::Postfix(postfix) => {
+            let keys =
+                postfix.ops.iter().filter_map(|op| if let PostfixOp::Index(key, _) = op { Some(key) } else { None });
+            [whole(keys), vec![(&postfix.base, before_operations(frame, &postfix.ops, trail))]].concat()
+        }
         _ => Vec::new(),
     }
 }
 
-fn through_postfix<'e>(scope: &InstanceScope<'_>, postfix: &'e Postfix, trail: &Trail) -> Parts<'e> {
-    let (mut inner, mut parts, mut has_splat) = (Vec::new(), Vec::new(), false);
-    for op in &postfix.ops {
-        inner.push(match op {
-            PostfixOp::Step(step) => Some(step.kind.clone()),
-            PostfixOp::Index(key, _) => {
-                parts.push((key, Vec::new()));
-                key_step(key, scope).ok()
-            }
-            PostfixOp::Splat { .. } => {
-                has_splat = true;
-                None
-            }
-        });
+fn through_object<'e>(frame: Frame<'_>, items: &'e [ObjectItem], trail: &Trail) -> Parts<'e> {
+    let (first, rest) = split(trail);
+    if *first == Way::Keys {
+        return whole(items.iter().map(|item| &item.key));
     }
-    inner.extend(trail.iter().filter(|_| !has_splat).cloned());
-    parts.push((&postfix.base, inner));
-    parts
+    let is_wanted = |key| first.name().is_none_or(|wanted| frame.way(key).name().is_none_or(|name| name == wanted));
+    let wanted = items.iter().filter(|item| is_wanted(&item.key));
+    wanted.flat_map(|item| [(&item.key, Vec::new()), (&item.value, rest.to_vec())]).collect()
 }
 
-fn through_call<'e>(scope: &InstanceScope<'_>, call: &'e Call, trail: &Trail) -> Parts<'e> {
-    match (call.name.as_str(), &call.args[..]) {
-        _ if call.expand_last => whole(&call.args),
-        ("lookup", [map, key, default @ ..]) => {
-            let inner = [key_step(key, scope).ok()].into_iter().chain(trail.iter().cloned()).collect();
-            [whole([key].into_iter().chain(default)), vec![(map, inner)]].concat()
+/// The part of a value that some operations turn into the part at `trail`.
+fn before_operations(frame: Frame<'_>, operations: &[PostfixOp], trail: &Trail) -> Vec<Way> {
+    match operations {
+        [] => trail.to_vec(),
+        [PostfixOp::Step(step), rest @ ..] => Way::To(step.kind.clone()).then(&before_operations(frame, rest, trail)),
+        [PostfixOp::Index(key, _), rest @ ..] => frame.way(key).then(&before_operations(frame, rest, trail)),
+        [PostfixOp::Splat { reach, .. }, rest @ ..] => {
+            let (on_each, on_all) = rest.split_at(rest.len().min(*reach));
+            match split(&before_operations(frame, on_all, trail)) {
+                (Way::Keys, _) => vec![Way::Keys],
+                (element, inside) => element.clone().then(&before_operations(frame, on_each, inside)),
+            }
         }
-        (name, args) if TRANSPARENT.contains(&name) => args.iter().map(|arg| (arg, trail.to_vec())).collect(),
-        (_, args) => whole(args),
     }
 }

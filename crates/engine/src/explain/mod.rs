@@ -4,23 +4,26 @@
 //! configuration and inputs are not known, so a value that nothing in the plan changes is traced to the variables that
 //! feed it, without claiming that they changed.
 
+mod calls;
 mod changes;
 mod dependencies;
 mod expressions;
+mod frame;
+mod loops;
 mod references;
+mod trail;
 
 use rustc_hash::FxHashMap;
 use tempeh_config::addr::{InstanceAddr, ResourceAddr};
 use tempeh_plan::{Action, Change, Explanations, Link, LinkId, LinkKind, Plan};
-use tempeh_syntax::{Diagnostics, Span, StepKind};
+use tempeh_syntax::{Diagnostics, Span};
+use tempeh_value::Value;
 
+use self::frame::Occurrence;
+use self::trail::Way;
 use crate::Engine;
 use crate::eval::{Member, Walk};
 use crate::graph::NodeId;
-
-/// The way into a value. An absent step stands for every element.
-type Trail = [Option<StepKind>];
-type OwnedTrail = Vec<Option<StepKind>>;
 
 /// How well a cause accounts for a change. Only the best of a value's causes are told.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -40,11 +43,19 @@ struct Explainer<'a> {
     /// By position in the plan.
     changes: FxHashMap<usize, LinkId>,
     /// By position in the plan, and the way into the object.
-    arguments: FxHashMap<(usize, OwnedTrail), Option<Cause>>,
+    arguments: FxHashMap<(usize, Vec<Way>), Option<Cause>>,
     /// By node, module instance, and the way into its value.
-    values: FxHashMap<(NodeId, usize, OwnedTrail), Option<Cause>>,
+    values: FxHashMap<(NodeId, usize, Vec<Way>), Option<Cause>>,
     /// By node and module instance.
     members: FxHashMap<(NodeId, usize), Vec<Member>>,
+    /// By called module, instance of its caller, and the way into the call's value.
+    outputs: FxHashMap<(tempeh_config::ModuleId, usize, Vec<Way>), Vec<Cause>>,
+    loops: FxHashMap<(Occurrence, Vec<Way>), Vec<Cause>>,
+    evaluated: FxHashMap<Occurrence, Value>,
+    rounds: FxHashMap<Occurrence, loops::Rounds>,
+    layouts: FxHashMap<Occurrence, calls::Layout>,
+    /// Of a function's alternatives.
+    taken: FxHashMap<Occurrence, std::ops::Range<usize>>,
     dependencies: dependencies::Routes,
 }
 
@@ -58,8 +69,7 @@ impl Engine<'_> {
     ) -> Option<Explanations> {
         let graph = self.graph_for(plan, diagnostics)?;
         let walk = Walk::over_plan(self, &graph, plan);
-        let (links, changes, arguments, values, members, dependencies) = Default::default();
-        let mut explainer = Explainer { walk: &walk, plan, links, changes, arguments, values, members, dependencies };
+        let mut explainer = Explainer::new(&walk, plan);
         let chosen = plan.changes.iter().enumerate().filter(|(_, change)| wanted(change));
         let changes = chosen.map(|(index, change)| (change.addr.clone(), explainer.change(index))).collect();
         Some(Explanations { links: explainer.links, changes })
@@ -67,6 +77,44 @@ impl Engine<'_> {
 }
 
 impl<'a> Explainer<'a> {
+    fn new(walk: &'a Walk<'a>, plan: &'a Plan) -> Self {
+        let (links, changes, arguments, values, members, outputs) = Default::default();
+        let (loops, evaluated, rounds, layouts, taken, dependencies) = Default::default();
+        Self {
+            walk,
+            plan,
+            links,
+            changes,
+            arguments,
+            values,
+            members,
+            outputs,
+            loops,
+            evaluated,
+            rounds,
+            layouts,
+            taken,
+            dependencies,
+        }
+    }
+
+    /// Each cause once. Beyond a few of one weight, the rest are only counted.
+    fn abridge(&mut self, mut causes: Vec<Cause>) -> Vec<Cause> {
+        causes.sort_unstable();
+        causes.dedup();
+        let mut kept = Vec::new();
+        for alike in causes.chunk_by(|a, b| a.0 == b.0) {
+            let Some(more) = alike.len().checked_sub(MAX_FOLLOWED).filter(|&more| more > 1) else {
+                kept.extend(alike);
+                continue;
+            };
+            let text = format!("it uses {more} more values, which are not listed");
+            kept.extend(&alike[..MAX_FOLLOWED]);
+            kept.push((alike[0].0, self.link(LinkKind::Reference, text, None, Vec::new())));
+        }
+        kept
+    }
+
     fn link(
         &mut self,
         kind: LinkKind,
@@ -111,28 +159,5 @@ fn best(mut causes: Vec<Cause>) -> Option<(Weight, Vec<LinkId>)> {
     Some((weight, causes.into_iter().map(|(_, link)| link).collect()))
 }
 
-/// A trail as it is written in an expression.
-fn spell(trail: &Trail) -> String {
-    trail.iter().map(|step| step.as_ref().map_or_else(|| "[*]".into(), ToString::to_string)).collect()
-}
-
-/// The parts of a value that a trail leads to. It ends early at an unknown, and at a secret, whose keys are secret too.
-fn parts<'v>(value: &'v tempeh_value::Value, trail: &Trail) -> Vec<&'v tempeh_value::Value> {
-    match trail.split_first() {
-        Some((step, rest)) if value.is_known() && !value.is_marked() => match step {
-            None => value.children().iter().flat_map(|child| parts(child, rest)).collect(),
-            Some(step) => {
-                crate::object::path_of([step])[0].get(value).map(|child| parts(child, rest)).unwrap_or_default()
-            }
-        },
-        _ => vec![value],
-    }
-}
-
-fn is_unknown_at(value: &tempeh_value::Value, trail: &Trail) -> bool {
-    !value.is_wholly_known() && parts(value, trail).iter().any(|part| !part.is_wholly_known())
-}
-
-fn differs_at(change: &Change, trail: &Trail) -> bool {
-    parts(&change.before, trail) != parts(&change.after, trail)
-}
+/// How many instances or elements a reference to all of them is followed into.
+const MAX_FOLLOWED: usize = 5;

@@ -3,30 +3,32 @@
 use std::ops::Range;
 
 use tempeh_config::addr::{InstanceKey, Mode, Name, Reference, Referent, ResourceAddr, ResourceName};
-use tempeh_config::module::{Repetition, Variable};
+use tempeh_config::module::{Repetition, Resource, Variable};
 use tempeh_plan::{Action, LinkKind};
 use tempeh_syntax::{Expr, Span, StepKind, Traversal};
 
-use super::{Cause, Explainer, Trail, Weight, best, differs_at, is_unknown_at, spell, with_stack};
+use super::changes::instances_from;
+use super::frame::Frame;
+use super::trail::{Trail, Way, differs_at, is_unknown_at, spell, split};
+use super::{Cause, Explainer, MAX_FOLLOWED, Weight, best, with_stack};
 use crate::eval::InstanceScope;
 use crate::graph::{Kind, NodeId};
 
 impl Explainer<'_> {
-    pub(super) fn traversal(
-        &mut self,
-        scope: &InstanceScope<'_>,
-        repetition: Option<&Repetition>,
-        traversal: &Traversal,
-        trail: &Trail,
-    ) -> Vec<Cause> {
+    pub(super) fn traversal(&mut self, frame: Frame<'_>, traversal: &Traversal, trail: &Trail) -> Vec<Cause> {
+        let beyond = |used: usize| -> Vec<_> {
+            traversal.steps[used..].iter().map(|step| Way::To(step.kind.clone())).chain(trail.iter().cloned()).collect()
+        };
+        if let Some(round) = frame.round_of(&traversal.root) {
+            return self.expression(round.outer, round.source, &round.origin(&traversal.root, &beyond(0)));
+        }
         let Ok(Reference { referent, steps, .. }) = Reference::parse(traversal) else { return Vec::new() };
-        let trail: Vec<_> =
-            traversal.steps[steps..].iter().map(|step| Some(step.kind.clone())).chain(trail.iter().cloned()).collect();
-        match (&referent, repetition, scope.key()) {
+        let (scope, trail) = (frame.scope, beyond(steps));
+        match (&referent, frame.repetition, scope.key()) {
             (Referent::EachValue, Some(Repetition::ForEach(expr)), InstanceKey::Str(key)) => {
-                self.expression(scope, None, expr, &[vec![Some(StepKind::Key(key))], trail].concat())
+                self.expression(Frame::new(scope, None), expr, &Way::key(&key).then(&trail))
             }
-            (Referent::Module(name), ..) => self.module_outputs(scope, name, &trail),
+            (Referent::Module(name), ..) => self.module_outputs(&scope, name, &trail),
             _ => {
                 let id = self.walk.graph.module(scope.module).named.get(&referent);
                 id.and_then(|&id| self.value(id, scope.ordinal, &trail)).into_iter().collect()
@@ -34,25 +36,41 @@ impl Explainer<'_> {
         }
     }
 
-    fn module_outputs(&mut self, scope: &InstanceScope<'_>, name: &Name, trail: &Trail) -> Vec<Cause> {
+    fn module_outputs(&mut self, scope: &InstanceScope<'_>, name: &Name, whole_trail: &Trail) -> Vec<Cause> {
         let (walk, caller) = (self.walk, &self.walk.graph.config[scope.module]);
         let (Some(&child), Some(call)) = (caller.children.get(name), caller.module.calls.get(name)) else {
             return Vec::new();
         };
-        let (key, trail) = split_key(&call.repetition, trail);
+        if whole_trail == [Way::Keys] {
+            return self.repeated(scope, &format!("module.{name}"), &call.repetition).into_iter().collect();
+        }
+        let asked = (child, scope.ordinal, whole_trail.to_vec());
+        if let Some(causes) = self.outputs.get(&asked) {
+            return causes.clone();
+        }
+        let (key, trail) = split_key(&call.repetition, whole_trail);
         let ordinals = match key.map(|key| walk.expansion(child).find(scope.ordinal, &key)) {
             Some(found) => found.map_or(0..0, |ordinal| ordinal..ordinal + 1),
             None => walk.expansion(child).under(scope.ordinal),
         };
-        let nodes = walk.graph.module(child);
-        let (outputs, trail): (Vec<_>, _) = match trail {
-            [Some(StepKind::Attr(output) | StepKind::Key(output)), rest @ ..] => {
-                (nodes.output(output).into_iter().collect(), rest)
-            }
-            _ => (nodes.outputs.iter().map(|(_, id)| *id).collect(), trail.get(1..).unwrap_or_default()),
+        let (nodes, (output, trail)) = (walk.graph.module(child), split(trail));
+        let outputs: Vec<_> = match (output, output.name()) {
+            (Way::Keys, _) => Vec::new(),
+            (_, Some(name)) => nodes.output(name).into_iter().collect(),
+            (_, None) => nodes.outputs.iter().map(|(_, id)| *id).collect(),
         };
-        let all = ordinals.take(MAX_FOLLOWED).flat_map(|ordinal| outputs.iter().map(move |&id| (id, ordinal)));
-        all.filter_map(|(id, ordinal)| self.value(id, ordinal, trail)).collect()
+        let all = ordinals.flat_map(|ordinal| outputs.iter().map(move |&id| (id, ordinal)));
+        let causes = all.filter_map(|(id, ordinal)| self.value(id, ordinal, trail)).collect();
+        let causes = self.abridge(causes);
+        self.outputs.insert(asked, causes.clone());
+        causes
+    }
+
+    /// What decides which instances a block has.
+    fn repeated(&mut self, scope: &InstanceScope<'_>, name: &str, repetition: &Repetition) -> Option<Cause> {
+        let (argument, expr, trail) = instances_from(repetition)?;
+        let name = format!("the {argument} of {}{name}", scope.module_addr().prefix());
+        self.through(&name, expr.span, Frame::new(*scope, None), expr, trail)
     }
 
     /// What gives a part of a node's value in one module instance.
@@ -61,16 +79,16 @@ impl Explainer<'_> {
             return cause;
         }
         let scope = InstanceScope::new(self.walk, self.walk.graph[id].module, ordinal);
-        let prefix = scope.module_addr().prefix();
+        let (prefix, frame) = (scope.module_addr().prefix(), Frame::new(scope, None));
         let cause = with_stack(|| match &self.walk.graph[id].kind {
             Kind::Local(local) => {
-                self.through(&format!("{prefix}local.{}", local.name), local.span, &scope, None, &local.expr, trail)
+                self.through(&format!("{prefix}local.{}", local.name), local.span, frame, &local.expr, trail)
             }
             Kind::Output(output) => {
-                self.through(&format!("{prefix}{}", output.name), output.expr.span, &scope, None, &output.expr, trail)
+                self.through(&format!("{prefix}{}", output.name), output.expr.span, frame, &output.expr, trail)
             }
             Kind::Variable(variable) => self.variable(&scope, variable, trail),
-            Kind::Resource(resource) => self.resource(&scope, &resource.addr.name, trail),
+            Kind::Resource(resource) => self.resource(&scope, id, resource.config?, trail),
             _ => None,
         });
         self.values.insert((id, ordinal, trail.to_vec()), cause);
@@ -78,16 +96,8 @@ impl Explainer<'_> {
     }
 
     /// A named value that only passes on what its expression gives. One that leads to no origin is left out.
-    fn through(
-        &mut self,
-        name: &str,
-        span: Span,
-        scope: &InstanceScope<'_>,
-        repetition: Option<&Repetition>,
-        expr: &Expr,
-        trail: &Trail,
-    ) -> Option<Cause> {
-        let (weight, causes) = best(self.expression(scope, repetition, expr, trail))?;
+    fn through(&mut self, name: &str, span: Span, frame: Frame<'_>, expr: &Expr, trail: &Trail) -> Option<Cause> {
+        let (weight, causes) = best(self.expression(frame, expr, trail))?;
         Some((weight, self.link(LinkKind::Reference, format!("it comes through {name}"), span, causes)))
     }
 
@@ -95,7 +105,13 @@ impl Explainer<'_> {
         let name = format!("{}var.{}", scope.module_addr().prefix(), variable.name);
         if let Some(((_, call), caller)) = self.walk.graph.config.call(scope.module).zip(scope.caller()) {
             let argument = call.arguments.get(&variable.name)?;
-            return self.through(&name, argument.name_span, &caller, Some(&call.repetition), &argument.expr, trail);
+            return self.through(
+                &name,
+                argument.name_span,
+                Frame::new(caller, Some(&call.repetition)),
+                &argument.expr,
+                trail,
+            );
         }
         let text = match self.plan.variable_origins.get(&variable.name) {
             Some(origin) => format!("it uses {name}, which is set {origin}"),
@@ -127,17 +143,54 @@ impl Explainer<'_> {
         (key.map_or_else(|| self.changes_of(addr), one), rest)
     }
 
-    fn resource(&mut self, scope: &InstanceScope<'_>, name: &ResourceName, whole_trail: &Trail) -> Option<Cause> {
-        let addr = self.resource_addr(scope, name);
-        let (positions, trail) = self.instances(scope, &addr, whole_trail);
-        let span = self.walk.graph.config[scope.module].module.resources.get(name).map(|config| config.span);
-        if positions.is_empty() && name.mode == Mode::Data {
-            let text = format!("it uses {addr}{}, which is read at every plan", spell(whole_trail));
-            return Some((Weight::Feeds, self.link(LinkKind::Reference, text, span, Vec::new())));
+    fn resource(
+        &mut self,
+        scope: &InstanceScope<'_>,
+        id: NodeId,
+        config: &Resource,
+        whole_trail: &Trail,
+    ) -> Option<Cause> {
+        if whole_trail == [Way::Keys] {
+            return self.repeated(scope, &config.name.to_string(), &config.repetition);
         }
+        let addr = self.resource_addr(scope, &config.name);
+        let (positions, trail) = self.instances(scope, &addr, whole_trail);
+        let text = format!("it uses {addr}{}", spell(whole_trail));
+        if positions.is_empty() && config.name.mode == Mode::Data {
+            let (weight, causes) =
+                best(self.query(scope, id, config, whole_trail)).unwrap_or((Weight::Feeds, Vec::new()));
+            return Some((
+                weight,
+                self.link(LinkKind::Reference, text + ", which is read at every plan", config.span, causes),
+            ));
+        }
+        let has_unknown = positions.clone().any(|position| is_unknown_at(&self.plan.changes[position].after, trail));
+        let plan = self.plan;
+        let positions =
+            positions.filter(|&position| !has_unknown || is_unknown_at(&plan.changes[position].after, trail));
         let causes = positions.filter_map(|position| self.attribute(position, trail)).take(MAX_FOLLOWED).collect();
         let (weight, causes) = best(causes)?;
-        Some((weight, self.link(LinkKind::Reference, format!("it uses {addr}{}", spell(whole_trail)), span, causes)))
+        Some((weight, self.link(LinkKind::Reference, text, config.span, causes)))
+    }
+
+    /// What gives the arguments of a data source that has been read.
+    fn query(&mut self, scope: &InstanceScope<'_>, id: NodeId, config: &Resource, trail: &Trail) -> Vec<Cause> {
+        let members = self.members(id, &config.repetition, scope);
+        let members = match split_key(&config.repetition, trail).0 {
+            Some(key) => members.binary_search_by(|it| it.key.cmp(&key)).map_or(&[][..], |at| &members[at..=at]),
+            None => &members[..members.len().min(MAX_FOLLOWED)],
+        };
+        let mut causes = Vec::new();
+        for member in &members.to_vec() {
+            causes.extend(self.body(
+                Frame::new(scope.with_member(member), Some(&config.repetition)),
+                &config.body,
+                &[],
+            ));
+        }
+        // It could not have been read with anything unknown.
+        causes.retain(|(weight, _)| *weight != Weight::Unknown);
+        self.abridge(causes)
     }
 
     /// Why a part of one instance is unknown or different, if it is.
@@ -157,17 +210,19 @@ impl Explainer<'_> {
     }
 }
 
-/// How many instances one reference to all of them is followed into.
-const MAX_FOLLOWED: usize = 5;
-
 /// The one instance that a trail starts with, if it does, and the rest of it.
 fn split_key<'t>(repetition: &Repetition, trail: &'t Trail) -> (Option<InstanceKey>, &'t Trail) {
     match (repetition, trail) {
-        (Repetition::Single | Repetition::Enabled(_), [None, rest @ ..] | rest) => (Some(InstanceKey::None), rest),
-        (Repetition::ForEach(_), [Some(StepKind::Attr(key) | StepKind::Key(key)), rest @ ..]) => {
+        (Repetition::Single | Repetition::Enabled(_), [Way::Each | Way::To(StepKind::Index(0)), rest @ ..] | rest) => {
+            (Some(InstanceKey::None), rest)
+        }
+        (Repetition::ForEach(_), [Way::To(StepKind::Attr(key) | StepKind::Key(key)), rest @ ..]) => {
             (Some(InstanceKey::Str(key.clone())), rest)
         }
-        (Repetition::Count(_), [Some(StepKind::Index(index)), rest @ ..]) => (Some(InstanceKey::Int(*index)), rest),
+        (Repetition::ForEach(_), [Way::To(StepKind::Index(index)), rest @ ..]) => {
+            (Some(InstanceKey::Str(index.to_string().into())), rest)
+        }
+        (Repetition::Count(_), [Way::To(StepKind::Index(index)), rest @ ..]) => (Some(InstanceKey::Int(*index)), rest),
         _ => (None, trail.get(1..).unwrap_or_default()),
     }
 }
