@@ -57,6 +57,30 @@ test("filters, search and keys lead to a change's reasons", async () => {
   assert.match(await page.innerText("h2"), /subnet\["west"\]/);
 });
 
+test("the keyboard alone reaches a cause, and a folded section stays so", async () => {
+  const folder = folderWith(`variable "v" { default = 1 }
+    resource "terraform_data" "a" { triggers_replace = var.v }
+    resource "terraform_data" "b" { triggers_replace = terraform_data.a.id }`);
+  tempeh(folder, "apply", "-auto-approve");
+  const page = await review(folder, "-var=v=2");
+  for (const key of ["j", "Enter", "Tab", "Enter"]) await page.keyboard.press(key);
+  assert.match(await page.innerText(".origins"), /var\.v, which is set by -var/);
+  assert.equal(await page.locator("pre").isVisible(), false);
+  for (const key of ["Tab", "Tab", "Enter"]) await page.keyboard.press(key);
+  assert.match(await page.innerText("h2"), /terraform_data\.a$/);
+  assert.equal(await page.locator("pre").isVisible(), false);
+});
+
+test("nothing but a diff or a picture is wider than a phone, in either theme", async () => {
+  const page = await review(folderWith(`resource "terraform_data" "${"long_".repeat(30)}" {}`));
+  await page.setViewportSize({ width: 360, height: 700 });
+  const background = () => page.evaluate("getComputedStyle(document.body).backgroundColor");
+  const light = await background();
+  await page.click("#theme");
+  assert.notEqual(await background(), light);
+  assert.ok(await page.evaluate("[document.body, detail].every((it) => it.scrollWidth <= 360)"));
+});
+
 test("what users wrote stays text", async () => {
   const markup = "</script><img src=x>";
   const page = await review(folderWith(`resource "terraform_data" "a" { for_each = toset(["${markup}"]) }`));

@@ -1,5 +1,3 @@
-use std::fmt::Write;
-
 use tempeh_plan::{Change, Plan};
 
 use super::{Verb, by_danger, escape_html, headline, plain, remark};
@@ -9,7 +7,7 @@ use crate::plan::{change_text, drift_text, notes, output_changes};
 /// GitHub takes 65,536 characters. This counts bytes, and leaves room for the last line and a wrapper's own.
 const BUDGET: usize = 64_000;
 
-/// For a pull request. What does not fit loses its diff first and then its line, the least dangerous first.
+/// For a pull request. Room goes first to the lines and diffs of what is destroyed, and then to the other lines.
 pub fn markdown(plan: &Plan, style: Style) -> String {
     let (style, changes) = (plain(style), by_danger(plan));
     let sections = [
@@ -22,31 +20,64 @@ pub fn markdown(plan: &Plan, style: Style) -> String {
         _ => format!("<p>{title}: too long to show here.</p>\n\n"),
     };
     let ending: String = sections.iter().filter(|(_, text)| !text.is_empty()).map(section).collect();
-    let mut out = format!("### {}\n\n", headline(plan));
-    let mut room = BUDGET - out.len() - ending.len();
-    let mut entries = Vec::new();
-    for line in changes.iter().map(|change| format!("<p>{}</p>\n\n", title(change))) {
-        let Some(left) = room.checked_sub(line.len()) else { break };
-        room = left;
-        entries.push(line);
+    let heading = format!("### {}\n\n", headline(plan));
+    let mut list = List { entries: Vec::new(), room: BUDGET - heading.len() - ending.len(), style };
+    let (dangerous, others) = changes.split_at(changes.partition_point(|change| Verb::of(change) <= Verb::Forget));
+    if list.add_lines(dangerous) {
+        list.add_diffs(list.room / 2);
+        list.add_lines(others);
     }
-    let mut without_diff = 0;
-    for (entry, change) in entries.iter_mut().zip(&changes) {
-        let whole = folded(&title(change), &change_text(change, style));
-        match (room + entry.len()).checked_sub(whole.len()) {
-            Some(left) => (room, *entry) = (left, whole),
-            None => without_diff += 1,
+    list.add_diffs(0);
+    let entries: String = list.entries.iter().map(|entry| entry.text.as_str()).collect();
+    let without_diff = list.entries.iter().filter(|entry| !entry.has_diff).count();
+    [heading, entries, shortening(without_diff, &changes[list.entries.len()..]), ending].concat()
+}
+
+struct List<'p> {
+    entries: Vec<Entry<'p>>,
+    /// In bytes.
+    room: usize,
+    style: Style,
+}
+
+struct Entry<'p> {
+    change: &'p Change,
+    text: String,
+    has_diff: bool,
+}
+
+impl<'p> List<'p> {
+    /// Returns whether all fit.
+    fn add_lines(&mut self, changes: &[&'p Change]) -> bool {
+        changes.iter().all(|&change| {
+            let text = format!("<p>{}</p>\n\n", title(change));
+            let Some(left) = self.room.checked_sub(text.len()) else { return false };
+            self.room = left;
+            self.entries.push(Entry { change, text, has_diff: false });
+            true
+        })
+    }
+
+    /// Leaves `reserve` bytes of room.
+    fn add_diffs(&mut self, reserve: usize) {
+        for entry in self.entries.iter_mut().filter(|entry| !entry.has_diff) {
+            let text = folded(&title(entry.change), &change_text(entry.change, self.style));
+            if let Some(left) = (self.room + entry.text.len()).checked_sub(text.len()).filter(|&left| left >= reserve) {
+                (self.room, entry.text, entry.has_diff) = (left, text, true);
+            }
         }
     }
-    out.extend(entries.iter().map(String::as_str));
-    if without_diff > 0 || entries.len() < changes.len() {
-        let _ = writeln!(
-            out,
-            "**Shortened to fit:** {without_diff} diffs and {} more changes are left out.\n",
-            changes.len() - entries.len()
-        );
+}
+
+fn shortening(without_diff: usize, unlisted: &[&Change]) -> String {
+    let kinds = unlisted.chunk_by(|a, b| Verb::of(a) == Verb::of(b));
+    let changes = kinds.map(|alike| format!("{} more to {}", alike.len(), Verb::of(alike[0]).word()));
+    let omissions: Vec<_> = changes.chain((without_diff > 0).then(|| format!("{without_diff} diffs"))).collect();
+    if omissions.is_empty() {
+        String::new()
+    } else {
+        format!("**Shortened to fit.** Left out: {}.\n\n", omissions.join(", "))
     }
-    out + &ending
 }
 
 fn title(change: &Change) -> String {

@@ -6,7 +6,10 @@
 
 const ROW_HEIGHT = 30;
 const MAX_LINKS = 300;
-const BOX = { width: 236, height: 26, gapX: 34, gapY: 8, letters: 31, rows: 14, columns: 6 };
+const MAX_ORIGINS = 4;
+const BOX = { width: 200, height: 38, gapX: 28, gapY: 8, letters: 27, rows: 16, columns: 8 };
+/** The picture shrinks to fit, down to this. */
+const SMALLEST_SCALE = 0.8;
 
 /** @param {string} id */
 const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
@@ -23,10 +26,15 @@ for (const [node, first] of data.edges) {
   affects[first].push(node);
 }
 const itemsOfNode = Map.groupBy(data.items, (item) => item.node);
+const itemOfLink = new Map(data.items.map((item) => [item.link, item]));
 
 /** @type {Set<string>} */
 const chosenVerbs = new Set();
+/** @type {Set<string>} Sections stay folded from item to item. */
+const folded = new Set();
 let shown = data.items;
+/** @type {string[]} */
+let words = [];
 let position = 0;
 
 /**
@@ -77,16 +85,19 @@ function select(index) {
   const top = position * ROW_HEIGHT;
   list.scrollTop = Math.max(Math.min(list.scrollTop, top), top + ROW_HEIGHT - list.clientHeight);
   drawRows();
-  detail.replaceChildren(...(shown.length > 0 ? describe(shown[position]) : ["Nothing to show."]));
+  detail.replaceChildren(...(shown.length > 0 ? describe(shown[position]) : [data.items.length > 0 ? "Nothing matches." : "Nothing changes."]));
   detail.scrollTop = 0;
 }
 
+/** @type {(module: string | undefined, outer: string) => boolean} */
+const isInside = (module, outer) => module === outer || (outer !== "" && !!module?.startsWith(`${outer}.`));
+
 function filter() {
-  const words = search.value.toLowerCase().split(/\s+/).filter(Boolean);
+  words = search.value.toLowerCase().split(/\s+/).filter(Boolean);
   shown = data.items.filter(
     (item, index) =>
       (chosenVerbs.size === 0 || chosenVerbs.has(item.verb)) &&
-      (modules.value === "*" || item.module === modules.value) &&
+      (modules.value === "*" || isInside(item.module, modules.value)) &&
       words.every((word) => haystacks[index].includes(word)),
   );
   for (const chip of byId("verbs").children) {
@@ -114,17 +125,52 @@ function describe(item) {
   const parts = [html("h2", {}, [verbOf(item), item.name])];
   if (item.remark) parts.push(html("p", { class: "remark" }, [item.remark]));
   const causes = item.link === undefined ? [] : data.links[item.link].causes;
-  if (causes.length > 0) parts.push(html("h3", {}, ["Why"]), chains(causes, new Set()));
-  if (item.diff) parts.push(html("h3", {}, ["Diff"]), html("pre", {}, item.diff.replace(/^\n+|\n+$/g, "").split("\n").map(diffLine)));
-  if (item.node !== undefined) parts.push(...picture(item.node));
+  parts.push(html("ul", { class: "origins" }, origins(causes).map((link) => html("li", {}, statement(link)))));
+  if (item.diff) parts.push(section("Diff", "", html("pre", {}, item.diff.replace(/^\n+|\n+$/g, "").split("\n").map(diffLine))));
+  if (causes.length > 0) parts.push(section("Why", "", chains(causes, new Set())));
+  if (item.node !== undefined) parts.push(picture(item.node));
   return parts;
+}
+
+/** @type {(title: string, aside: string, content: Node) => HTMLElement} */
+function section(title, aside, content) {
+  const summary = html("summary", {}, [html("h3", {}, [title]), aside]);
+  summary.addEventListener("click", () => folded.delete(title) || folded.add(title));
+  return html("details", folded.has(title) ? {} : { open: "" }, [summary, content]);
 }
 
 /** @param {string} line */
 function diffLine(line) {
-  const verb = { "+": "create", "-": "destroy", "~": "update", "#": "none" }[line.trimStart().charAt(0)];
-  const forces = line.endsWith("# forces replacement") ? "forces" : "";
-  return html("div", verb ? { "data-verb": verb, class: forces } : {}, [line]);
+  const symbol = line.trimStart().split(" ")[0];
+  const verb = { "+": "create", "-": "destroy", "~": "update", "+/-": "replace", "-/+": "replace", "#": "none" }[symbol];
+  const node = html("div", verb ? { "data-verb": verb } : {}, [line]);
+  node.classList.toggle("forces", line.includes(" # forces replacement"));
+  node.classList.toggle("found", words.some((word) => line.toLowerCase().includes(word)) && verb !== "none");
+  return node;
+}
+
+/**
+ * The nearest variables and drift that some chains end in.
+ * @param {number[]} causes
+ */
+function origins(causes) {
+  const reached = new Set(causes);
+  for (const id of reached) {
+    if (reached.size < MAX_LINKS) data.links[id].causes.forEach((cause) => reached.add(cause));
+  }
+  const ends = [...reached].filter((id) => ["variable", "drift"].includes(data.links[id].kind));
+  return [...new Map(ends.map((id) => [data.links[id].text, id])).values()].slice(0, MAX_ORIGINS);
+}
+
+/**
+ * One that states another change leads to it.
+ * @type {(id: number, ending?: string) => (Node | string)[]}
+ */
+function statement(id, ending = "") {
+  const [link, item] = [data.links[id], itemOfLink.get(id)];
+  const text = html(item ? "button" : "span", { class: link.kind }, [link.text]);
+  if (item) text.addEventListener("click", () => reveal(item));
+  return [text, ending, " ", ...(link.file ? [html("span", { class: "place" }, [`${link.file}:${link.line}`])] : [])];
 }
 
 /**
@@ -139,8 +185,7 @@ function chains(causes, told) {
     const link = data.links[next[0]];
     const isCut = link.causes.length > 0 && (told.has(next[0]) || told.size >= MAX_LINKS);
     const ending = isCut ? (told.has(next[0]) ? ", as above" : ", and so on") : "";
-    const place = link.file ? [html("span", { class: "place" }, [`${link.file}:${link.line}`])] : [];
-    chain.append(html("li", {}, [html("span", { class: link.kind }, [link.text]), ending, ...place]));
+    chain.append(html("li", {}, statement(next[0], ending)));
     told.add(next[0]);
     next = isCut ? [] : link.causes;
   }
@@ -180,10 +225,9 @@ function picture(start) {
   const width = Math.max(...[...places.values()].map((place) => place.x)) + BOX.width + 2;
   const height = Math.max(...[...places.values()].map((place) => place.y)) + BOX.height + 2;
   const hidden = columns.flat().length - places.size;
-  return [
-    html("h3", {}, [`Needs ${needs[start].length} directly, affects ${affected}${hidden > 0 ? ` (${hidden} not drawn)` : ""}`]),
-    html("div", { class: "picture" }, [svg("svg", { width, height }, [...curves, ...boxes])]),
-  ];
+  const size = { viewBox: `0 0 ${width} ${height}`, style: `max-width: ${width}px; min-width: ${width * SMALLEST_SCALE}px` };
+  const aside = `affects ${affected}${hidden > 0 ? `; ${hidden} not drawn` : ""}`;
+  return section("Dependencies", aside, html("div", { class: "picture" }, [svg("svg", size, [...curves, ...boxes])]));
 }
 
 /** @type {(from: {x: number, y: number}, to?: {x: number, y: number}) => Element[]} */
@@ -195,12 +239,15 @@ function curve(from, to) {
 
 /** @type {(node: number, place: {x: number, y: number}, isChosen: boolean) => Element} */
 function box(node, { x, y }, isChosen) {
-  const [name, item] = [data.nodes[node], itemsOfNode.get(node)?.[0]];
-  const label = name.length > BOX.letters ? `…${name.slice(1 - BOX.letters)}` : name;
+  const [name, items] = [data.nodes[node], itemsOfNode.get(node) ?? []];
+  const [item, module] = [items.at(0), name.match(/^(?:module\.[^.[]+\.)+/)?.[0] ?? ""];
+  const fate = item?.diff === undefined ? "" : `${items.length > 1 ? `${items.filter((it) => it.verb === item.verb).length} ` : ""}${item.verb}`;
   const group = svg("g", { transform: `translate(${x} ${y})`, class: isChosen ? "chosen" : "", "data-verb": item?.verb ?? "none" }, [
     svg("title", {}, [`${name}: ${item?.verb ?? "no change"}`]),
     svg("rect", { width: BOX.width, height: BOX.height, rx: 6 }),
-    svg("text", { x: 9, y: 17 }, [label]),
+    svg("text", { x: 8, y: 16 }, [shorten(name.slice(module.length), BOX.letters)]),
+    svg("text", { x: 8, y: 31, class: "aside" }, [shorten(module.slice(0, -1), BOX.letters - fate.length)]),
+    svg("text", { x: BOX.width - 8, y: 31, class: "fate" }, [fate]),
   ]);
   if (item && !isChosen) {
     fill(group, { role: "button", tabindex: 0 }, []);
@@ -210,18 +257,27 @@ function box(node, { x, y }, isChosen) {
   return group;
 }
 
+/** @type {(text: string, letters: number) => string} */
+function shorten(text, letters) {
+  const head = Math.floor(letters / 2);
+  return text.length > letters ? `${text.slice(0, head)}…${text.slice(head + 1 - letters)}` : text;
+}
+
 // Start
 
 /** @param {KeyboardEvent} event */
 function navigate(event) {
   const page = Math.floor(list.clientHeight / ROW_HEIGHT);
-  const inSearch = { ArrowDown: 1, ArrowUp: -1, PageDown: page, PageUp: -page };
+  const [arrows, letters] = [{ ArrowDown: 1, ArrowUp: -1, PageDown: page, PageUp: -page }, { j: 1, k: -1 }];
+  const inList = { ...arrows, ...letters, Home: -Infinity, End: Infinity };
   /** @type {Record<string, number>} */
-  const steps = event.target === search ? inSearch : { ...inSearch, j: 1, k: -1, Home: -Infinity, End: Infinity };
-  if (event.key in steps) {
-    event.preventDefault();
-    select(position + steps[event.key]);
-  }
+  const steps = event.target === search ? arrows : event.target === list ? inList : letters;
+  /** @type {Record<string, HTMLElement>} */
+  const moves = event.target === search ? { Enter: list } : { "/": search, Escape: list, ...(event.target === list && { Enter: detail }) };
+  if (event.target === modules || event.ctrlKey || event.metaKey || event.altKey) return;
+  if (event.key in steps || event.key in moves) event.preventDefault();
+  if (event.key in steps) select(position + steps[event.key]);
+  moves[event.key]?.focus();
 }
 
 function toggleTheme() {
@@ -231,7 +287,7 @@ function toggleTheme() {
 }
 
 for (const [verb, items] of Map.groupBy(data.items, (item) => item.verb)) {
-  const chip = html("button", { type: "button", "data-verb": verb }, [`${items.length} ${verb}`]);
+  const chip = html("button", { type: "button", "data-verb": verb }, [`${items.length.toLocaleString("en")} ${verb}`]);
   chip.addEventListener("click", () => {
     if (!chosenVerbs.delete(verb)) chosenVerbs.add(verb);
     filter();
@@ -243,16 +299,9 @@ fill(modules, {}, [new Option("All modules", "*"), ...moduleNames.map((name) => 
 modules.hidden = moduleNames.length < 2;
 search.addEventListener("input", filter);
 modules.addEventListener("change", filter);
-search.addEventListener("keydown", navigate);
-list.addEventListener("keydown", navigate);
+document.addEventListener("keydown", navigate);
 list.addEventListener("scroll", drawRows);
 window.addEventListener("resize", drawRows);
 byId("theme").addEventListener("click", toggleTheme);
-document.addEventListener("keydown", (event) => {
-  if (event.key === "/" && event.target !== search) {
-    event.preventDefault();
-    search.focus();
-  }
-});
 filter();
 list.focus();
