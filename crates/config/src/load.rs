@@ -214,7 +214,9 @@ impl Call {
             diagnostics.push(Diagnostic::error("Unsupported argument", detail).at(argument.name_span));
         }
         for variable in callee.variables.values() {
-            if variable.default.is_none() && !self.arguments.contains_key(&variable.name) {
+            if let Some(argument) = self.arguments.get(&variable.name) {
+                variable.warn_of_ignored(&argument.expr, diagnostics);
+            } else if variable.default.is_none() {
                 let detail = format!("The module's variable {:?} has no default, so it must be set.", variable.name);
                 diagnostics.push(Diagnostic::error("Missing required argument", detail).at(self.span));
             }

@@ -1,11 +1,13 @@
 //! Test files: what `test` runs, and what it fakes meanwhile.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use tempeh_lang::{Scope, eval, literal};
-use tempeh_syntax::{Body, Diagnostics, Expr, ExprKind, Source, SourceMap, Span, Traversal, parse_expression};
+use tempeh_syntax::{
+    Body, Call, Diagnostic, Diagnostics, Expr, ExprKind, Source, SourceMap, Span, Traversal, parse_expression,
+};
 use tempeh_value::Value;
 
 use crate::addr::{BlockAddr, Mode, ModulePath, Name, ProviderName, Target};
@@ -39,6 +41,43 @@ pub struct Overrides {
     pub resources: BTreeMap<BlockAddr, Value>,
     /// The outputs of modules that are left out.
     pub modules: BTreeMap<ModulePath, Value>,
+    /// Each target, and where it is written.
+    pub targets: Vec<(Target, Span)>,
+}
+
+impl Overrides {
+    /// Reports the targets and outputs that a configuration lacks. What is inside a left-out module is let off.
+    pub fn check(&self, config: &Config, left_out: &BTreeMap<ModulePath, Value>, diagnostics: &mut Diagnostics) {
+        for (target, span) in &self.targets {
+            let (path, is_module) = (target.module().path(), matches!(target, Target::Module(_)));
+            let is_declared = match target {
+                Target::Resource(addr) => config.resource(&addr.block()).is_some(),
+                _ => config.find(&path).is_some(),
+            };
+            if !is_declared && !left_out.keys().any(|outer| outer.contains(&path) && (*outer != path || !is_module)) {
+                let detail = format!("The module under test has no {target}.");
+                diagnostics.push(Diagnostic::error("Override target not found", detail).at(*span));
+            }
+            let Some((id, given)) = config.find(&path).zip(self.modules.get(&path)).filter(|_| is_module) else {
+                continue;
+            };
+            let names = given.entries().map(tempeh_value::Entries::keys).unwrap_or_default();
+            for name in names.iter().filter(|name| !config[id].module.outputs.contains_key(*name)) {
+                let detail = format!("{target} has no output {name:?}, so that value is not used.");
+                diagnostics.push(Diagnostic::warning("Overridden output not found", detail).at(*span));
+            }
+        }
+    }
+}
+
+/// The `module` block of a run.
+#[derive(Clone, Debug)]
+pub struct TestModule {
+    /// Cleaned, if it is a local path.
+    pub source: String,
+    pub is_local: bool,
+    pub version: Option<String>,
+    pub span: Span,
 }
 
 #[derive(Debug)]
@@ -50,8 +89,8 @@ pub struct TestRun {
     pub targets: Vec<Target>,
     pub replace: Vec<Target>,
     pub variables: BTreeMap<Name, Expr>,
-    /// A folder to run in place of the root module.
-    pub module: Option<PathBuf>,
+    /// What to run in place of the root module.
+    pub module: Option<TestModule>,
     /// If there are any, only these of the file's providers are passed.
     pub providers: BTreeMap<ProviderName, PassedProvider>,
     pub asserts: Vec<Condition>,
@@ -124,8 +163,13 @@ fn settled(expr: &Expr, scope: &dyn Scope) -> Result<Expr, Diagnostics> {
 }
 
 fn constant(value: &Value, span: Span) -> Expr {
-    let parsed = parse_expression(&Source::detached(literal::expression(value)));
-    Expr::new(parsed.map_or(ExprKind::Invalid, |expr| expr.kind), span)
+    let parsed = parse_expression(&Source::detached(literal::expression(&value.unmark_deep().0)));
+    let expr = Expr::new(parsed.map_or(ExprKind::Invalid, |expr| expr.kind), span);
+    if value.deep_marks().is_empty() {
+        return expr;
+    }
+    let call = Call { name: "sensitive".into(), name_span: span, args: [expr].into(), expand_last: false };
+    Expr::new(ExprKind::Call(call.into()), span)
 }
 
 fn settled_body(body: &Body, scope: &dyn Scope, diagnostics: &mut Diagnostics) -> Body {

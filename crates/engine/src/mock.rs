@@ -49,7 +49,13 @@ fn complete(block: &Block, config: &Value, given: Option<&Value>, path: &Path) -
                     .map(|element| complete(inner, element, given.filter(|it| it.entries().is_some()), &path));
                 Ok(configured.with_children(elements.collect::<Result<_, _>>()?))
             }
-            (Member::Attribute(attribute), _, Some(given)) if configured.is_null() => convert(given, &attribute.ty)
+            (Member::Attribute(_), _, Some(_)) if !configured.is_null() => {
+                Err(invalid(name, "is set in the configuration, so it cannot be given a value"))
+            }
+            (Member::Attribute(attribute), _, Some(_)) if !attribute.computed => {
+                Err(invalid(name, "is not computed, so it cannot be given a value"))
+            }
+            (Member::Attribute(attribute), _, Some(given)) => convert(given, &attribute.ty)
                 .map_err(|error| invalid(name, &format!("is given the wrong type: {error}"))),
             (Member::Attribute(attribute), _, None) if configured.is_null() && attribute.computed => {
                 Ok(made_up(&member.ty(), &path))
@@ -122,7 +128,7 @@ impl Provider for MockProvider {
     }
 }
 
-/// A test may give values even to attributes that are not computed.
+/// Made-up values need not be the ones that were planned.
 fn lenient(value: Value) -> Changed {
     Changed { legacy_type_system: true, ..Object::from(value).into() }
 }

@@ -14,6 +14,6 @@ pub use change::{Action, Change, OutputChange, Reason};
 pub use drawing::{Drawing, DrawnEdge, NodeKind};
 pub use event::{EphemeralStage, Event, EventSink};
 pub use explanation::{Explanations, Link, LinkId, LinkKind};
-pub use model::{Addresses, Counts, DeferralReason, Deferred, Plan, PlanMode, RelevantAttribute, Selection};
+pub use model::{Addresses, Counts, DeferralReason, Deferred, Ephemeral, Plan, PlanMode, RelevantAttribute, Selection};
 pub use renames::Renames;
 pub use saved::{PlanFileError, ProviderSelection, SavedBackend, SavedPlan, Schemas};

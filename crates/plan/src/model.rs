@@ -33,6 +33,14 @@ pub struct Plan {
     pub timestamp: Timestamp,
     /// Planning failed part of the way. The plan can be shown, but not applied.
     pub errored: bool,
+    /// The ephemeral instances, which each run opens anew, in address order.
+    pub ephemerals: Vec<Ephemeral>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Ephemeral {
+    pub addr: InstanceAddr,
+    pub provider: ProviderSource,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -23,7 +23,7 @@ mod style;
 
 use std::sync::Arc;
 
-pub use progress::{Format, Progress};
+pub use progress::{ERASE_BELOW, Format, Measure, Progress};
 pub use style::{Ink, Product, Style, printable};
 use tempeh_config::addr::{ProviderSource, ResourceName};
 use tempeh_provider::{ProviderSchema, ResourceSchema};

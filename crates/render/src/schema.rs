@@ -101,6 +101,7 @@ fn provider_function(json: &mut Json, function: &FunctionSchema) {
 }
 
 struct Signature {
+    name: &'static str,
     returns: Type,
     parameters: Vec<Argument>,
     variadic: Option<Argument>,
@@ -112,7 +113,9 @@ type Argument = (&'static str, Type, bool);
 /// The signature of every built-in function, under both of its names.
 pub fn functions_json() -> String {
     let signatures = signatures();
-    let names = signatures.iter().flat_map(|(name, it)| [(format!("core::{name}"), it), ((*name).to_owned(), it)]);
+    let names = signatures.iter().flat_map(|it| [(format!("core::{}", it.name), it), (it.name.to_owned(), it)]);
+    let descriptions: BTreeMap<_, _> =
+        include_str!("functions.txt").lines().filter_map(|it| it.split_once(": ")).collect();
     let argument = |json: &mut Json, (name, ty, is_nullable): &Argument| {
         json.field("name").string(name);
         json.flag("is_nullable", *is_nullable);
@@ -121,6 +124,7 @@ pub fn functions_json() -> String {
     Json::line(|json| {
         json.field("format_version").string("1.0");
         json.table("function_signatures", names.collect::<BTreeMap<_, _>>(), |json, signature| {
+            json.optional("description", descriptions.get(signature.name).copied());
             json.field("return_type").ty(&signature.returns);
             json.objects("parameters", &signature.parameters, argument);
             if let Some(variadic) = &signature.variadic {
@@ -130,27 +134,39 @@ pub fn functions_json() -> String {
     })
 }
 
-fn signatures() -> Vec<(&'static str, Signature)> {
+fn signatures() -> Vec<Signature> {
     let argument = |param: &tempeh_functions::Param| (param.name, param.ty.clone(), param.allows_null);
     // These two exist only to say what has replaced them.
     let names = tempeh_functions::names().filter(|name| !matches!(*name, "list" | "map"));
     let plain = names.filter_map(tempeh_functions::lookup).map(|function| {
         let (parameters, variadic) =
             (function.params().iter().map(argument).collect(), function.variadic().map(argument));
-        (function.name(), Signature { returns: function.return_type().clone(), parameters, variadic })
+        Signature { name: function.name(), returns: function.return_type().clone(), parameters, variadic }
     });
     // These take expressions, so the evaluator implements them itself.
     let any = |name| (name, Type::Dynamic, false);
-    let template = |source| Signature {
+    let template = |name, source| Signature {
+        name,
         returns: Type::Dynamic,
         parameters: vec![(source, Type::String, false), any("vars")],
         variadic: None,
     };
     let special = [
-        ("can", Signature { returns: Type::Bool, parameters: vec![any("expression")], variadic: None }),
-        ("try", Signature { returns: Type::Dynamic, parameters: Vec::new(), variadic: Some(any("expressions")) }),
-        ("templatefile", template("path")),
-        ("templatestring", template("data")),
+        Signature { name: "can", returns: Type::Bool, parameters: vec![any("expression")], variadic: None },
+        Signature { name: "try", returns: Type::Dynamic, parameters: Vec::new(), variadic: Some(any("expressions")) },
+        template("templatefile", "path"),
+        template("templatestring", "data"),
     ];
     plain.chain(special).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn every_function_is_described() {
+        let document: serde_json::Value = serde_json::from_str(&super::functions_json()).unwrap();
+        let functions = document["function_signatures"].as_object().unwrap();
+        assert_eq!(functions.len(), 2 * include_str!("functions.txt").lines().count());
+        assert!(functions.values().all(|function| function["description"].is_string()));
+    }
 }

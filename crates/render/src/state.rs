@@ -102,7 +102,15 @@ impl<'s> DecodedState<'s> {
         ModuleTree::new(self.objects.iter().map(|object| (&object.stored.addr.instance.resource.module, object)))
     }
 
-    pub(crate) fn write_json(&self, json: &mut Json) {
+    fn write_json(&self, json: &mut Json) {
+        self.write_values(json);
+        if !self.state.is_empty() {
+            json.checks(&self.state.checks);
+        }
+    }
+
+    /// Without the results of checks, of which a plan has its own.
+    pub(crate) fn write_values(&self, json: &mut Json) {
         json.field("format_version").string("1.0");
         if self.state.is_empty() {
             return;
@@ -112,7 +120,6 @@ impl<'s> DecodedState<'s> {
             json.table("outputs", &self.state.outputs, |json, output| crate::outputs::fields(json, output, true));
             self.tree().write(json, &|json, object| object.write_json(json));
         });
-        json.checks(&self.state.checks);
     }
 }
 

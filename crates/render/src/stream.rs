@@ -33,10 +33,14 @@ pub fn event(level: &str, message: &str, kind: &str, fields: &[(&str, serde_json
     })
 }
 
-pub fn diagnostics(diagnostics: &[Diagnostic], sources: &SourceMap) -> String {
+/// `labels` are more fields for each event.
+pub fn diagnostics(diagnostics: &[Diagnostic], sources: &SourceMap, labels: &[(&str, &str)]) -> String {
     let event = |diagnostic: &Diagnostic| {
         let (level, label) = if diagnostic.is_error() { ("error", "Error") } else { ("warn", "Warning") };
         line(level, format_args!("{label}: {}", diagnostic.summary), "diagnostic", |json| {
+            for (name, text) in labels {
+                json.key(name).string(text);
+            }
             crate::diagnostics::write_json(json.field("diagnostic"), diagnostic, sources);
         })
     };
@@ -51,6 +55,14 @@ pub fn plan(plan: &Plan) -> String {
         out += &info(message, "resource_drift", |json| write_change(json, drift));
     }
     out += &planned_changes(plan);
+    for tempeh_plan::Ephemeral { addr, .. } in &plan.ephemerals {
+        out += &info(format_args!("{addr}: Plan to open"), "planned_change", |json| {
+            json.field("change").object(|json| {
+                write_resource(json.field("resource"), addr);
+                json.field("action").string("open");
+            });
+        });
+    }
     for deferred in &plan.deferred {
         let message = format_args!("{}: Deferred", deferred.block);
         out += &info(message, "deferred_change", |json| crate::plan::deferred_change(json, deferred));

@@ -1,7 +1,6 @@
 //! The blocks of a test file.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 
 use tempeh_syntax::{Attribute, Block, Body, BodyReader, Diagnostics, Expr};
 use tempeh_value::{Type, Value};
@@ -9,7 +8,7 @@ use tempeh_value::{Type, Value};
 use super::Decoder;
 use crate::addr::{Mode, Name, ProviderName, Target};
 use crate::is_local_source;
-use crate::testing::{Mock, Overrides, TestFile, TestRun};
+use crate::testing::{Mock, Overrides, TestFile, TestModule, TestRun};
 
 impl Decoder<'_> {
     pub(crate) fn test_file(mut self, name: &str, body: &Body) -> (TestFile, Diagnostics) {
@@ -77,7 +76,8 @@ impl Decoder<'_> {
                     (reader.required("target"), reader.attribute(mode.map_or("outputs", |_| "values")));
                 let (target, values) = (self.target(attribute), self.object(values));
                 reader.finish(&mut self.diagnostics);
-                let Some(target) = target else { continue };
+                let Some((target, span)) = target.zip(attribute.map(|it| it.expr.span)) else { continue };
+                overrides.targets.push((target.clone(), span));
                 let has_no_keys = target.module().steps().iter().all(|step| step.key.is_none());
                 let previous = match target {
                     Target::Module(module) if has_no_keys && mode.is_none() => {
@@ -91,7 +91,7 @@ impl Decoder<'_> {
                 if previous.is_some() {
                     let detail =
                         format!("Each {kind} needs a target of its own, of its kind and without instance keys.");
-                    self.error(block.header_span, "Invalid override target", detail);
+                    self.error(span, "Invalid override target", detail);
                 }
             }
         }
@@ -129,6 +129,9 @@ impl Decoder<'_> {
             overrides: self.overrides(&mut reader),
             span: block.header_span,
         };
+        if let Some(refresh) = options.attribute("refresh").filter(|_| run.only_refreshes && !run.refreshes) {
+            self.error(refresh.span(), "Incompatible plan options", "A refresh-only run cannot do without refreshing.");
+        }
         option.finish(&mut self.diagnostics);
         reader.finish(&mut self.diagnostics);
         run
@@ -138,14 +141,16 @@ impl Decoder<'_> {
         self.traversals(attribute).iter().filter_map(|it| self.diagnostics.ok(Target::from_traversal(it))).collect()
     }
 
-    fn module_under_test(&mut self, block: &Block) -> Option<PathBuf> {
+    fn module_under_test(&mut self, block: &Block) -> Option<TestModule> {
         let mut reader = block.body.reader();
-        let (source, version) = (self.text(reader.required("source")), reader.attribute("version"));
+        let (source, version) = (self.text(reader.required("source")), self.text(reader.attribute("version")));
         reader.finish(&mut self.diagnostics);
-        if version.is_some() || !is_local_source(source.as_ref()?) {
-            let detail = "A run takes only a local module. To use another, call it from a local one.";
-            self.error(block.header_span, "Unsupported module source in a test", detail);
+        let (source, span) = (source?, block.header_span);
+        let is_local = is_local_source(&source);
+        if is_local && version.is_some() {
+            self.error(span, "Invalid registry module source address", "Only modules from a registry have versions.");
         }
-        Some(crate::clean_path(source?.as_ref()))
+        let source = if is_local { crate::clean_path(source.as_ref()).to_string_lossy().into_owned() } else { source };
+        Some(TestModule { source, is_local, version, span })
     }
 }

@@ -49,6 +49,7 @@ impl Decoder<'_> {
     fn default(&mut self, variable: &Variable, Attribute { expr, .. }: &Attribute) -> Value {
         let invalid = |detail| Diagnostic::error("Invalid default value for variable", detail).at(expr.span);
         let Some(value) = self.diagnostics.ok(eval_constant(expr)) else { return Value::DYNAMIC };
+        variable.warn_of_ignored(expr, &mut self.diagnostics);
         let converted = match &variable.constraint {
             _ if value.is_null() && !variable.nullable => Err(invalid("It is null, but nullable is false.".into())),
             Some(constraint) => {

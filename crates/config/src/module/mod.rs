@@ -1,5 +1,6 @@
 //! One module's declarations, checked for shape but not evaluated.
 
+mod ignored;
 mod keyed_path;
 mod resource;
 mod variable;

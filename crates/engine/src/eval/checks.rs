@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use parking_lot::Mutex;
 use tempeh_config::addr::{Checkable, InstanceKey, ModuleInstance};
 use tempeh_config::module::{Check, Condition};
-use tempeh_lang::eval_as;
+use tempeh_lang::{describe_references, eval_as};
 use tempeh_state::{CheckResult, CheckStatus, CheckedObject};
 use tempeh_syntax::{Diagnostic, Diagnostics, Severity, Span};
 use tempeh_value::Type;
@@ -150,6 +150,7 @@ impl Walk<'_> {
                 failure.detail = format!("{}\n\nThe rule is at {rule}.", failure.detail);
             }
             failure.address = Some(self.subject_name(subject));
+            failure.values = describe_references(&condition.test, &subject.scope);
             if failure.is_error() {
                 return Err(failure.into());
             }
@@ -171,9 +172,9 @@ impl Walk<'_> {
                 Verdict::Unknown => ("Check block assertion known after apply", "It will be checked then.".into()),
                 Verdict::Fail(message) => ("Check block assertion failed", message),
             };
-            self.report(
-                Diagnostic::warning(summary, detail).at(condition.test.span).with_address(self.subject_name(&subject)),
-            );
+            let mut warning = Diagnostic::warning(summary, detail).at(condition.test.span);
+            warning.values = describe_references(&condition.test, scope);
+            self.report(warning.with_address(self.subject_name(&subject)));
             Ok(())
         };
         all(check.asserts.iter().map(assert)).map(drop)

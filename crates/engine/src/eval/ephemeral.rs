@@ -5,7 +5,7 @@ use std::time::{Instant, SystemTime};
 
 use futures_util::future::join_all;
 use tempeh_config::addr::{InstanceAddr, Mode, ResourceAddr};
-use tempeh_plan::{EphemeralStage, Event, EventSink};
+use tempeh_plan::{Ephemeral, EphemeralStage, Event, EventSink};
 use tempeh_provider::{Lease, Provider, Reply};
 use tempeh_syntax::{Diagnostic, Diagnostics};
 use tempeh_value::{Marks, Value};
@@ -33,6 +33,9 @@ impl Walk<'_> {
         for (scope, members) in self.scopes(module).zip(self.members_in_each(module, &config.repetition)?) {
             let opened =
                 all(join_all(members.iter().map(|member| self.open_instance(id, scope.with_member(member)))).await)?;
+            let resource = ResourceAddr { module: scope.module_addr().clone(), name: node.addr.name.clone() };
+            let addrs = members.iter().map(|member| resource.instance(member.key.clone()));
+            self.ephemerals.lock().extend(addrs.map(|addr| Ephemeral { addr, provider: binding.addr.source.clone() }));
             let instances = members.iter().map(|member| member.key.clone()).zip(opened);
             values.push(assemble(&config.repetition, instances, binding.schema.block.ty()));
         }

@@ -108,6 +108,8 @@ pub(crate) struct Walk<'a> {
     pub stored: Stored<'a>,
     pub checks: Checks,
     leases: Mutex<Vec<ephemeral::Open>>,
+    /// Those that the walk has reached, opened or not.
+    pub ephemerals: Mutex<Vec<tempeh_plan::Ephemeral>>,
     pub admission: admission::Admission,
     /// By step: how many operations must follow it, one after another.
     urgencies: OnceLock<Vec<u32>>,
@@ -137,6 +139,7 @@ impl<'a> Walk<'a> {
             stored: Stored::new(state),
             checks: Checks::default(),
             leases: Mutex::default(),
+            ephemerals: Mutex::default(),
             admission: admission::Admission::new(&engine.parallelism),
             urgencies: OnceLock::new(),
             diagnostics: Mutex::default(),

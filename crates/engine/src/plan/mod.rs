@@ -220,7 +220,10 @@ impl<'a> Planner<'a> {
             allows_deferral: options.allow_deferral,
             timestamp: *timestamp,
             errored,
+            ephemerals: std::mem::take(&mut *self.walk.ephemerals.lock()),
         };
+        plan.ephemerals.retain(|_| options.mode != PlanMode::Destroy);
+        plan.ephemerals.sort_unstable();
         for mut resource in resources {
             plan.changes.append(&mut resource.changes);
             plan.drift.append(&mut resource.drift);

@@ -15,7 +15,7 @@ pub(super) fn attributes(walk: &Walk<'_>, plan: &Plan) -> Vec<RelevantAttribute>
     let mut search = Search { graph: walk.graph, seen: FxHashSet::default(), pending: Vec::new(), found: Vec::new() };
     let changed =
         plan.changes.iter().filter(|change| change.action != Action::NoOp).map(|it| &it.addr.instance.resource);
-    let mut changed: Vec<_> = changed.collect();
+    let mut changed: Vec<_> = changed.chain(plan.ephemerals.iter().map(|it| &it.addr.resource)).collect();
     changed.dedup();
     for addr in changed {
         if let Some(module) = walk.graph.config.find(&addr.module.path()) {

@@ -89,7 +89,7 @@ impl Evaluator<'_> {
         (result, succeeded)
     }
 
-    fn values_in(&mut self, expr: &Expr) -> Vec<(String, String)> {
+    pub(super) fn values_in(&mut self, expr: &Expr) -> Vec<(String, String)> {
         let mut values = Vec::new();
         if self.has_secret_locals {
             return values;

@@ -39,6 +39,11 @@ pub fn eval_as(expr: &Expr, scope: &dyn Scope, ty: &Type) -> Result<Value, Diagn
     })
 }
 
+/// What an expression's references come to, for a diagnostic's `values`. Secrets are not shown.
+pub fn describe_references(expr: &Expr, scope: &dyn Scope) -> Vec<(String, String)> {
+    Evaluator::new(scope).values_in(expr)
+}
+
 /// Evaluates with no variables or functions, and takes JSON strings to the letter.
 pub fn eval_constant(expr: &Expr) -> Result<Value, Diagnostics> {
     eval(&expr.to_literal(), &EmptyScope)

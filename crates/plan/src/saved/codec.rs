@@ -24,6 +24,7 @@ pub(super) struct Writer {
 
 pub(super) struct Reader<'a> {
     rest: &'a [u8],
+    version: u32,
     names: Vec<Name>,
     pub(super) schemas: Schemas,
 }
@@ -66,8 +67,13 @@ impl Writer {
 }
 
 impl<'a> Reader<'a> {
-    pub(super) fn new(bytes: &'a [u8]) -> Self {
-        Self { rest: bytes, names: Vec::new(), schemas: Schemas::new() }
+    pub(super) fn new(bytes: &'a [u8], version: u32) -> Self {
+        Self { rest: bytes, version, names: Vec::new(), schemas: Schemas::new() }
+    }
+
+    /// A part that earlier formats lack.
+    pub(super) fn get_since<T: Part + Default>(&mut self, version: u32) -> Result<T, String> {
+        if self.version >= version { self.get() } else { Ok(T::default()) }
     }
 
     pub(super) fn get<T: Part>(&mut self) -> Result<T, String> {

@@ -20,7 +20,7 @@ use self::codec::{Reader, Writer};
 use crate::Plan;
 
 const MAGIC: &[u8] = b"tempeh plan\n";
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 
 pub type Schemas = BTreeMap<ProviderSource, Arc<ProviderSchema>>;
 
@@ -118,8 +118,8 @@ impl SavedPlan {
         let (version, rest) = rest.split_first_chunk().ok_or_else(cut_short)?;
         let (checksum, body) = rest.split_first_chunk().ok_or_else(cut_short)?;
         match u32::from_le_bytes(*version) {
-            VERSION if crc32fast::hash(body).to_le_bytes() == *checksum => {
-                Self::read_fields(Reader::new(body)).map_err(PlanFileError::Damaged)
+            version @ 1..=VERSION if crc32fast::hash(body).to_le_bytes() == *checksum => {
+                Self::read_fields(Reader::new(body, version)).map_err(PlanFileError::Damaged)
             }
             ..=VERSION => Err(PlanFileError::Damaged("its checksum does not match".into())),
             later => Err(PlanFileError::TooNew(later)),

@@ -14,19 +14,20 @@ use tempeh_value::{Marks, Path, Step, Type, Value, json, msgpack};
 use super::codec::{Part, Reader, Writer, message};
 use super::{ProviderSelection, SavedBackend};
 use crate::{
-    Action, Addresses, Change, DeferralReason, Deferred, OutputChange, Plan, PlanMode, Reason, RelevantAttribute,
-    Selection,
+    Action, Addresses, Change, DeferralReason, Deferred, Ephemeral, OutputChange, Plan, PlanMode, Reason,
+    RelevantAttribute, Selection,
 };
 
 macro_rules! structs {
-    ($($type:ident { $($field:tt),* })*) => {$(
+    ($($type:ident { $($field:tt),* $(; since $version:literal $later:ident)* })*) => {$(
         impl Part for $type {
             fn write(&self, out: &mut Writer) {
                 $(out.put(&self.$field);)*
+                $(out.put(&self.$later);)*
             }
 
             fn read(input: &mut Reader<'_>) -> Result<Self, String> {
-                Ok(Self { $($field: input.get()?),* })
+                Ok(Self { $($field: input.get()?,)* $($later: input.get_since($version)?,)* })
             }
         }
     )*};
@@ -60,8 +61,10 @@ macro_rules! enums {
 structs! {
     Plan {
         mode, changes, drift, outputs, relevant_attributes, checks, prior_state, variables, variable_origins,
-        selection, deferred, allows_deferral, timestamp, errored
+        selection, deferred, allows_deferral, timestamp, errored;
+        since 2 ephemerals
     }
+    Ephemeral { addr, provider }
     Addresses { targets, patterns }
     Deferred { block, provider, reason, cause }
     BlockAddr { module, name }

@@ -81,6 +81,7 @@ fn example(input: Value) -> SavedPlan {
         timestamp: "2024-02-29T01:02:03Z".parse().unwrap(),
         allows_deferral: true,
         errored: true,
+        ephemerals: Vec::new(),
     };
     let selection = ProviderSelection { version: "1.0.0".into(), hashes: vec!["h1:x".into()] };
     SavedPlan {

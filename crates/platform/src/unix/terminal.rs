@@ -4,9 +4,10 @@ use std::io;
 
 use rustix::termios::{self, LocalModes, OptionalActions, Termios};
 
-/// In columns, if standard output is a terminal that says.
-pub fn width() -> Option<usize> {
-    termios::tcgetwinsize(io::stdout()).ok().map(|size| size.ws_col.into()).filter(|&columns| columns > 0)
+/// Columns and rows, if standard output is a terminal that says.
+pub fn size() -> Option<(usize, usize)> {
+    let size = termios::tcgetwinsize(io::stdout()).ok().filter(|size| size.ws_col > 0 && size.ws_row > 0)?;
+    Some((size.ws_col.into(), size.ws_row.into()))
 }
 
 /// What is typed is not shown until this is dropped.

@@ -1,6 +1,6 @@
 use std::io;
 
-pub fn width() -> Option<usize> {
+pub fn size() -> Option<(usize, usize)> {
     None
 }
 

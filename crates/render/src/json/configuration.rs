@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use tempeh_config::addr::Mode;
-use tempeh_config::module::{Call, Output, Repetition, Resource, Variable};
+use tempeh_config::module::{Call, Module, Output, Repetition, Resource, Variable};
 use tempeh_config::{Config, ModuleId};
 use tempeh_provider::ResourceSchema;
 use tempeh_syntax::Diagnostic;
@@ -14,12 +14,15 @@ use super::expressions::Summary;
 use super::provider_keys::{ProviderEntry, ProviderKeys};
 use crate::{Schemas, resource_schema};
 
+type WithSchema<'c> = (&'c Resource, Option<Arc<ResourceSchema>>);
+
 /// A configuration whose schemas have all been found.
 pub(crate) struct Configuration<'c> {
     config: &'c Config,
-    schemas: Schemas<'c>,
+    /// Absent for an outline, which has no expressions and no called modules.
+    schemas: Option<Schemas<'c>>,
     keys: ProviderKeys<'c>,
-    resources: FxHashMap<ModuleId, Vec<(&'c Resource, Arc<ResourceSchema>)>>,
+    resources: FxHashMap<ModuleId, Vec<WithSchema<'c>>>,
 }
 
 impl<'c> Configuration<'c> {
@@ -29,13 +32,18 @@ impl<'c> Configuration<'c> {
             let module = &config[id].module;
             let with_schema = |resource: &'c Resource| {
                 let source = module.provider_source(&resource.provider_name().local);
-                Ok((resource, resource_schema(schemas, &source, &resource.name)?))
+                Ok((resource, Some(resource_schema(schemas, &source, &resource.name)?)))
             };
-            let mut found = module.resources.values().map(with_schema).collect::<Result<Vec<_>, Diagnostic>>()?;
-            found.sort_by_cached_key(|(it, _)| (it.name.mode != Mode::Managed, it.name.to_string()));
-            resources.insert(id, found);
+            resources.insert(id, in_order(module).map(with_schema).collect::<Result<_, Diagnostic>>()?);
         }
-        Ok(Self { config, schemas, keys: ProviderKeys::new(config), resources })
+        Ok(Self { config, schemas: Some(schemas), keys: ProviderKeys::new(config), resources })
+    }
+
+    /// Of a root module that was loaded alone.
+    pub(crate) fn outline(config: &'c Config) -> Self {
+        let resources = in_order(config.root()).map(|resource| (resource, None)).collect();
+        let resources = FxHashMap::from_iter([(ModuleId::ROOT, resources)]);
+        Self { config, schemas: None, keys: ProviderKeys::new(config), resources }
     }
 
     pub(crate) fn write(&self, json: &mut Json) {
@@ -49,21 +57,23 @@ impl<'c> Configuration<'c> {
         json.optional("alias", entry.block.and_then(|block| block.name.alias.as_deref()));
         json.optional("version_constraint", &*entry.constraint);
         json.optional("module_address", &*self.config[entry.module].path.to_string());
-        if let Some((block, schema)) = entry.block.and_then(|block| Some((block, (self.schemas)(&entry.source)?))) {
+        if let Some((block, schema)) = entry.block.and_then(|block| Some((block, (self.schemas?)(&entry.source)?))) {
             json.expressions(&block.body, schema.provider());
         }
     }
 
     fn module(&self, json: &mut Json, id: ModuleId) {
         let node = &self.config[id];
-        json.table("outputs", &node.module.outputs, output);
-        json.objects("resources", &self.resources[&id], |json, (it, schema)| self.resource(json, id, it, schema));
-        let calls = node.module.calls.iter().filter_map(|(name, call)| Some((name, (call, *node.children.get(name)?))));
+        json.table("outputs", &node.module.outputs, |json, output| self.output(json, output));
+        json.objects("resources", &self.resources[&id], |json, (it, schema)| {
+            self.resource(json, id, it, schema.as_deref());
+        });
+        let calls = node.module.calls.iter().map(|(name, call)| (name, (call, node.children.get(name).copied())));
         json.table("module_calls", calls, |json, (call, child)| self.call(json, call, child));
         json.table("variables", &node.module.variables, variable);
     }
 
-    fn resource(&self, json: &mut Json, module: ModuleId, resource: &Resource, schema: &ResourceSchema) {
+    fn resource(&self, json: &mut Json, module: ModuleId, resource: &Resource, schema: Option<&ResourceSchema>) {
         json.field("address").display(&resource.name);
         json.field("mode").string(resource.name.mode.as_str());
         json.field("type").string(&resource.name.ty);
@@ -72,16 +82,24 @@ impl<'c> Configuration<'c> {
         json.objects("provisioners", &resource.provisioners, |json, provisioner| {
             json.field("type").string(&provisioner.kind);
             let mut arguments: Vec<_> = provisioner.body.attributes.iter().map(|it| (&it.name, &it.expr)).collect();
+            arguments.retain(|_| schema.is_some());
             arguments.sort_by_key(|(name, _)| *name);
             json.table("expressions", arguments, |json, expr| Summary::of(expr).write(json));
         });
-        json.expressions(&resource.body, &schema.block);
-        json.field("schema_version").number(schema.version);
-        repetition(json, &resource.repetition);
+        if let Some(schema) = schema {
+            json.expressions(&resource.body, &schema.block);
+            json.field("schema_version").number(schema.version);
+            repetition(json, &resource.repetition);
+        }
         json.depends_on(&resource.depends_on);
     }
 
-    fn call(&self, json: &mut Json, call: &Call, child: ModuleId) {
+    fn call(&self, json: &mut Json, call: &Call, child: Option<ModuleId>) {
+        let Some(child) = child else {
+            json.optional("source", call.source.as_string().map(tempeh_syntax::Name::as_str));
+            json.optional("version_constraint", call.version.as_ref().and_then(|it| Some(it.as_string()?.as_str())));
+            return json.depends_on(&call.depends_on);
+        };
         json.optional("source", &*self.config[child].source);
         json.table("expressions", &call.arguments, |json, argument| Summary::of(&argument.expr).write(json));
         repetition(json, &call.repetition);
@@ -89,6 +107,23 @@ impl<'c> Configuration<'c> {
         json.optional("version_constraint", self.config[child].version.as_deref());
         json.depends_on(&call.depends_on);
     }
+
+    fn output(&self, json: &mut Json, output: &Output) {
+        json.flag("sensitive", output.sensitive);
+        json.flag("ephemeral", output.ephemeral);
+        json.optional("deprecated", output.deprecated.as_deref());
+        if self.schemas.is_some() {
+            json.field("expression").object(|json| Summary::of(&output.expr).write(json));
+        }
+        json.depends_on(&output.depends_on);
+        json.optional("description", output.description.as_deref());
+    }
+}
+
+fn in_order(module: &Module) -> impl Iterator<Item = &Resource> {
+    let mut resources: Vec<_> = module.resources.values().collect();
+    resources.sort_by_cached_key(|it| (it.name.mode != Mode::Managed, it.name.to_string()));
+    resources.into_iter()
 }
 
 fn repetition(json: &mut Json, repetition: &Repetition) {
@@ -100,15 +135,6 @@ fn repetition(json: &mut Json, repetition: &Repetition) {
     if !summary.is_empty() {
         json.field(field).object(|json| summary.write(json));
     }
-}
-
-fn output(json: &mut Json, output: &Output) {
-    json.flag("sensitive", output.sensitive);
-    json.flag("ephemeral", output.ephemeral);
-    json.optional("deprecated", output.deprecated.as_deref());
-    json.field("expression").object(|json| Summary::of(&output.expr).write(json));
-    json.depends_on(&output.depends_on);
-    json.optional("description", output.description.as_deref());
 }
 
 fn variable(json: &mut Json, variable: &Variable) {

@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 use std::io::Write;
 
 use tempeh_config::Config;
-use tempeh_plan::{Action, Change, Deferred, OutputChange, Plan};
+use tempeh_config::addr::{InstanceAddr, ProviderSource};
+use tempeh_plan::{Action, Change, Deferred, Ephemeral, OutputChange, Plan};
+use tempeh_value::{Type, Value};
 
 use super::{is_reported, reported_drift};
 use crate::json::{Configuration, Json};
@@ -15,7 +17,7 @@ use crate::{COMPATIBILITY_VERSION, RenderError, Schemas};
 pub fn json(out: &mut dyn Write, plan: &Plan, config: &Config, schemas: Schemas<'_>) -> Result<(), RenderError> {
     let prior_state = DecodedState::new(&plan.prior_state, schemas)?;
     let configuration = Configuration::new(config, schemas)?;
-    let changes: Vec<_> = plan.changes.iter().filter(|change| is_reported(change)).collect();
+    let changes = entries(plan, is_reported);
     let drift: Vec<_> = reported_drift(plan).filter(|change| is_reported(change)).collect();
     let document = Json::line(|json| {
         json.field("format_version").string("1.2");
@@ -23,10 +25,13 @@ pub fn json(out: &mut dyn Write, plan: &Plan, config: &Config, schemas: Schemas<
         variables(json, plan, config);
         json.field("planned_values").object(|json| planned_values(json, plan));
         json.objects("resource_drift", &drift, |json, change| resource_change(json, change));
-        json.objects("resource_changes", &changes, |json, change| resource_change(json, change));
+        json.objects("resource_changes", &changes, |json, entry| match entry {
+            Entry::Change(change) => resource_change(json, change),
+            Entry::Opening(ephemeral) => opening(json, ephemeral),
+        });
         json.table("output_changes", plan.outputs.iter().map(|output| (&output.name, output)), output_change);
         if !plan.prior_state.is_empty() {
-            json.field("prior_state").object(|json| prior_state.write_json(json));
+            json.field("prior_state").object(|json| prior_state.write_values(json));
         }
         json.field("configuration").object(|json| configuration.write(json));
         relevant_attributes(json, plan);
@@ -39,6 +44,45 @@ pub fn json(out: &mut dyn Write, plan: &Plan, config: &Config, schemas: Schemas<
         json.field("errored").bool(plan.errored);
     });
     Ok(out.write_all(document.as_bytes())?)
+}
+
+enum Entry<'p> {
+    Change(&'p Change),
+    Opening(&'p Ephemeral),
+}
+
+impl Entry<'_> {
+    fn addr(&self) -> &InstanceAddr {
+        match self {
+            Self::Change(change) => &change.addr.instance,
+            Self::Opening(ephemeral) => &ephemeral.addr,
+        }
+    }
+}
+
+/// Some of the changes, and the ephemeral instances, in address order.
+fn entries(plan: &Plan, is_wanted: fn(&Change) -> bool) -> Vec<Entry<'_>> {
+    let mut entries: Vec<_> = plan.changes.iter().filter(|change| is_wanted(change)).map(Entry::Change).collect();
+    if !plan.ephemerals.is_empty() {
+        entries.extend(plan.ephemerals.iter().map(Entry::Opening));
+        entries.sort_by(|left, right| left.addr().cmp(right.addr()));
+    }
+    entries
+}
+
+fn opening(json: &mut Json, Ephemeral { addr, provider }: &Ephemeral) {
+    json.field("address").display(addr);
+    place(json, addr, provider);
+    json.field("change").raw(
+        r#"{"actions":["open"],"before":null,"after":null,"after_unknown":{},"before_sensitive":false,"after_sensitive":false}"#,
+    );
+}
+
+fn place(json: &mut Json, addr: &InstanceAddr, provider: &ProviderSource) {
+    if !addr.resource.module.is_root() {
+        json.field("module_address").display(&addr.resource.module);
+    }
+    json.instance_fields(addr, provider);
 }
 
 /// A whole block is deferred, so its address has no keys and there is no change to give.
@@ -72,20 +116,23 @@ fn planned_values(json: &mut Json, plan: &Plan) {
     json.table("outputs", outputs.map(|output| (&output.name, output)), |json, output| {
         json.field("sensitive").bool(output.sensitive);
         if output.after.is_wholly_known() {
-            json.field("type").ty(output.after.ty());
+            json.field("type").ty(if output.after.is_null() { &Type::Dynamic } else { output.after.ty() });
             json.field("value").value(&output.after);
         }
     });
-    let remaining =
-        plan.changes.iter().filter(|change| change.action != Action::Delete && change.addr.deposed.is_none());
-    let mut remaining: Vec<_> = remaining.map(|change| (change.addr.instance.to_string(), change)).collect();
+    let remaining = entries(plan, |change| change.action != Action::Delete && change.addr.deposed.is_none());
+    let mut remaining: Vec<_> = remaining.iter().map(|entry| (entry.addr().to_string(), entry)).collect();
     remaining.sort_by(|left, right| left.0.cmp(&right.0));
-    let tree = ModuleTree::new(remaining.iter().map(|entry| (&entry.1.addr.instance.resource.module, entry)));
-    tree.write(json, &|json, (address, change)| {
+    let tree = ModuleTree::new(remaining.iter().map(|named| (&named.1.addr().resource.module, named)));
+    tree.write(json, &|json, (address, entry)| {
+        let (provider, version, value) = match entry {
+            Entry::Change(change) => (&change.provider.source, change.schema.version, &change.after),
+            Entry::Opening(ephemeral) => (&ephemeral.provider, 0, &Value::NULL),
+        };
         json.field("address").string(address);
-        json.instance_fields(&change.addr.instance, &change.provider.source);
-        json.field("schema_version").number(change.schema.version);
-        json.attribute_fields(&change.after);
+        json.instance_fields(entry.addr(), provider);
+        json.field("schema_version").number(version);
+        json.attribute_fields(value);
     });
 }
 
@@ -95,10 +142,7 @@ fn resource_change(json: &mut Json, change: &Change) {
     if let Some(from) = &change.moved_from {
         json.field("previous_address").display(from);
     }
-    if !instance.resource.module.is_root() {
-        json.field("module_address").display(&instance.resource.module);
-    }
-    json.instance_fields(instance, &change.provider.source);
+    place(json, instance, &change.provider.source);
     json.optional("deposed", change.addr.deposed.as_ref().map(|key| key.0.as_str()));
     json.field("change").object(|json| {
         json.field("actions").raw(actions(change.action));
@@ -168,4 +212,9 @@ fn actions(action: Action) -> &'static str {
 pub fn configuration_json(out: &mut dyn Write, config: &Config, schemas: Schemas<'_>) -> Result<(), RenderError> {
     let configuration = Configuration::new(config, schemas)?;
     Ok(out.write_all(Json::line(|json| configuration.write(json)).as_bytes())?)
+}
+
+/// What can be told of one module without its providers and the modules that it calls, as `show -module` gives it.
+pub fn module_json(config: &Config) -> String {
+    Json::line(|json| Configuration::outline(config).write(json))
 }

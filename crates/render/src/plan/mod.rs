@@ -6,12 +6,12 @@ pub(crate) mod notes;
 mod text;
 
 pub(crate) use json::deferred_change;
-pub use json::{configuration_json, json};
+pub use json::{configuration_json, json, module_json};
 pub use notes::{deferral_reason, moved_blocks};
 use tempeh_config::addr::Mode;
 use tempeh_plan::{Action, Change, Counts, Plan, PlanMode};
 pub use text::text;
-pub(crate) use text::{change_text, drift_text, output_changes};
+pub(crate) use text::{change_text, drift_text, notable_drift, output_changes};
 
 /// That a data source's old result is dropped is nobody's concern.
 fn is_reported(change: &Change) -> bool {

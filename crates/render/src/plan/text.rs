@@ -3,9 +3,10 @@
 use std::io::{self, Write};
 
 use rustc_hash::FxHashMap;
+use tempeh_config::addr::InstanceAddr;
 use tempeh_plan::{Action, Change, Plan, PlanMode};
 use tempeh_platform::workers;
-use tempeh_value::Type;
+use tempeh_value::{Step, Type};
 
 use super::header::{self, Tense};
 use super::{notable_changes, notes, reported_drift, summary};
@@ -94,31 +95,49 @@ fn legend(changes: &[&Change], style: Style) -> String {
 }
 
 /// Tells whether there was any to show. A normal plan shows only what its changes may have been computed from.
+/// By instance: the attributes that the plan's changes may follow from.
+struct RelevantPaths<'p>(&'p Plan, FxHashMap<&'p InstanceAddr, Vec<&'p [Step]>>);
+
+impl<'p> RelevantPaths<'p> {
+    fn of(plan: &'p Plan) -> Self {
+        let mut paths: FxHashMap<_, Vec<_>> = FxHashMap::default();
+        for attribute in plan.relevant_attributes.iter().filter(|_| !plan.drift.is_empty()) {
+            paths.entry(&attribute.resource).or_default().push(attribute.path.steps());
+        }
+        Self(plan, paths)
+    }
+
+    fn relevance(&self, change: &Change) -> Relevance<'p> {
+        match self.1.get(&change.addr.instance) {
+            _ if self.0.mode == PlanMode::RefreshOnly => Relevance::All,
+            paths => Relevance::along(paths.cloned().unwrap_or_default()),
+        }
+    }
+
+    fn drift(&self) -> Vec<&'p Change> {
+        let matters = |change: &Change| {
+            let pair = || Pair::new(&change.before, &change.after).limited_to(self.relevance(change));
+            self.1.contains_key(&change.addr.instance) && diff::block(pair(), &change.schema.block).edit != Edit::Keep
+        };
+        let is_refresh = self.0.mode == PlanMode::RefreshOnly;
+        reported_drift(self.0).filter(|change| change.does_anything() && (is_refresh || matters(change))).collect()
+    }
+}
+
+/// The drift that a reader is told of.
+pub(crate) fn notable_drift(plan: &Plan) -> Vec<&Change> {
+    RelevantPaths::of(plan).drift()
+}
+
 fn drift(out: &mut dyn Write, plan: &Plan, style: Style) -> io::Result<bool> {
-    if plan.drift.is_empty() {
-        return Ok(false);
-    }
-    let is_refresh = plan.mode == PlanMode::RefreshOnly;
-    let mut paths: FxHashMap<_, Vec<_>> = FxHashMap::default();
-    for attribute in &plan.relevant_attributes {
-        paths.entry(&attribute.resource).or_default().push(attribute.path.steps());
-    }
-    let relevance = |change: &Change| match paths.get(&change.addr.instance) {
-        _ if is_refresh => Relevance::All,
-        paths => Relevance::along(paths.cloned().unwrap_or_default()),
-    };
-    let matters = |change: &&Change| {
-        let pair = || Pair::new(&change.before, &change.after).limited_to(relevance(change));
-        paths.contains_key(&change.addr.instance) && diff::block(pair(), &change.schema.block).edit != Edit::Keep
-    };
-    let shown: Vec<_> =
-        reported_drift(plan).filter(|change| change.does_anything() && (is_refresh || matters(change))).collect();
+    let (paths, is_refresh) = (RelevantPaths::of(plan), plan.mode == PlanMode::RefreshOnly);
+    let shown = paths.drift();
     if shown.is_empty() {
         return Ok(false);
     }
     let title = format!(" Objects have changed outside of {}", style.product.name());
     writeln!(out, "\n{}{}", style.paint(Ink::BoldCyan, "Note:"), style.paint(Ink::Bold, &title))?;
-    resources(out, &shown, Tense::Drifted, &relevance, style)?;
+    resources(out, &shown, Tense::Drifted, &|change| paths.relevance(change), style)?;
     let advice = if is_refresh {
         "Applying this refresh-only plan records these changes in the state, and changes no infrastructure."
     } else {

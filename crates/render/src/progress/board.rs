@@ -1,6 +1,8 @@
 //! The lines that stay at the foot of a terminal during an apply: a bar, what runs, and what waits for it.
+//!
+//! The cursor rests on the board's first line. So whatever else is printed or typed meanwhile overwrites the board,
+//! and taking it away never removes anything else.
 
-use std::fmt::Write;
 use std::time::Instant;
 
 use rustc_hash::FxHashMap;
@@ -12,21 +14,28 @@ use super::words::{Activity, duration};
 use crate::{Ink, Style};
 
 const BAR_WIDTH: usize = 30;
-/// How many running operations get a line.
-const SHOWN: usize = 8;
+const MOST_ROWS: usize = 17;
+
+/// Clears a terminal from the cursor's line down.
+pub const ERASE_BELOW: &str = "\r\x1b[J";
+
+/// Gives a terminal's columns and rows as they are now.
+pub type Measure = fn() -> (usize, usize);
 
 pub(super) struct Board {
     style: Style,
+    measure: Measure,
     pub(super) finished: usize,
+    pub(super) failed: usize,
     total: usize,
     /// By the name of an operation: those that wait directly for it.
     waiters: FxHashMap<String, Vec<String>>,
-    /// How many of its lines are on the screen.
-    height: usize,
+    /// What is on the screen.
+    drawn: String,
 }
 
 impl Board {
-    pub(super) fn new(total: usize, schedule: &Drawing, style: Style) -> Self {
+    pub(super) fn new(total: usize, schedule: &Drawing, style: Style, measure: Measure) -> Self {
         let mut waiters: FxHashMap<String, Vec<String>> = FxHashMap::default();
         for edge in schedule.edges.iter().filter(|edge| schedule.nodes[edge.node].1 == NodeKind::Resource) {
             waiters
@@ -34,42 +43,78 @@ impl Board {
                 .or_default()
                 .push(schedule.nodes[edge.node].0.clone());
         }
-        Self { style, finished: 0, total, waiters, height: 0 }
+        Self { style, measure, finished: 0, failed: 0, total, waiters, drawn: String::new() }
     }
 
-    /// The text that takes it off the screen.
-    pub(super) fn erase(&mut self) -> String {
-        match std::mem::take(&mut self.height) {
-            0 => String::new(),
-            height => format!("\x1b[{height}A\x1b[J"),
+    /// Makes `out` begin by taking it off the screen.
+    pub(super) fn erase(&mut self, out: &mut String) {
+        if !std::mem::take(&mut self.drawn).is_empty() {
+            out.insert_str(0, ERASE_BELOW);
         }
     }
 
-    pub(super) fn draw(&mut self, out: &mut String, running: &FxHashMap<ObjectAddr, Running>, now: Instant) {
-        let (done, total) = (self.finished.min(self.total), self.total.max(1));
-        let filled = done * BAR_WIDTH / total;
-        let waiting = total.saturating_sub(done + running.len());
-        let bar = format!("[{}{}]", "=".repeat(filled), " ".repeat(BAR_WIDTH - filled));
-        let mut lines =
-            vec![(Ink::Bold, format!("{bar} {done}/{total} done, {} running, {waiting} waiting", running.len()))];
+    /// Puts it below the lines in `out`. Adds nothing if there are none and it has not changed.
+    pub(super) fn redraw(&mut self, out: &mut String, running: &FxHashMap<ObjectAddr, Running>, now: Instant) {
+        let lines = self.lines(running, now);
+        let painted: Vec<_> = lines.iter().map(|(ink, line)| self.style.paint(*ink, line)).collect();
+        // With wrapping off, each line takes one row, however wide its characters are.
+        let text = format!("\x1b[?7l{}\x1b[?7h\n\x1b[{}A", painted.join("\n"), lines.len());
+        if !out.is_empty() || text != self.drawn {
+            self.erase(out);
+            out.push_str(&text);
+            self.drawn = text;
+        }
+    }
+
+    /// At most half of the screen: what scrolls off it could not be taken back.
+    fn lines(&self, running: &FxHashMap<ObjectAddr, Running>, now: Instant) -> Vec<(Ink, String)> {
+        let (columns, rows) = (self.measure)();
+        let (width, height) = (columns.saturating_sub(1), (rows / 2).min(MOST_ROWS));
         let mut oldest: Vec<_> = running.iter().collect();
         oldest.sort_by_key(|(addr, running)| (running.started, *addr));
-        for (addr, running) in oldest.into_iter().take(SHOWN) {
-            let elapsed = duration(now.saturating_duration_since(running.started));
-            lines.push((Ink::Cyan, format!("  {elapsed:>5} {} {addr}", running.activity.words().ongoing)));
-            lines.extend(self.waiting_for(addr, running.activity).map(|line| (Ink::Gray, line)));
+        let (mut lines, mut last_waiters) = (vec![(Ink::Bold, self.bar(running.len(), width))], None);
+        for (shown, (addr, operation)) in oldest.into_iter().enumerate() {
+            // Instances of one block mostly hold up the same ones.
+            let waiters = self.waiters_of(addr, operation.activity);
+            let news = waiters.filter(|_| std::mem::replace(&mut last_waiters, waiters) != waiters);
+            let left = running.len() - shown;
+            if lines.len() + 1 + usize::from(news.is_some()) + usize::from(left > 1) > height {
+                lines.extend((height > 1).then(|| (Ink::Gray, format!("  and {left} more"))));
+                break;
+            }
+            let elapsed = duration(now.saturating_duration_since(operation.started)).to_string();
+            let lead = format!("{elapsed:>6} {} ", operation.activity.words().ongoing);
+            lines.push((Ink::Cyan, fit(&lead, &addr.to_string(), "", width)));
+            if let Some([first, others @ ..]) = news {
+                let more = if others.is_empty() { String::new() } else { format!(" and {} more", others.len()) };
+                lines.push((Ink::Gray, fit("         holds up ", first, &more, width)));
+            }
+            last_waiters = waiters;
         }
-        self.height = lines.len();
-        for (ink, line) in lines {
-            // With wrapping off, each line takes one row, whatever the width of the terminal or its characters.
-            let _ = writeln!(out, "\x1b[?7l{}\x1b[?7h", self.style.paint(ink, &line));
+        lines
+    }
+
+    /// The bar gives way to the numbers.
+    fn bar(&self, running: usize, width: usize) -> String {
+        let (done, total) = (self.finished.min(self.total), self.total.max(1));
+        let waiting = total.saturating_sub(done + self.failed + running);
+        let failed = if self.failed > 0 { format!(", {} failed", self.failed) } else { String::new() };
+        let numbers = format!("{done}/{total} done{failed}, {running} running, {waiting} waiting");
+        match width.saturating_sub(numbers.len() + "[] ".len()).min(BAR_WIDTH) {
+            ..5 => numbers.chars().take(width).collect(),
+            cells => format!("[{:cells$}] {numbers}", "=".repeat(done * cells / total)),
         }
     }
 
-    fn waiting_for(&self, addr: &ObjectAddr, activity: Activity) -> Option<String> {
+    fn waiters_of(&self, addr: &ObjectAddr, activity: Activity) -> Option<&[String]> {
         let is_destroy = matches!(activity, Activity::Change(Action::Delete));
-        let waiters = self.waiters.get(&format!("{addr}{}", if is_destroy { " (destroy)" } else { "" }))?;
-        let more = if waiters.len() > 1 { format!(" and {} more", waiters.len() - 1) } else { String::new() };
-        Some(format!("        holds up {}{more}", waiters.first()?))
+        self.waiters.get(&format!("{addr}{}", if is_destroy { " (destroy)" } else { "" })).map(Vec::as_slice)
     }
+}
+
+/// An address that is too long loses its start, since its end tells more.
+fn fit(before: &str, address: &str, after: &str, width: usize) -> String {
+    let excess = (before.len() + address.chars().count() + after.len()).saturating_sub(width);
+    let kept: String = address.chars().skip(if excess > 0 { excess + 1 } else { 0 }).collect();
+    format!("{before}{}{kept}{after}", if excess > 0 { "…" } else { "" }).chars().take(width).collect()
 }

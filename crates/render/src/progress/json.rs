@@ -18,6 +18,7 @@ struct Hook<'a> {
     elapsed: Option<Duration>,
     provisioner: Option<&'a str>,
     output: Option<&'a str>,
+    message: Option<&'a str>,
 }
 
 impl Hook<'_> {
@@ -37,6 +38,7 @@ impl Hook<'_> {
         if let Some(elapsed) = self.elapsed {
             json.field("elapsed_seconds").number(seconds(elapsed));
         }
+        json.optional("Msg", self.message);
         json.optional("provisioner", self.provisioner);
         if let Some(output) = self.output {
             json.field("output").string(output);
@@ -91,12 +93,11 @@ pub(super) fn event(event: Event<'_>) -> Option<String> {
         }
         Event::Ephemeral { addr, stage, elapsed } => {
             let words = Activity::Ephemeral(stage).words();
-            match elapsed {
-                None => Hook::default().line("ephemeral_action_started", addr, format_args!("{}...", words.starting)),
-                Some(_) => {
-                    Hook::default().line("ephemeral_action_complete", addr, format_args!("{} complete", words.noun))
-                }
-            }
+            let (kind, message) = match elapsed {
+                None => ("ephemeral_action_started", format!("{}...", words.starting)),
+                Some(_) => ("ephemeral_action_complete", format!("{} complete", words.noun)),
+            };
+            Hook { message: Some(&message), ..Hook::default() }.line(kind, addr, &message)
         }
         Event::PreparingImport { .. } | Event::Imported { .. } | Event::Forgotten { .. } => return None,
     })

@@ -10,6 +10,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use board::Board;
+pub use board::{ERASE_BELOW, Measure};
 use rustc_hash::FxHashMap;
 use tempeh_plan::{Action, Counts, Drawing, Event, EventSink};
 use tempeh_state::ObjectAddr;
@@ -79,18 +80,16 @@ impl Progress {
                 Format::Concise(_) => {}
             }
         }
-        let erasure = inner.board.as_mut().map(Board::erase).unwrap_or_default();
-        inner.buffer.insert_str(0, &erasure);
         if let Some(board) = &mut inner.board {
-            board.draw(&mut inner.buffer, &inner.running, now);
+            board.redraw(&mut inner.buffer, &inner.running, now);
         }
         inner.write();
     }
 
     /// From the next tick on, keeps a bar at the foot of the terminal for an apply of so many operations.
-    pub fn show_board(&self, operations: usize, schedule: &Drawing) {
+    pub fn show_board(&self, operations: usize, schedule: &Drawing, measure: Measure) {
         if let Format::Text(style) = self.format {
-            self.lock().board = Some(Board::new(operations, schedule, style));
+            self.lock().board = Some(Board::new(operations, schedule, style, measure));
         }
     }
 
@@ -149,8 +148,9 @@ impl Drop for Progress {
 
 impl Inner {
     fn track(&mut self, event: Event<'_>) {
-        if let (Some(board), Event::Finished { .. } | Event::Failed { .. }) = (&mut self.board, event) {
-            board.finished += 1;
+        if let Some(board) = &mut self.board {
+            board.finished += usize::from(matches!(event, Event::Finished { .. }));
+            board.failed += usize::from(matches!(event, Event::Failed { .. }));
         }
         match event {
             Event::Started { addr, action, before } => {
@@ -181,7 +181,7 @@ impl Inner {
     /// Leaves the board off the screen until the next tick.
     fn flush(&mut self) {
         if let Some(board) = &mut self.board {
-            self.buffer.insert_str(0, &board.erase());
+            board.erase(&mut self.buffer);
         }
         self.write();
     }

@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 use tempeh_plan::{Action, Change, Plan};
 
 use super::{Verb, by_danger, headline, remark};
-use crate::plan::{notes, reported_drift};
+use crate::plan::{notable_drift, notes};
 use crate::{Ink, Style, printable};
 
 /// A line a change, grouped by module. Destruction comes first, among the modules and within each.
@@ -31,7 +31,7 @@ pub fn summary(plan: &Plan, style: Style) -> String {
     let outputs =
         plan.outputs.iter().filter(|output| output.action != Action::NoOp).map(|output| output.name.to_string());
     list(&mut out, "Outputs that change", outputs, style);
-    list(&mut out, "Changed outside the engine", reported_drift(plan).map(|drift| drift.addr.to_string()), style);
+    list(&mut out, "Changed outside the engine", notable_drift(plan).iter().map(|drift| drift.addr.to_string()), style);
     let _ = writeln!(out, "\n{}", style.paint(Ink::Bold, &headline(plan)));
     out + &notes::all(plan, style)
 }

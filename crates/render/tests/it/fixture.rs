@@ -51,5 +51,6 @@ pub(crate) fn plan_of(changes: Vec<Change>) -> Plan {
         timestamp: jiff::Timestamp::UNIX_EPOCH,
         allows_deferral: false,
         errored: false,
+        ephemerals: Vec::new(),
     }
 }

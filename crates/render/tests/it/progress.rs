@@ -2,7 +2,7 @@ use std::io::{self, Write};
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::time::{Duration, Instant};
 
-use tempeh_plan::{Action, Event, EventSink};
+use tempeh_plan::{Action, Drawing, DrawnEdge, Event, EventSink, NodeKind};
 use tempeh_render::{Format, Progress, Style};
 use tempeh_value::{Marks, Value};
 
@@ -58,6 +58,67 @@ fn lines_in_each_format() {
     assert_eq!(events.iter().map(|event| event["type"].as_str().unwrap()).collect::<Vec<_>>(), kinds);
     assert_eq!(events[1]["hook"].get("id_value"), None);
     assert_eq!(events[4]["hook"]["elapsed_seconds"], 65);
+}
+
+/// Every line that a terminal of so many rows has shown and not erased, including what has scrolled away.
+fn screen(output: &str, rows: usize) -> Vec<String> {
+    let (mut lines, mut row, mut top) = (vec![String::new()], 0_usize, 0);
+    let mut rest = output;
+    while let Some(next) = rest.chars().next() {
+        rest = &rest[next.len_utf8()..];
+        match next {
+            '\x1b' => {
+                let (code, later) = rest.split_at(rest.find(char::is_alphabetic).unwrap() + 1);
+                match code[1..].strip_suffix('A') {
+                    Some(count) => row = row.saturating_sub(count.parse().unwrap()).max(top),
+                    None if code == "[J" => lines[row..].iter_mut().for_each(String::clear),
+                    None => {}
+                }
+                rest = later;
+            }
+            '\n' => {
+                row += 1;
+                lines.resize(lines.len().max(row + 1), String::new());
+                top = top.max((row + 1).saturating_sub(rows));
+            }
+            '\r' => {}
+            _ => lines[row].push(next),
+        }
+    }
+    lines.into_iter().filter(|line| !line.is_empty()).collect()
+}
+
+#[test]
+fn the_board_fits_a_small_terminal_and_leaves_no_trace() {
+    let (progress, writes) = progress(Format::Text(Style::default()));
+    let addrs: Vec<_> = (0..9).map(|number| addr(&format!("one_with_a_very_long_name_{number}"))).collect();
+    let names = addrs.iter().map(ToString::to_string).chain(["thing.last".into()]);
+    let edges = (0..9).map(|waits_for| DrawnEdge { node: 9, waits_for, is_in_cycle: false }).collect();
+    progress
+        .show_board(10, &Drawing { nodes: names.map(|name| (name, NodeKind::Resource)).collect(), edges }, || (44, 10));
+    let (action, elapsed, nothing) = (Action::Create, Duration::ZERO, &Value::NULL);
+    let start = Instant::now();
+    for addr in &addrs {
+        progress.event(Event::Started { addr, action, before: nothing });
+    }
+    progress.tick_at(start);
+    progress.event(Event::Finished { addr: &addrs[0], action, after: nothing, elapsed });
+    progress.event(Event::Failed { addr: &addrs[1], action, elapsed });
+    progress.tick_at(start);
+    let mut output: String = writes.try_iter().collect();
+    let board = [
+        "1/10 done, 1 failed, 7 running, 1 waiting",
+        "    0s creating …ne_with_a_very_long_name_2",
+        "         holds up thing.last",
+        "    0s creating …ne_with_a_very_long_name_3",
+        "  and 5 more",
+    ];
+    assert_eq!(screen(&output, 10)[10..], board);
+    progress.tick_at(start);
+    assert_eq!(writes.try_iter().count(), 0);
+    progress.hide_board();
+    output.extend(writes.try_iter());
+    assert_eq!(screen(&output, 10).len(), 10);
 }
 
 #[test]

@@ -185,6 +185,20 @@ const SCRIPTS: &[(&str, &str)] = &[
         "TF_LOG=trace TF_LOG_PATH=log t plan > /dev/null; has '[INFO]' < log; has terraform_data.a < log",
     ),
     (
+        "the-commands-in-the-docs-work",
+        concat!(
+            "root='",
+            env!("CARGO_MANIFEST_DIR"),
+            r#"/../..'; cp -R "$root/examples" .; rm -f examples/*/*.tfstate*; export TF_VAR_seconds=0; tempeh() { t "$@"; }
+            t fmt -check -recursive examples; cat "$root"/docs/{explaining-plans,commands}.md | sed -n '/^```sh$/,/^```$/p' > blocks
+            while read -r line; do
+              code=0; eval "$line" > ../log 2>&1 < /dev/null || code=$?; wanted=0; [[ $line != *'# fails' ]] || wanted=1
+              [ $code = $wanted ] || { echo "$line"; cat ../log; false; }
+            done < <(grep -v '^```' blocks)
+            for example in examples/*; do has "$example" < blocks; done; has moved < examples/rename/moved.tf"#
+        ),
+    ),
+    (
         "the-example-needs-no-init",
         concat!(
             "cp '",

@@ -7,7 +7,7 @@ use crate::Outcome;
 use crate::args::{Command, Output, flags};
 use crate::context::Context;
 use crate::run::{Purpose, Run};
-use crate::ui::Lines;
+use crate::ui::{Lines, Typed};
 
 pub(super) const COMMAND: Command = Command::new("console", "Evaluate expressions against the state.", run)
     .flags(&[flags::VARIABLES, flags::STATE, flags::LOCKING])
@@ -49,13 +49,21 @@ fn converse(context: &Context, scope: &dyn Scope) -> Outcome {
     Ok(ExitCode::SUCCESS)
 }
 
-/// A line, and those that continue it.
+/// A line, and those that continue it. Ctrl-C discards them.
 fn read_entry(lines: &mut Lines) -> Outcome<Option<String>> {
-    let Some(mut entry) = lines.read("> ")? else { return Ok(None) };
+    let mut entry = match lines.read("> ")? {
+        Typed::Line(line) => line,
+        Typed::Interrupt => return Ok(Some(String::new())),
+        Typed::End => return Ok(None),
+    };
     let mut nesting = Nesting::default();
     nesting.scan(&entry);
     while entry.ends_with('\\') || nesting.is_open() {
-        let Some(line) = lines.read(". ")? else { break };
+        let line = match lines.read(". ")? {
+            Typed::Line(line) => line,
+            Typed::Interrupt => return Ok(Some(String::new())),
+            Typed::End => break,
+        };
         nesting.scan(&line);
         if entry.ends_with('\\') {
             entry.pop();

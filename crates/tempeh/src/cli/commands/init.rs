@@ -5,6 +5,7 @@ use tempeh_config::{Config, Inputs};
 use tempeh_install::{InitOptions, ModuleInstaller, Requirements};
 use tempeh_syntax::Diagnostic;
 
+use super::test::{Missing, Suite};
 use crate::args::{Command, Flag, Kind, Output, flags};
 use crate::backend::{self, Recorded, Settings};
 use crate::context::Context;
@@ -50,7 +51,7 @@ fn get(context: &'static Context) -> Outcome {
     let inputs = variables::or_asked(context, variables::given(context)?);
     let root = modules::load_root(context, &inputs, Path::new("."))?;
     modules::install(context, &inputs, root, &context.data_dir)?;
-    super::test::load(context, &mut Requirements::new(), modules::install)?;
+    Suite::load(context, Missing::Install)?;
     Ok(ExitCode::SUCCESS)
 }
 
@@ -70,8 +71,7 @@ fn init(context: &'static Context) -> Outcome {
         ui.say("Initializing modules...");
     }
     let config = modules::install(context, &inputs, root, &context.data_dir)?;
-    let mut requirements = config.requirements();
-    super::test::load(context, &mut requirements, modules::install)?;
+    let mut requirements = Suite::load(context, Missing::Install)?.requirements(&config);
     if let Some(backend) = backend {
         let mut stored = Stored::open(context, backend.store(context)?, None)?;
         requirements = plugins::with_state(requirements, &mut stored.state);

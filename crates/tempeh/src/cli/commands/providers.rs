@@ -2,9 +2,11 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::process::ExitCode;
 
+use tempeh_config::testing::TestFile;
 use tempeh_config::{Config, ModuleId};
 use tempeh_install::Requirements;
 
+use super::test::{Missing, Suite};
 use crate::args::{Command, Output, flags, usage};
 use crate::context::Context;
 use crate::run::{Purpose, Run};
@@ -36,8 +38,10 @@ fn tree(context: &'static Context) -> Outcome {
         return fail("No configuration files", format!("There are none in {folder:?}."));
     }
     let stored = Stored::current(context, None)?;
+    let suite = Suite::load(context, Missing::Fail)?;
+    let tests = suite.files.iter().filter(|_| folder == ".").map(|file| test_branch(&suite, file, config));
     let mut lines = Vec::new();
-    add_branches(config, ModuleId::ROOT, "", &mut lines);
+    draw(&branches(config, ModuleId::ROOT, tests.collect()), "", &mut lines);
     ui.say(format!("\nProviders required by configuration:\n.\n{}", lines.concat()));
     let in_state: BTreeSet<_> = stored.state.resources.values().map(|resource| &resource.provider.source).collect();
     if !in_state.is_empty() {
@@ -49,17 +53,32 @@ fn tree(context: &'static Context) -> Outcome {
     Ok(ExitCode::SUCCESS)
 }
 
-fn add_branches(config: &Config, id: ModuleId, indent: &str, lines: &mut Vec<String>) {
+struct Branch(String, Vec<Branch>);
+
+fn leaves(requirements: &Requirements) -> impl Iterator<Item = Branch> {
+    requirements.iter().map(|(source, wanted)| Branch(format!("provider[{source}] {wanted}"), Vec::new()))
+}
+
+fn branches(config: &Config, id: ModuleId, tests: Vec<Branch>) -> Vec<Branch> {
     let mut requirements = Requirements::new();
     config[id].module.add_requirements(&mut requirements);
-    let providers = requirements.iter().map(|(source, wanted)| (format!("provider[{source}] {wanted}"), None));
-    let calls = config[id].children.iter().map(|(name, &child)| (format!("module.{name}"), Some(child)));
-    let mut branches = providers.chain(calls).peekable();
-    while let Some((label, child)) = branches.next() {
-        let (fork, below) = if branches.peek().is_some() { ("├── ", "│   ") } else { ("└── ", "    ") };
+    let call = |(name, &child)| Branch(format!("module.{name}"), branches(config, child, Vec::new()));
+    leaves(&requirements).chain(tests).chain(config[id].children.iter().map(call)).collect()
+}
+
+fn test_branch(suite: &Suite, file: &TestFile, root: &Config) -> Branch {
+    let runs = file.runs.iter().filter_map(|run| {
+        let subject = suite.subject(run.module.as_ref()?);
+        Some(Branch(format!("run.{}", run.name), branches(subject, ModuleId::ROOT, Vec::new())))
+    });
+    let name = file.name.trim_end_matches(".tftest.hcl").replace('/', ".");
+    Branch(format!("test.{name}"), leaves(&suite.own_requirements(file, root)).chain(runs).collect())
+}
+
+fn draw(branches: &[Branch], indent: &str, lines: &mut Vec<String>) {
+    for (index, Branch(label, inner)) in branches.iter().enumerate() {
+        let (fork, below) = if index + 1 < branches.len() { ("├── ", "│   ") } else { ("└── ", "    ") };
         lines.push(format!("{indent}{fork}{}\n", label.trim_end()));
-        if let Some(child) = child {
-            add_branches(config, child, &format!("{indent}{below}"), lines);
-        }
+        draw(inner, &format!("{indent}{below}"), lines);
     }
 }

@@ -24,7 +24,7 @@ pub(super) const COMMAND: Command = Command::new("show", "Show the state, a save
                 "Show a saved plan for review.",
             ),
             Flag::switch("config", "Show the configuration. Needs -json."),
-            Flag::new("module", crate::args::Kind::Unsupported, ""),
+            Flag::text("module", "FOLDER", "Outline one module, which need not be initialised. Needs -json."),
         ],
         flags::JSON,
         flags::SHOW_SENSITIVE,
@@ -34,10 +34,10 @@ pub(super) const COMMAND: Command = Command::new("show", "Show the state, a save
 
 fn run(context: &'static Context) -> Outcome {
     let args = &context.args;
-    args.exclusive(&["format"], &["json", "config"])?;
-    let choices = [args.has("state"), args.has("config"), args.value("plan").is_some(), args.operand(0).is_some()];
-    if choices.into_iter().filter(|&chosen| chosen).count() > 1 {
-        return Err(usage("Give only one of -state, -plan, -config and a file.").into());
+    args.exclusive(&["format"], &["json", "config", "module"])?;
+    let named = [args.value("plan"), args.value("module"), args.operand(0)].into_iter().flatten().count();
+    if named + usize::from(args.has("state")) + usize::from(args.has("config")) > 1 {
+        return Err(usage("Give only one of -state, -plan, -config, -module and a file.").into());
     }
     if let Some(path) = args.value("plan") {
         show_plan(context, planning::read_saved(context, path)?)?;
@@ -46,6 +46,8 @@ fn run(context: &'static Context) -> Outcome {
             Some(saved) => show_plan(context, saved)?,
             None => show_state(context, Some(&mut super::state::read_file(context, Path::new(path))?.state))?,
         }
+    } else if let Some(folder) = args.value("module") {
+        show_module(context, Path::new(folder))?;
     } else if args.has("config") {
         show_config(context)?;
     } else {
@@ -93,4 +95,13 @@ fn show_config(context: &'static Context) -> Outcome<()> {
     let config = &modules::load(context, &variables::given(context)?, Path::new("."))?;
     let schemas = Plugins::open(context)?.start(&config.requirements())?.schemas()?;
     context.ui.config_json(config, &schemas)
+}
+
+fn show_module(context: &'static Context, folder: &Path) -> Outcome<()> {
+    if !context.args.has("json") {
+        return Err(usage("-module needs -json.").into());
+    }
+    let config = modules::load_root(context, &variables::given(context)?, folder)?;
+    context.ui.print(tempeh_render::plan::module_json(&config));
+    Ok(())
 }

@@ -33,7 +33,7 @@ fn validate(context: &'static Context) -> Outcome<()> {
     let inputs = variables::given(context)?;
     let config = &modules::load(context, &inputs, Path::new(context.args.operand(0).unwrap_or(".")))?;
     if !context.args.has("no-tests") {
-        super::test::load(context, &mut config.requirements(), modules::load_from)?;
+        super::test::Suite::load(context, super::test::Missing::Fail)?;
     }
     let providers = plugins.start(&config.requirements())?;
     context.ui.gather(|diagnostics| {

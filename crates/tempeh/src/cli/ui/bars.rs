@@ -1,8 +1,9 @@
 //! Progress bars for downloads. They are drawn below the output, only on a terminal, and leave no trace.
 
 use std::collections::BTreeMap;
-use std::io::{self, IsTerminal as _};
 use std::time::{Duration, Instant};
+
+use tempeh_render::ERASE_BELOW;
 
 use super::{streams, terminal};
 
@@ -13,7 +14,8 @@ const FRAME: Duration = Duration::from_millis(100);
 pub(crate) struct Bars {
     /// The bytes that have come, and the total if it is known.
     downloads: BTreeMap<String, (u64, Option<u64>)>,
-    drawn_lines: usize,
+    /// The cursor then rests on the first bar.
+    is_drawn: bool,
     drawn_at: Option<Instant>,
 }
 
@@ -32,24 +34,23 @@ impl Bars {
 
     /// Call this before printing anything else.
     pub(crate) fn erase(&mut self) {
-        if self.drawn_lines > 0 {
-            streams::send_error(&format!("\x1b[{}A\x1b[J", std::mem::take(&mut self.drawn_lines)));
+        if std::mem::take(&mut self.is_drawn) {
+            streams::send_error(ERASE_BELOW);
         }
     }
 
     fn draw(&mut self) {
         self.drawn_at = Some(Instant::now());
-        if !io::stdout().is_terminal()
-            || !io::stderr().is_terminal()
-            || std::env::var("TERM").is_ok_and(|it| it == "dumb")
-        {
+        if !terminal::shares_screen() {
             return;
         }
-        self.erase();
-        let width = terminal::width();
-        let lines = self.downloads.iter().map(|(name, &(done, total))| line(name, done, total, width));
-        streams::send_error(&lines.collect::<String>());
-        self.drawn_lines = self.downloads.len();
+        // What scrolls off the screen could not be erased.
+        let (width, rows) = terminal::size();
+        let lines = self.downloads.iter().take(rows / 2).map(|(name, &(done, total))| line(name, done, total, width));
+        let lines: Vec<_> = lines.collect();
+        self.is_drawn = !lines.is_empty();
+        let back = if self.is_drawn { format!("\x1b[{}A", lines.len()) } else { String::new() };
+        streams::send_error(&format!("{ERASE_BELOW}{}{back}", lines.concat()));
     }
 }
 

@@ -16,7 +16,7 @@ use tempeh_syntax::{Diagnostic, Diagnostics, SourceMap};
 pub(crate) use self::bars::Bars;
 use self::streams::Stdout;
 pub(crate) use self::streams::{crash, read_input};
-pub(crate) use self::terminal::{Lines, product};
+pub(crate) use self::terminal::{Lines, Typed, product};
 use crate::Outcome;
 use crate::args::{Args, Output};
 
@@ -94,7 +94,8 @@ impl Ui {
 
     /// Does not wait for standard output, which may be stuck.
     pub(crate) fn alert(&self, line: &str) {
-        streams::send_error(&format!("\n{}\n", self.style.paint(Ink::Yellow, line)));
+        let erasure = if terminal::shares_screen() { tempeh_render::ERASE_BELOW } else { "" };
+        streams::send_error(&format!("{erasure}\n{}\n", self.style.paint(Ink::Yellow, line)));
     }
 
     /// Shows the question. What is typed stays hidden, if it is secret, until the result is dropped.
@@ -134,11 +135,16 @@ impl Ui {
     }
 
     pub(crate) fn show_now(&self, diagnostics: &[Diagnostic]) {
+        self.show_labelled(diagnostics, &[]);
+    }
+
+    /// In a stream, each event also has these fields.
+    pub(crate) fn show_labelled(&self, diagnostics: &[Diagnostic], labels: &[(&str, &str)]) {
         // Validating, planning and applying may each notice the same thing.
         let mut seen = std::collections::HashSet::new();
         let diagnostics: Vec<_> = diagnostics.iter().filter(|&it| seen.insert(it)).cloned().collect();
         if self.is_stream() {
-            return self.print(stream::diagnostics(&diagnostics, &self.sources));
+            return self.print(stream::diagnostics(&diagnostics, &self.sources, labels));
         }
         let rendered = diagnostics::text(&diagnostics, &self.sources, self.style, self.layout);
         if self.output == Output::Data {

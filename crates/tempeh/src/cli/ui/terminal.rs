@@ -14,7 +14,7 @@ use crate::cannot;
 use crate::context::variable;
 
 /// What the peers assume without a terminal.
-const DEFAULT_WIDTH: usize = 78;
+const DEFAULT_SIZE: (usize, usize) = (78, 24);
 
 /// The product whose name we were started under.
 pub(crate) fn product() -> Product {
@@ -39,8 +39,18 @@ pub(super) fn is_interactive() -> bool {
         && variable("TF_IN_AUTOMATION").is_none()
 }
 
+/// Whether that holds for standard error too.
+pub(super) fn shares_screen() -> bool {
+    is_interactive() && io::stderr().is_terminal()
+}
+
+/// Columns and rows.
+pub(super) fn size() -> (usize, usize) {
+    terminal::size().unwrap_or(DEFAULT_SIZE)
+}
+
 pub(super) fn width() -> usize {
-    terminal::width().unwrap_or(DEFAULT_WIDTH)
+    size().0
 }
 
 /// The time in which an answer is typed.
@@ -60,6 +70,12 @@ impl Drop for Typing {
     }
 }
 
+pub(crate) enum Typed {
+    Line(String),
+    Interrupt,
+    End,
+}
+
 /// Lines of input, with editing and history on a terminal. The history is never stored, as it may hold secrets.
 pub(crate) struct Lines(Option<DefaultEditor>);
 
@@ -72,11 +88,15 @@ impl Lines {
         self.0.is_some()
     }
 
-    pub(crate) fn read(&mut self, prompt: &str) -> Result<Option<String>, Diagnostic> {
+    pub(crate) fn read(&mut self, prompt: &str) -> Result<Typed, Diagnostic> {
         match self.0.as_mut().map(|editor| editor.readline(prompt)) {
-            None => io::stdin().lines().next().transpose().map_err(cannot("read", "standard input")),
-            Some(Err(ReadlineError::Eof | ReadlineError::Interrupted)) => Ok(None),
-            Some(line) => line.map(Some).map_err(cannot("read", "the terminal")),
+            None => {
+                let line = io::stdin().lines().next().transpose().map_err(cannot("read", "standard input"))?;
+                Ok(line.map_or(Typed::End, Typed::Line))
+            }
+            Some(Err(ReadlineError::Eof)) => Ok(Typed::End),
+            Some(Err(ReadlineError::Interrupted)) => Ok(Typed::Interrupt),
+            Some(line) => line.map(Typed::Line).map_err(cannot("read", "the terminal")),
         }
     }
 

@@ -36,7 +36,8 @@ impl Ui {
         }
         let Counts { add, change, destroy, .. } = plan.counts();
         let total = add + change + destroy + plan.changes.iter().filter(|it| it.action == Action::Read).count();
-        self.progress().show_board(total, &(total <= MOST_OUTLINED).then(operations).flatten().unwrap_or_default());
+        let schedule = (total <= MOST_OUTLINED).then(operations).flatten().unwrap_or_default();
+        self.progress().show_board(total, &schedule, super::terminal::size);
         let result = apply();
         self.progress().hide_board();
         result

@@ -100,6 +100,21 @@ const ALONE: &[(&str, &str)] = &[
         t init > /dev/null; t test | has '1 passed'; t plan | has v2.0.0"#,
     ),
     (
+        "a-test-runs-a-module-from-a-registry",
+        r#"for n in 1.0.0 2.0.0; do
+          printf 'run "r" {\nmodule {\nsource = "%s"\nversion = "%s"\n}\nassert {\ncondition = output.o == "v%s"\nerror_message = "No."\n}\n}\n' \
+            $H/test/net/any//sub $n $n >> a.tftest.hcl
+        done
+        fails 'not installed' test; t init > /dev/null; rm $S/log; t test | has '2 passed'; t init > /dev/null; [ ! -e $S/log ]"#,
+    ),
+    (
+        "a-proxy-carries-everything",
+        r#"H=registry.localhost:1 need b; export HTTPS_PROXY=http://me:s3cret@$(cat $S/proxy); t init | has 'signed, key ID'
+        has 'CONNECT registry.localhost:1 Basic bWU6czNjcmV0' < $S/log; has .zip < $S/log; rm -r .terraform $L $S/log
+        export TF_REGISTRY_DISCOVERY_RETRY=0; need b; t init > /dev/null; [ -z "$(grep CONNECT $S/log)" ]
+        H=registry.localhost:1 need b; HTTPS_PROXY=http://me:s3cret@$H fails 'Cannot reach' init; [ -z "$(grep s3cret ../log)" ]"#,
+    ),
+    (
         "module-mistakes-are-named",
         r#"refuses() { : > main.tf; call a "$1" "${3:-}"; fails "$2" init; }
         refuses s3::https://$H/a '"s3" sources'; refuses hg::https://$H/a '"hg"'; refuses oci://$H/a '"oci"'
@@ -141,6 +156,31 @@ const WITH_PEER: &[(&str, &str)] = &[
         put ~/.tofurc "provider_installation { network_mirror { url = \"https://$H/m/\" } }"; rm $L *.tfstate
         # OpenTofu cannot ask a mirror for a host with a port.
         mv $S/m/$H $S/m/example.com; H=example.com need null; alike $L init"#,
+    ),
+    (
+        "both-engines-fill-one-cache-at-once",
+        r#"need null; echo 'resource "null_resource" "a" {}' > main.tf; export TF_PLUGIN_CACHE_DIR=$HOME/cache; runs=()
+        mkdir $HOME/cache; t providers lock > /dev/null
+        for n in 1 2 3 4 5 6; do
+          mkdir $n; cp *.tf $n; [ $n -gt 4 ] || cp $L $n; engine=$TF; [ $n != 2 -a $n != 4 ] || engine=$TOFU
+          { "$engine" -chdir=$n init && "$engine" -chdir=$n plan; } > $n.log & runs+=($!)
+        done
+        for run in ${runs[@]}; do wait $run; done; [ $(grep -l '1 to add' ?.log | wc -l) = 6 ]; [ $(ls -A $HOME/cache) = $H ]"#,
+    ),
+    (
+        "modules-come-over-ssh",
+        r#"module ../repo/sub one; git() { command git -C ../repo -c user.name=Test -c user.email=test@example.com "$@"; }
+        git init -q -b main; git add .; git commit -qm one; git tag v1; module ../repo/sub two; git commit -qam two
+        for name in key stranger host; do ssh-keygen -q -N '' -t ed25519 -f ../$name; done; up=$(cd ..; pwd)
+        # The server speaks on standard input and output, so that it needs no port.
+        sshd="$(PATH=$PATH:/usr/sbin command -v sshd) -i -f /dev/null -h $up/host -o StrictModes=no -o AuthorizedKeysFile=$up/key.pub"
+        echo "localhost $(cat ../host.pub)" > ../known
+        printf 'ProxyCommand %s\nUserKnownHostsFile %s\nBatchMode yes\nIdentitiesOnly yes\n' "$sshd" $up/known > ../ssh
+        export GIT_SSH_COMMAND="ssh -F $up/ssh"; url=git::ssh://$(id -un)@localhost$up/repo//sub
+        key() { base64 < ../$1 | tr -d '\n' | sed 's/+/%2B/g'; }
+        call a "$url?sshkey=$(key stranger)"; fails 'Permission denied' init; : > main.tf
+        call a "$url?ref=v1&depth=1&sshkey=$(key key)"; t init > ../log; [ -z "$(grep -F "$(key key)" ../log)" ]
+        call b $url; GIT_SSH_COMMAND="$GIT_SSH_COMMAND -i $up/key" t init > /dev/null; t plan | has $'a = "one"\n  + b = "two"'"#,
     ),
     (
         "both-engines-install-modules",

@@ -12,9 +12,9 @@ use std::sync::Arc;
 use rustls::pki_types::PrivateKeyDer;
 use rustls::{ServerConfig, ServerConnection, StreamOwned};
 
-/// Returns the host and port. The certificate is in `cert.pem`.
+/// Returns the host and port. The certificate is in `cert.pem`, and the address of a proxy in `proxy`.
 pub(super) fn start(root: &Path) -> String {
-    let identity = rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap();
+    let identity = rcgen::generate_simple_self_signed(["127.0.0.1".into(), "registry.localhost".into()]).unwrap();
     let pem = super::release::armour("CERTIFICATE", "", identity.cert.der());
     fs::write(root.join("cert.pem"), pem).unwrap();
     let key = PrivateKeyDer::Pkcs8(identity.signing_key.serialize_der().into());
@@ -27,6 +27,7 @@ pub(super) fn start(root: &Path) -> String {
     let (config, root) = (Arc::new(config.unwrap()), root.to_owned());
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let host = listener.local_addr().unwrap().to_string();
+    start_proxy(&root, host.clone());
     std::thread::spawn(move || {
         for socket in listener.incoming().flatten() {
             let (connection, root) = (ServerConnection::new(Arc::clone(&config)).unwrap(), root.clone());
@@ -34,6 +35,31 @@ pub(super) fn start(root: &Path) -> String {
         }
     });
     host
+}
+
+/// Whatever host it is asked for, it leads to the server.
+fn start_proxy(root: &Path, server: String) {
+    let (listener, log) = (TcpListener::bind("127.0.0.1:0").unwrap(), root.join("log"));
+    fs::write(root.join("proxy"), listener.local_addr().unwrap().to_string()).unwrap();
+    std::thread::spawn(move || {
+        for client in listener.incoming().flatten() {
+            let (server, log) = (server.clone(), log.clone());
+            std::thread::spawn(move || tunnel(&client, &TcpStream::connect(server)?, &log));
+        }
+    });
+}
+
+fn tunnel(mut client: &TcpStream, mut server: &TcpStream, log: &Path) -> io::Result<()> {
+    let head: Vec<_> = BufReader::new(client).lines().map_while(Result::ok).take_while(|it| !it.is_empty()).collect();
+    let secret = head.iter().find_map(|line| line.find("Basic ").map(|start| &line[start..])).unwrap_or_default();
+    let entry = format!("{} {secret}\n", head[0].trim_end_matches(" HTTP/1.1"));
+    File::options().create(true).append(true).open(log)?.write_all(entry.as_bytes())?;
+    client.write_all(b"HTTP/1.1 200 OK\r\n\r\n")?;
+    std::thread::scope(|scope| {
+        scope.spawn(move || io::copy(&mut client, &mut server));
+        io::copy(&mut server, &mut client)?;
+        client.shutdown(std::net::Shutdown::Both)
+    })
 }
 
 fn answer(mut stream: StreamOwned<ServerConnection, TcpStream>, root: &Path) -> io::Result<()> {

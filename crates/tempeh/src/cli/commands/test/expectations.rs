@@ -3,7 +3,7 @@
 use tempeh_config::module::Condition;
 use tempeh_config::testing::TestRun;
 use tempeh_engine::is_failed_condition;
-use tempeh_lang::{Scope, eval_as};
+use tempeh_lang::{Scope, describe_references, eval_as};
 use tempeh_syntax::{Diagnostic, Diagnostics, Severity};
 use tempeh_value::Type;
 
@@ -57,5 +57,7 @@ fn failure(Condition { test, message, .. }: &Condition, scope: &dyn Scope) -> Re
     }
     let message = eval_as(message, scope, &Type::String)?;
     let text = message.as_str().filter(|_| !message.is_marked()).unwrap_or("Its message is sensitive or unknown.");
-    Ok(Some(Diagnostic::error("Test assertion failed", text.trim()).at(test.span)))
+    let mut failure = Diagnostic::error("Test assertion failed", text.trim()).at(test.span);
+    failure.values = describe_references(test, scope);
+    Ok(Some(failure))
 }

@@ -9,11 +9,12 @@ use tempeh_config::{Config, Input, Inputs};
 use tempeh_engine::{Engine, PlanOptions, Providers, Refresh, is_failed_condition};
 use tempeh_lang::Scope;
 use tempeh_plan::{Addresses, Plan, PlanMode, Selection};
-use tempeh_state::{Revision, State, StateFile};
+use tempeh_state::{ObjectAddr, Revision, State, StateFile};
 use tempeh_syntax::{Diagnostic, Diagnostics};
 use tempeh_value::{Marks, Value};
 use tempeh_workdir::Bulky;
 
+use super::Suite;
 use super::expectations::{assert_all, settle_failures};
 use super::report::{Report, Shown, Status, Verdict};
 use super::scope::{TestScope, Values};
@@ -25,6 +26,7 @@ const RESCUE_FILE: &str = "errored_test.tfstate";
 
 struct Tester<'a> {
     context: &'static Context,
+    suite: &'a Suite,
     file: &'a TestFile,
     inputs: &'a Inputs,
     providers: &'a Providers,
@@ -39,16 +41,19 @@ struct Setup {
     inputs: Inputs,
     fakes: Fakes,
     variables: Values,
+    warnings: Diagnostics,
 }
 
 pub(super) fn run(
     context: &'static Context,
+    suite: &Suite,
     file: &TestFile,
     inputs: &Inputs,
     providers: &Providers,
     report: &mut Report,
 ) {
-    let mut tester = Tester { context, file, inputs, providers, outputs: Values::new(), states: BTreeMap::new() };
+    let mut tester =
+        Tester { context, suite, file, inputs, providers, outputs: Values::new(), states: BTreeMap::new() };
     let mut verdicts: Vec<Verdict> = Vec::new();
     for position in 0..file.runs.len() {
         let is_skipped = context.stop.is_requested() || verdicts.iter().any(|verdict| verdict.status == Status::Error);
@@ -59,16 +64,17 @@ pub(super) fn run(
     report.file(file, &verdicts, providers);
     let mut states: Vec<_> = std::mem::take(&mut tester.states).into_values().collect();
     states.sort_by_key(|(.., position)| std::cmp::Reverse(*position));
-    for (state, setup, _) in states {
-        report.clean_up(&tester.destroy(&state, &setup));
+    for (state, setup, position) in states {
+        let (errors, left) = tester.destroy(&state, &setup);
+        report.clean_up(file, &file.runs[position], &errors, &left);
     }
 }
 
 impl<'a> Tester<'a> {
     fn run(&mut self, position: usize) -> Outcome<Verdict> {
         let (run, empty) = (&self.file.runs[position], State::default());
-        let (setup, key) = (self.set_up(run)?, run.module.as_deref());
-        let (engine, mut diagnostics) = (self.engine(&setup), Diagnostics::new());
+        let (setup, key) = (self.set_up(run)?, self.folder(run));
+        let (engine, mut diagnostics) = (self.engine(&setup), setup.warnings.clone());
         let plan = engine.plan(self.states.get(&key).map_or(&empty, |it| &it.0), &options(run), &mut diagnostics);
         let Some(plan) = plan.filter(|plan| run.only_plans || !plan.errored) else { return Err(diagnostics) };
         if run.only_plans {
@@ -77,7 +83,7 @@ impl<'a> Tester<'a> {
                 engine.inspect_plan(&plan, &mut Diagnostics::new(), assert)
             });
             self.outputs.insert(run.name.clone(), outputs);
-            return Ok(Verdict { shown: Some(Shown::Plan(Box::new(plan))), ..verdict });
+            return Ok(Verdict { shown: Some(Shown::Plan(Box::new(plan), setup.config)), ..verdict });
         }
         // The apply evaluates the check blocks again.
         diagnostics.retain(|it| !is_failed_condition(it) && !it.summary.starts_with("Check block"));
@@ -114,9 +120,14 @@ impl<'a> Tester<'a> {
         (Verdict::new(status.unwrap_or(Status::Error), diagnostics), outputs)
     }
 
+    /// Unless it runs the root module.
+    fn folder(&self, run: &TestRun) -> Option<&'a Path> {
+        run.module.as_ref().map(|module| self.suite.subject(module).root().dir.as_path())
+    }
+
     fn set_up(&self, run: &TestRun) -> Outcome<Setup> {
-        let (context, file) = (self.context, self.file);
-        let mut root = modules::load_root(context, self.inputs, run.module.as_deref().unwrap_or(Path::new(".")))?;
+        let (context, file, folder) = (self.context, self.file, self.folder(run));
+        let mut root = modules::load_root(context, self.inputs, folder.unwrap_or(Path::new(".")))?;
         let mut scope = TestScope::new(context, self.inputs, root.root(), &self.outputs);
         // A file's variable may use a run that is yet to come, as long as this one does not need it.
         let is_ready = |expr| tempeh_lang::eval(expr, &scope).is_ok();
@@ -131,18 +142,16 @@ impl<'a> Tester<'a> {
         inputs.keep_declared(root.root());
         let fakes = context.ui.gather(|diagnostics| Some(file.install(run, &mut root, &scope, diagnostics)))?;
         let stubs = file.overrides.modules.clone().into_iter().chain(run.overrides.modules.clone()).collect();
-        Ok(Setup {
-            config: modules::load_stubbed(
-                context,
-                &inputs,
-                root,
-                &modules::data_dir_for_test(context, run.module.as_deref()),
-                &stubs,
-            )?,
-            inputs,
-            fakes,
-            variables: scope.variables,
-        })
+        let config =
+            modules::load_stubbed(context, &inputs, root, &modules::data_dir_for_test(context, folder), &stubs)?;
+        let mut warnings = Diagnostics::new();
+        for overrides in [&file.overrides, &run.overrides] {
+            overrides.check(&config, &stubs, &mut warnings);
+        }
+        if warnings.has_errors() {
+            return Err(warnings);
+        }
+        Ok(Setup { config, inputs, fakes, variables: scope.variables, warnings })
     }
 
     fn engine<'s>(&self, setup: &'s Setup) -> Engine<'s>
@@ -153,8 +162,8 @@ impl<'a> Tester<'a> {
         Engine { events: Arc::new(()), fakes: Some(&setup.fakes), ..engine }
     }
 
-    /// An interrupt does not stop this: what a test has made must not be lost track of.
-    fn destroy(&self, state: &State, setup: &Setup) -> Diagnostics {
+    /// An interrupt does not stop this: what a test has made must not be lost track of. Also returns what is left.
+    fn destroy(&self, state: &State, setup: &Setup) -> (Diagnostics, Vec<ObjectAddr>) {
         let (stop, mut diagnostics) = (tempeh_engine::Stop::default(), Diagnostics::new());
         let engine = Engine { stop: &stop, ..self.engine(setup) };
         let plan = |refresh, diagnostics: &mut Diagnostics| {
@@ -165,10 +174,15 @@ impl<'a> Tester<'a> {
         let plan = plan(Refresh::All, &mut Diagnostics::new()).or_else(|| plan(Refresh::None, &mut diagnostics));
         let left = plan.map_or_else(|| state.clone(), |plan| engine.apply(&plan, &(), &mut diagnostics));
         diagnostics.retain(Diagnostic::is_error);
-        if left.instances().any(|(addr, ..)| addr.mode() == tempeh_config::addr::Mode::Managed) {
+        let managed = left.instances().filter(|(addr, ..)| addr.mode() == tempeh_config::addr::Mode::Managed);
+        let objects = managed.flat_map(|(addr, _, instance)| {
+            instance.objects().map(move |(key, _)| ObjectAddr { instance: addr.clone(), deposed: key.cloned() })
+        });
+        let objects: Vec<_> = objects.collect();
+        if !objects.is_empty() {
             diagnostics.push(rescue(left).unwrap_or_else(|error| error));
         }
-        diagnostics
+        (diagnostics, objects)
     }
 }
 

@@ -1,13 +1,16 @@
 //! How tests came out, as text or as events.
 
 use serde_json::json;
-use tempeh_config::testing::TestFile;
+use tempeh_config::Config;
+use tempeh_config::testing::{TestFile, TestRun};
 use tempeh_engine::Providers;
-use tempeh_plan::Plan;
-use tempeh_render::{Ink, printable, stream};
-use tempeh_state::State;
-use tempeh_syntax::Diagnostics;
+use tempeh_plan::{Plan, Schemas};
+use tempeh_render::{Ink, plan, printable, state, stream};
+use tempeh_state::{ObjectAddr, State};
+use tempeh_syntax::{Diagnostic, Diagnostics};
+use tempeh_workdir::Bulky;
 
+use crate::Outcome;
 use crate::context::Context;
 
 /// Ordered so that the greatest of several sums them up.
@@ -27,7 +30,7 @@ pub(super) struct Verdict {
 }
 
 pub(super) enum Shown {
-    Plan(Box<Plan>),
+    Plan(Box<Plan>, Bulky<Config>),
     State(State),
 }
 
@@ -60,11 +63,9 @@ impl Report {
         context.ui.show_diagnostics();
         let report = Self { context, counts: [0; 4], worst: Status::Pass };
         let runs = |file: &TestFile| (file.name.clone(), file.runs.iter().map(|run| run.name.as_str()).collect());
-        let message = format!(
-            "Found {} files and {} run blocks",
-            files.len(),
-            files.iter().map(|it| it.runs.len()).sum::<usize>()
-        );
+        let count = |number: usize, noun| format!("{number} {noun}{}", if number == 1 { "" } else { "s" });
+        let run_count = files.iter().map(|file| file.runs.len()).sum();
+        let message = format!("Found {} and {}", count(files.len(), "file"), count(run_count, "run block"));
         if context.args.has("json") {
             report.tell(&message, "test_abstract", serde_json::Value::Object(files.iter().map(runs).collect()), &[]);
         }
@@ -76,31 +77,47 @@ impl Report {
         let status = verdicts.iter().map(|verdict| verdict.status).fold(Status::Pass, Ord::max);
         self.worst = self.worst.max(status);
         let line = format!("{}... {}", printable(path), self.paint(status.word()));
-        self.tell(&line, "test_file", json!({"path": path, "status": status.name()}), &[("@testfile", json!(path))]);
+        self.tell(&line, "test_file", json!({"path": path, "status": status.name()}), &[("@testfile", path)]);
         for (run, Verdict { status, diagnostics, shown }) in file.runs.iter().zip(verdicts) {
             self.counts[*status as usize] += 1;
-            let line = format!("  run {:?}... {}", run.name.as_str(), self.paint(status.word()));
-            let place = [("@testfile", json!(path)), ("@testrun", json!(run.name.as_str()))];
-            self.tell(
-                &line,
-                "test_run",
-                json!({"path": path, "run": run.name.as_str(), "status": status.name()}),
-                &place,
-            );
-            let schemas =
-                || providers.sources().filter_map(|it| Some((it.clone(), providers.schema(it).ok()?))).collect();
-            let printed = match shown.as_ref().filter(|_| self.context.args.has("verbose")) {
-                Some(Shown::Plan(plan)) => ui.plan(plan),
-                Some(Shown::State(state)) => ui.state(state, &schemas(), self.context.args.has("json")),
-                None => Ok(()),
-            };
-            ui.show_now(diagnostics);
-            ui.show_now(&printed.err().unwrap_or_default());
+            let (name, place) = (run.name.as_str(), place(file, run));
+            let keyword = if self.context.args.has("json") { "" } else { "run " };
+            let line = format!("  {keyword}{name:?}... {}", self.paint(status.word()));
+            self.tell(&line, "test_run", json!({"path": path, "run": name, "status": status.name()}), &place);
+            let shown = shown.as_ref().filter(|_| self.context.args.has("verbose"));
+            let unprinted = shown.and_then(|shown| self.show(shown, providers, &place).err());
+            ui.show_labelled(diagnostics, &place);
+            ui.show_labelled(&unprinted.unwrap_or_default(), &place);
         }
     }
 
-    pub(super) fn clean_up(&mut self, errors: &Diagnostics) {
-        self.context.ui.show_now(errors);
+    fn show(&self, shown: &Shown, providers: &Providers, place: &[(&str, &str)]) -> Outcome<()> {
+        let schemas: Schemas =
+            providers.sources().filter_map(|it| Some((it.clone(), providers.schema(it).ok()?))).collect();
+        let (mut document, schema_of) = (Vec::new(), |source: &_| schemas.get(source).cloned());
+        let (noun, written) = match (shown, self.context.args.has("json")) {
+            (Shown::Plan(plan, _), false) => return self.context.ui.plan(plan),
+            (Shown::State(state), false) => return self.context.ui.state(state, &schemas, false),
+            (Shown::Plan(plan, config), true) => ("plan", plan::json(&mut document, plan, config, &schema_of)),
+            (Shown::State(state), true) => ("state", state::json(&mut document, state, &schema_of)),
+        };
+        written.map_err(Diagnostic::from)?;
+        let document = serde_json::from_slice(&document).unwrap_or_default();
+        self.tell(&format!("The run's {noun}"), &format!("test_{noun}"), document, place);
+        Ok(())
+    }
+
+    /// `run` is the last that applied the state.
+    pub(super) fn clean_up(&mut self, file: &TestFile, run: &TestRun, errors: &Diagnostics, left: &[ObjectAddr]) {
+        if !left.is_empty() && self.context.args.has("json") {
+            let describe = |addr: &ObjectAddr| match &addr.deposed {
+                Some(key) => json!({"instance": addr.instance.to_string(), "deposed_key": key.to_string()}),
+                None => json!({"instance": addr.instance.to_string()}),
+            };
+            let data = json!({"failed_resources": left.iter().map(describe).collect::<Vec<_>>()});
+            self.event("error", "Test objects were left behind", "test_cleanup", data, &place(file, run));
+        }
+        self.context.ui.show_labelled(errors, &place(file, run));
         if errors.has_errors() {
             self.worst = Status::Error;
         }
@@ -128,11 +145,20 @@ impl Report {
         if self.context.args.has("json") { word.into() } else { self.context.ui.style.paint(ink, word) }
     }
 
-    fn tell(&self, line: &str, kind: &str, data: serde_json::Value, place: &[(&str, serde_json::Value)]) {
+    fn tell(&self, line: &str, kind: &str, data: serde_json::Value, place: &[(&str, &str)]) {
         if self.context.args.has("json") {
-            self.context.ui.print(stream::event("info", line, kind, &[place, &[(kind, data)]].concat()));
+            self.event("info", line, kind, data, place);
         } else {
             self.context.ui.say(line);
         }
     }
+
+    fn event(&self, level: &str, line: &str, kind: &str, data: serde_json::Value, place: &[(&str, &str)]) {
+        let fields: Vec<_> = place.iter().map(|&(name, text)| (name, text.into())).chain([(kind, data)]).collect();
+        self.context.ui.print(stream::event(level, line, kind, &fields));
+    }
+}
+
+fn place<'a>(file: &'a TestFile, run: &'a TestRun) -> [(&'static str, &'a str); 2] {
+    [("@testfile", &file.name), ("@testrun", &run.name)]
 }

@@ -1,0 +1,102 @@
+//! Finding the test files, and the modules that their runs name.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use tempeh_config::addr::ModulePath;
+use tempeh_config::testing::{TestFile, TestModule, load_tests};
+use tempeh_config::{Config, ModuleLocator, ModuleRequest};
+use tempeh_install::{ModuleInstaller, ModuleManifest, Requirements};
+use tempeh_syntax::Diagnostic;
+use tempeh_workdir::Bulky;
+
+use crate::context::Context;
+use crate::{Outcome, installing, modules, variables};
+
+/// What to do about a module that is not installed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Missing {
+    Fail,
+    Install,
+}
+
+pub(crate) struct Suite {
+    pub(crate) files: Vec<TestFile>,
+    /// By source and version.
+    subjects: BTreeMap<(String, Option<String>), Bulky<Config>>,
+}
+
+impl Suite {
+    pub(crate) fn load(context: &Context, missing: Missing) -> Outcome<Self> {
+        let (base, tests) = (&context.environment.working_dir, super::folder(context));
+        let files = context.ui.gather(|diagnostics| Some(load_tests(context.sources, base, tests, diagnostics)))?;
+        let load_tree = if missing == Missing::Install { modules::install } else { modules::load_from };
+        let mut subjects = BTreeMap::new();
+        for module in files.iter().flat_map(|file| &file.runs).filter_map(|run| run.module.as_ref()) {
+            if let std::collections::btree_map::Entry::Vacant(entry) = subjects.entry(key(module)) {
+                let (inputs, folder) = (variables::given(context)?, locate(context, module, missing)?);
+                let root = modules::load_root(context, &inputs, &folder)?;
+                entry.insert(load_tree(context, &inputs, root, &modules::data_dir_for_test(context, Some(&folder)))?);
+            }
+        }
+        Ok(Self { files, subjects })
+    }
+
+    pub(crate) fn subject(&self, module: &TestModule) -> &Config {
+        &self.subjects[&key(module)]
+    }
+
+    /// The providers that the root module, the files and their modules need.
+    pub(crate) fn requirements(&self, root: &Config) -> Requirements {
+        let mut all = root.requirements();
+        let more = self.subjects.values().map(|subject| subject.requirements());
+        for (source, constraints) in
+            more.chain(self.files.iter().map(|file| self.own_requirements(file, root))).flatten()
+        {
+            all.entry(source).or_default().add(&constraints);
+        }
+        all
+    }
+
+    /// Those that a file configures. A name means what the root module says, or else what one of the file's modules does.
+    pub(crate) fn own_requirements(&self, file: &TestFile, root: &Config) -> Requirements {
+        let subjects = || file.runs.iter().filter_map(|run| Some(self.subject(run.module.as_ref()?)));
+        let source = |name: &tempeh_syntax::Name| {
+            let mut modules = [root].into_iter().chain(subjects()).map(Config::root);
+            modules.find(|it| it.required_providers.contains_key(name)).unwrap_or(root.root()).provider_source(name)
+        };
+        let real = file.providers.keys().filter(|name| !file.mocks.contains_key(name));
+        real.map(|name| (source(&name.local), tempeh_config::version::Constraints::default())).collect()
+    }
+}
+
+fn key(module: &TestModule) -> (String, Option<String>) {
+    (module.source.clone(), module.version.clone())
+}
+
+/// One that is downloaded has a data folder to itself, where it counts as `module.test`.
+fn locate(context: &Context, module: &TestModule, missing: Missing) -> Outcome<PathBuf> {
+    let TestModule { source, version, span, .. } = module;
+    if module.is_local {
+        return Ok(source.into());
+    }
+    let name = format!("{source} {}", version.as_deref().unwrap_or_default());
+    let (data_dir, path) =
+        (modules::data_dir_for_test(context, Some(Path::new(&name))), ModulePath::root().child("test".into()));
+    let request = ModuleRequest { path: &path, source, version: version.as_deref(), span: *span };
+    if missing == Missing::Install && context.args.allows("get") {
+        let (upgrade, report) =
+            (context.args.has("upgrade") || context.args.has("update"), installing::reporter(context.ui));
+        let installer = ModuleInstaller::new(context.cli_config()?, &data_dir, upgrade, &report)?;
+        let folder = installer.locate(&request)?;
+        installer.into_manifest().write(&data_dir)?;
+        return Ok(folder);
+    }
+    let absent = || Diagnostic::error("Module not installed", "Run \"tempeh init\" to download it.").at(*span).into();
+    let manifest = ModuleManifest::read(&data_dir)?;
+    manifest
+        .get(&path)
+        .filter(|record| record.satisfies(&request, Path::new("")))
+        .map(|record| record.dir.clone())
+        .ok_or_else(absent)
+}
