@@ -5,7 +5,7 @@ use std::path::{self, Path, PathBuf};
 
 use tempeh_config::addr::ProviderSource;
 use tempeh_config::version::{Constraints, Version};
-use tempeh_syntax::{Diagnostic, Diagnostics, SourceMap};
+use tempeh_syntax::{Diagnostic, SourceMap};
 
 use crate::checksum::Checksums;
 use crate::files::{cannot, names_in};
@@ -55,16 +55,6 @@ impl<'a> Providers<'a> {
 
     pub fn lock_file(&self) -> &LockFile {
         &self.lock_file
-    }
-
-    /// Finds each required provider but the built-in and unmanaged ones, as [`Self::find`] does.
-    pub fn find_all(&self, requirements: &Requirements) -> Result<BTreeMap<ProviderSource, Installed>, Diagnostics> {
-        let mut diagnostics = Diagnostics::new();
-        let managed = requirements.iter().filter(|(source, _)| self.manages(source));
-        let found =
-            managed.filter_map(|(source, wanted)| Some((source.clone(), diagnostics.ok(self.find(source, wanted))?)));
-        let found = found.collect();
-        diagnostics.into_result(found)
     }
 
     /// Finds a provider, and checks it against the lock file and that against the constraints.

@@ -16,6 +16,9 @@ pub(super) const DISPLAY: &[Flag] = &[
     ),
 ];
 
+pub(super) const OF_PLANS: &[&[Flag]] =
+    &[PLANNING, REVIEW, SELECTION, VARIABLES, PARALLELISM, LOCKING, INPUT, JSON, SHOW_SENSITIVE, STATE, STATE_OUT];
+
 pub(crate) const VARIABLES: &[Flag] = &[
     Flag::text("var", "NAME=VALUE", "Set a variable of the root module. Repeatable."),
     Flag::text("var-file", "FILE", "Set variables from a file. Repeatable."),
@@ -60,7 +63,7 @@ pub(crate) const SELECTION: &[Flag] = &[
     Flag::text("exclude-glob", "PATTERN", "As -exclude, for all that matches a pattern with * and ?."),
 ];
 
-pub(crate) const REVIEW: &[Flag] = &[
+const REVIEW: &[Flag] = &[
     Flag::switch("summary", "Show a line for each change instead of its diff."),
     Flag::switch("explain", "After the plan, trace each change back to its origin."),
     Flag::text("forbid", "KINDS", "Fail if the plan would create, update, replace, destroy, forget or import."),

@@ -15,7 +15,8 @@ pub(crate) struct Command {
     pub(crate) summary: &'static str,
     /// As help shows them. `[A]` may be left out, and `A...` repeated.
     pub(crate) operands: &'static str,
-    pub(crate) flags: &'static [&'static [Flag]],
+    flags: &'static [&'static [Flag]],
+    shared_flags: &'static [&'static [Flag]],
     pub(crate) output: Output,
     pub(crate) run: fn(&'static Context) -> Outcome,
 }
@@ -53,7 +54,7 @@ impl Command {
     pub(crate) const UNPARSED: &str = "[...]";
 
     pub(crate) const fn new(name: &'static str, summary: &'static str, run: fn(&'static Context) -> Outcome) -> Self {
-        Self { name, aliases: &[], summary, operands: "", flags: &[], output: Output::Report, run }
+        Self { name, aliases: &[], summary, operands: "", flags: &[], shared_flags: &[], output: Output::Report, run }
     }
 
     pub(crate) const fn aliases(self, aliases: &'static [&'static str]) -> Self {
@@ -68,12 +69,17 @@ impl Command {
         Self { flags, ..self }
     }
 
+    /// Adds the flags of a command that plans and shows its plan.
+    pub(crate) const fn plans(self) -> Self {
+        Self { shared_flags: flags::OF_PLANS, ..self }
+    }
+
     pub(crate) const fn output(self, output: Output) -> Self {
         Self { output, ..self }
     }
 
     pub(super) fn all_flags(&self) -> impl Iterator<Item = &'static Flag> {
-        self.flags.iter().copied().flatten().chain(flags::DISPLAY)
+        self.flags.iter().chain(self.shared_flags).copied().flatten().chain(flags::DISPLAY)
     }
 
     pub(super) fn flag(&self, name: &str) -> Result<&'static Flag, Diagnostic> {

@@ -8,7 +8,7 @@ use tempeh_state::State;
 use tempeh_syntax::Diagnostic;
 use tempeh_workdir::operations::{APPLYING, check_fresh};
 
-use crate::args::{Command, Flag, Output, flags, usage};
+use crate::args::{Command, Flag, Output, usage};
 use crate::backend::Settings;
 use crate::context::Context;
 use crate::forbid::Forbidden;
@@ -20,28 +20,18 @@ use crate::{Outcome, fail, keep, modules, planning, variables};
 pub(super) const APPLY: Command = Command::new("apply", "Plan and make the changes, or carry out a saved plan.", apply)
     .operands("[PLAN]")
     .flags(FLAGS)
+    .plans()
     .output(Output::Events);
 
-pub(super) const DESTROY: Command =
-    Command::new("destroy", "Destroy everything, as apply -destroy does.", destroy).flags(FLAGS).output(Output::Events);
+pub(super) const DESTROY: Command = Command::new("destroy", "Destroy everything, as apply -destroy does.", destroy)
+    .flags(FLAGS)
+    .plans()
+    .output(Output::Events);
 
-const FLAGS: &[&[Flag]] = &[
-    &[
-        Flag::switch("auto-approve", "Do not ask before making the changes."),
-        Flag::switch("converge", "Plan and apply in rounds, under one lock, until nothing is deferred."),
-    ],
-    flags::REVIEW,
-    flags::PLANNING,
-    flags::SELECTION,
-    flags::VARIABLES,
-    flags::PARALLELISM,
-    flags::LOCKING,
-    flags::INPUT,
-    flags::JSON,
-    flags::SHOW_SENSITIVE,
-    flags::STATE,
-    flags::STATE_OUT,
-];
+const FLAGS: &[&[Flag]] = &[&[
+    Flag::switch("auto-approve", "Do not ask before making the changes."),
+    Flag::switch("converge", "Plan and apply in rounds, under one lock, until nothing is deferred."),
+]];
 
 fn apply(context: &'static Context) -> Outcome {
     let options = planning::options(context)?;

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use tempeh_engine::Refresh;
 use tempeh_plan::{Plan, SavedPlan};
 
-use crate::args::{Command, Flag, Output, flags};
+use crate::args::{Command, Flag, Output};
 use crate::context::{Context, variable};
 use crate::forbid::Forbidden;
 use crate::run::{Purpose, Run};
@@ -14,25 +14,13 @@ use crate::ui::product;
 use crate::{Outcome, cannot, fail, keep, planning};
 
 pub(super) const COMMAND: Command = Command::new("plan", "Show what would change.", run)
-    .flags(&[
-        &[
-            Flag::text("out", "FILE", "Save the plan, for apply."),
-            Flag::switch("detailed-exitcode", "Exit with 2 if there are changes."),
-            Flag::text("generate-config-out", "FILE", "Write resource blocks for the imports that lack them."),
-            Flag::text("generate-moved-out", "FILE", "Write moved blocks for the objects that look renamed."),
-        ],
-        flags::PLANNING,
-        flags::REVIEW,
-        flags::SELECTION,
-        flags::VARIABLES,
-        flags::PARALLELISM,
-        flags::LOCKING,
-        flags::INPUT,
-        flags::JSON,
-        flags::SHOW_SENSITIVE,
-        flags::STATE,
-        flags::STATE_OUT,
-    ])
+    .flags(&[&[
+        Flag::text("out", "FILE", "Save the plan, for apply."),
+        Flag::switch("detailed-exitcode", "Exit with 2 if there are changes."),
+        Flag::text("generate-config-out", "FILE", "Write resource blocks for the imports that lack them."),
+        Flag::text("generate-moved-out", "FILE", "Write moved blocks for the objects that look renamed."),
+    ]])
+    .plans()
     .output(Output::Events);
 
 pub(super) const OPERATION: &str = "OperationTypePlan";
