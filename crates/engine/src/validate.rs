@@ -1,6 +1,7 @@
 //! Checking a configuration by itself, for any inputs and any state.
 
 use tempeh_config::addr::{InstanceKey, ResourceAddr};
+use tempeh_platform::bulky::Bulky;
 use tempeh_state::State;
 use tempeh_syntax::Diagnostics;
 use tempeh_value::Value;
@@ -17,7 +18,7 @@ impl Engine<'_> {
         if let Some(graph) =
             Graph::build(self, &state, &Selector::default(), Purpose::Plan { generate: true }, diagnostics)
         {
-            self.validate_graph(&graph, diagnostics);
+            self.validate_graph(&Bulky::from(graph), diagnostics);
         }
     }
 

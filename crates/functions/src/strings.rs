@@ -1,7 +1,7 @@
 //! Strings. Lengths and offsets count grapheme clusters.
 
 use tempeh_value::text::graphemes;
-use tempeh_value::{EcoString, Type, Value};
+use tempeh_value::{Type, Value};
 
 use crate::call::{Call, Result, check_size, refuse};
 use crate::function::{list, number, string};
@@ -12,8 +12,8 @@ pub(crate) fn functions() -> Vec<Function> {
     let binary = |name, second, returns, body| Function::new(name, [string("str"), string(second)], returns, body);
     vec![
         unary("chomp", |call| Ok(call.str(0).trim_end_matches(['\r', '\n']).into())),
-        unary("lower", |call| Ok(recase(call.str(0), EcoString::to_ascii_lowercase, lower))),
-        unary("upper", |call| Ok(recase(call.str(0), EcoString::to_ascii_uppercase, upper))),
+        unary("lower", |call| Ok(recase(call.str(0), str::to_ascii_lowercase, lower))),
+        unary("upper", |call| Ok(recase(call.str(0), str::to_ascii_uppercase, upper))),
         unary("title", |call| Ok(title(call.str(0)).into())),
         unary("strrev", |call| {
             Ok(graphemes(call.str(0)).collect::<Vec<_>>().into_iter().rev().collect::<String>().into())
@@ -40,8 +40,8 @@ pub(crate) fn functions() -> Vec<Function> {
     ]
 }
 
-fn recase(text: &str, ascii: fn(&EcoString) -> EcoString, character: fn(char) -> char) -> Value {
-    Value::string(if text.is_ascii() { ascii(&text.into()) } else { text.chars().map(character).collect() })
+fn recase(text: &str, ascii: fn(&str) -> String, character: fn(char) -> char) -> Value {
+    Value::from(if text.is_ascii() { ascii(text) } else { text.chars().map(character).collect() })
 }
 
 // Case changes one character into one, whatever its neighbours: `ß` has no capital.

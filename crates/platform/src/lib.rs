@@ -3,6 +3,7 @@
 //! `unix` and `windows` offer the same items, and `unix` documents them. What a system cannot do is an error that
 //! names it.
 
+pub mod bulky;
 pub mod workers;
 
 #[cfg_attr(unix, path = "unix/mod.rs")]

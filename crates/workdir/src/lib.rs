@@ -8,7 +8,6 @@
 
 pub mod addresses;
 pub mod backend;
-mod bulky;
 pub mod encryption;
 pub mod files;
 pub mod modules;
@@ -21,7 +20,8 @@ mod workdir;
 
 use tempeh_syntax::{Diagnostic, Diagnostics};
 
-pub use self::bulky::{Bulky, never_free};
+pub use tempeh_platform::bulky::{Bulky, never_free};
+
 pub use self::runtime::{block_on, runtime};
 pub use self::workdir::{Host, Options, Workdir};
 

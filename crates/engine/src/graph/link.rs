@@ -4,27 +4,39 @@ use tempeh_config::ModuleId;
 use tempeh_config::addr::{InstanceKey, Name, ProviderName, Reference, Referent};
 use tempeh_config::module::{Condition, KeyedPath, Module, Repetition};
 use tempeh_lang::{Decoder, ProviderFunction, visit_provider_functions, visit_variables};
+use tempeh_platform::workers;
 use tempeh_syntax::{Diagnostic, Diagnostics, Expr, Span, Step, StepKind, Traversal, did_you_mean};
 
 use super::{Builder, Edge, Graph, Kind, NodeId, ProviderKey, ResourceNode, Why, static_checks};
 
 pub(super) fn references(builder: &mut Builder<'_, '_>) {
     // A provider's function can add a node for it, which is then linked in its turn.
-    let mut next = 0;
-    while next < builder.graph.len() {
-        let (id, module) = (NodeId(next), builder.graph[NodeId(next)].module);
-        next += 1;
-        let mut linker = Linker::new(&builder.graph, id);
-        linker.link();
-        let Linker { mut edges, functions, diagnostics, .. } = linker;
-        builder.report(id, diagnostics);
-        edges.extend(functions.iter().filter_map(|(module, function)| builder.function_edge(id, *module, function)));
-        builder.graph[id].edges.append(&mut edges);
-        builder.enclose(id, module);
+    let mut first = 0;
+    while first < builder.graph.len() {
+        let (graph, ids) = (&builder.graph, (first..builder.graph.len()).map(NodeId));
+        first = graph.len();
+        for (id, links) in ids.clone().zip(workers::map(ids, 256, |id| Linker::new(graph, id).into_links())) {
+            builder.attach(id, links);
+        }
     }
 }
 
+/// What one node refers to.
+struct Links {
+    edges: Vec<Edge>,
+    functions: Vec<(ModuleId, ProviderFunction)>,
+    diagnostics: Diagnostics,
+}
+
 impl Builder<'_, '_> {
+    fn attach(&mut self, id: NodeId, Links { mut edges, functions, diagnostics }: Links) {
+        self.report(id, diagnostics);
+        edges.extend(functions.iter().filter_map(|(module, function)| self.function_edge(id, *module, function)));
+        edges.splice(..0, std::mem::take(&mut self.graph[id].edges));
+        self.graph[id].edges = edges;
+        self.enclose(id, self.graph[id].module);
+    }
+
     /// Puts a node between its module's entry and exit, and a module between those of its caller.
     fn enclose(&mut self, id: NodeId, module: ModuleId) {
         let graph = &mut self.graph;
@@ -84,6 +96,11 @@ struct Linker<'g, 'a> {
 impl<'g, 'a> Linker<'g, 'a> {
     fn new(graph: &'g Graph<'a>, id: NodeId) -> Self {
         Self { graph, id, edges: Vec::new(), functions: Vec::new(), diagnostics: Diagnostics::new() }
+    }
+
+    fn into_links(mut self) -> Links {
+        self.link();
+        Links { edges: self.edges, functions: self.functions, diagnostics: self.diagnostics }
     }
 
     fn link(&mut self) {

@@ -19,6 +19,7 @@ use resource::ResourcePlan;
 use rustc_hash::FxHashSet;
 use tempeh_config::addr::{InstanceAddr, Mode, Target};
 use tempeh_plan::{Plan, PlanMode, Selection};
+use tempeh_platform::bulky::Bulky;
 use tempeh_state::State;
 use tempeh_syntax::{Diagnostic, Diagnostics, Severity};
 
@@ -113,7 +114,7 @@ impl Engine<'_> {
             PlanMode::Normal => Purpose::Plan { generate: options.generate_config },
             PlanMode::Destroy | PlanMode::RefreshOnly => Purpose::Refresh,
         };
-        let graph = Graph::build(self, &state, &request.selector, purpose, diagnostics)?;
+        let graph = Bulky::from(Graph::build(self, &state, &request.selector, purpose, diagnostics)?);
         if !self.validate_graph(&graph, diagnostics) {
             return None;
         }

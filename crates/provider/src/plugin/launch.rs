@@ -85,6 +85,10 @@ fn command(executable: &Path, working_dir: &Path, name: &str, socket_folder: &Pa
         command.env("TF_LOG_SDK", "off");
         command.env(format!("TF_LOG_PROVIDER_{}", name.to_uppercase().replace('-', "_")), "off");
     }
+    // By default Go collects whenever its heap has doubled, which takes a quarter of a provider's time.
+    if env::var_os("GOGC").is_none() {
+        command.env("GOGC", "300");
+    }
     command
 }
 

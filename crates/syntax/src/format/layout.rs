@@ -53,7 +53,9 @@ impl Layout<'_> {
             let assignment = equals.filter(|&at| nesting(&self.tokens[at..comment]) == 0).unwrap_or(comment);
             Line { start: std::mem::replace(&mut start, ending + 1), assignment, comment, ending }
         };
-        self.tokens.split_inclusive(|token| token.kind == Kind::Newline).map(cut).collect()
+        let mut lines = Vec::with_capacity(self.tokens.len() / 4);
+        lines.extend(self.tokens.split_inclusive(|token| token.kind == Kind::Newline).map(cut));
+        lines
     }
 
     fn space(&mut self, line: &Line, indentation: &mut Indentation) {
@@ -72,9 +74,9 @@ impl Layout<'_> {
     }
 
     /// Starts a cell at one column in each run of lines that have it.
-    fn align(&mut self, lines: &[Line], cell: fn(&Line) -> Range<usize>) {
+    fn align(&mut self, lines: &[Line], cell: impl Fn(&Line) -> Range<usize>) {
         let mut widths = Vec::new();
-        for run in lines.split(|line| cell(line).is_empty()) {
+        for run in lines.split(|line| cell(line).is_empty()).filter(|run| !run.is_empty()) {
             widths.clear();
             widths.extend(run.iter().map(|line| self.width(line.start..cell(line).start)));
             let widest = widths.iter().copied().max().unwrap_or(0);

@@ -27,7 +27,7 @@ fn read_implied(reader: &mut Reader<'_>) -> Result<Value> {
         Token::Null => Value::NULL,
         Token::Bool(value) => value.into(),
         Token::Number(text) => number(text)?,
-        Token::String(text) => Value::string(&*text),
+        Token::String(text) => Value::from(&*text),
         Token::Array => {
             let mut items = Vec::new();
             reader.elements(|reader| read_implied(reader).map(|item| items.push(item)))?;
@@ -63,12 +63,12 @@ impl Decoder {
     fn value(self, reader: &mut Reader<'_>, ty: &Type) -> Result<Value> {
         match (reader.token()?, ty) {
             (Token::Null, _) => Ok(Value::null(ty.clone())),
-            (Token::String(text), Type::String) => Ok(Value::string(&*text)),
+            (Token::String(text), Type::String) => Ok(Value::from(&*text)),
             (Token::Bool(value), Type::Bool) => Ok(value.into()),
             (Token::Number(text), Type::Number) => number(text),
             (Token::Number(text), Type::String) => Ok(text.into()),
             (Token::Bool(value), Type::String) => convert(&value.into(), ty),
-            (Token::String(text), Type::Bool | Type::Number) => convert(&Value::string(&*text), ty),
+            (Token::String(text), Type::Bool | Type::Number) => convert(&Value::from(&*text), ty),
             (Token::Array, Type::List(_) | Type::Set(_) | Type::Tuple(_)) => self.sequence(reader, ty),
             (Token::Object, Type::Map(element)) => self.map(reader, ty, element),
             (Token::Object, Type::Object(object)) => self.object(reader, object),

@@ -58,7 +58,7 @@ impl<'a> Decoder<'a> {
             }
             // Some providers put raw bytes in strings. Refusing them would lose track of the object.
             (Token::Bytes(text), Type::String) => {
-                Ok(str::from_utf8(text).map_or_else(|_| Value::string(&*String::from_utf8_lossy(text)), Value::string))
+                Ok(str::from_utf8(text).map_or_else(|_| Value::from(&*String::from_utf8_lossy(text)), Value::from))
             }
             (Token::Array(2), Type::Dynamic) => {
                 let Token::Bytes(type_json) = self.token()? else { return Err(expected("a type")) };

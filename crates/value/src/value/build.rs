@@ -262,4 +262,12 @@ macro_rules! from_through {
 }
 
 from_through!(Number::from: i32, i64, u32, u64, usize);
-from_through!(Value::string: &str, String, &String, EcoString, &EcoString);
+from_through!(Value::string: EcoString, &EcoString);
+from_through!(copied: &str, String, &String);
+
+/// `EcoString::from` copies a long text a byte at a time.
+fn copied(text: impl AsRef<str>) -> Value {
+    let mut copy = EcoString::with_capacity(text.as_ref().len());
+    copy.push_str(text.as_ref());
+    Value::string(copy)
+}

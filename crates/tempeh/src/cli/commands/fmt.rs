@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use similar::TextDiff;
 use tempeh_config::clean_path;
 use tempeh_platform::workers;
-use tempeh_syntax::{Diagnostic, Diagnostics, decode_text, format};
+use tempeh_syntax::{Diagnostic, Diagnostics, Source, decode_text, format};
 
 use crate::args::{Command, Flag, Output, usage};
 use crate::context::Context;
@@ -57,7 +57,7 @@ fn paths(context: &Context, diagnostics: &mut Diagnostics) -> Vec<PathBuf> {
     for path in context.args.operands.iter().map(String::as_str).chain(default).map(Path::new) {
         match diagnostics.ok(path.metadata().map_err(cannot("read", path))) {
             Some(target) if target.is_dir() => {
-                diagnostics.extend(add_folder(path, context.args.has("recursive"), &mut found).err());
+                found.extend(diagnostics.ok(files_in(path, context.args.has("recursive"))).into_iter().flatten());
             }
             Some(_) if is_formattable(path) => found.push(path.into()),
             Some(_) => diagnostics.push(usage(format!("{} does not end in {}.", path.display(), ENDINGS.join(", ")))),
@@ -67,19 +67,20 @@ fn paths(context: &Context, diagnostics: &mut Diagnostics) -> Vec<PathBuf> {
     found
 }
 
-fn add_folder(folder: &Path, is_recursive: bool, found: &mut Vec<PathBuf>) -> Result<(), Diagnostic> {
+fn files_in(folder: &Path, is_recursive: bool) -> Result<Vec<PathBuf>, Diagnostic> {
+    /// No thread is handed fewer entries.
+    const FEW: usize = 8;
     let mut entries =
         fs::read_dir(folder).and_then(Iterator::collect::<Result<Vec<_>, _>>).map_err(cannot("read", folder))?;
     entries.retain(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
     entries.sort_by_cached_key(fs::DirEntry::file_name);
-    for entry in entries {
-        match entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-            true if is_recursive => add_folder(&entry.path(), is_recursive, found)?,
-            false if is_formattable(&entry.path()) => found.push(entry.path()),
-            _ => {}
-        }
-    }
-    Ok(())
+    let found =
+        workers::map(entries, FEW, |entry| match (entry.file_type().is_ok_and(|it| it.is_dir()), entry.path()) {
+            (true, path) if is_recursive => files_in(&path, is_recursive),
+            (false, path) if is_formattable(&path) => Ok(vec![path]),
+            _ => Ok(Vec::new()),
+        });
+    Ok(found.into_iter().collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect())
 }
 
 fn is_formattable(path: &Path) -> bool {
@@ -117,8 +118,10 @@ fn format_input(context: &Context) -> Outcome<Formatted> {
 }
 
 fn both_texts(context: &Context, name: &str, bytes: Vec<u8>) -> Outcome<(String, String)> {
-    let before = String::from_utf8_lossy(&bytes).into_owned();
-    Ok((before, format(&context.sources.add(name, decode_text(context.sources, name, bytes)?))?))
+    let before = str::from_utf8(&bytes).map_or_else(|_| String::from_utf8_lossy(&bytes).into_owned(), str::to_owned);
+    let source = Source::detached(decode_text(context.sources, name, bytes)?);
+    // Only a file with errors is kept, for them to point into.
+    Ok((before, format(&source).or_else(|_| format(&context.sources.add(name, source.text)))?))
 }
 
 fn diff(name: &str, before: &str, after: &str) -> String {
