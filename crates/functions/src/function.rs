@@ -174,7 +174,7 @@ impl Function {
             return refuse(self.params.len(), format!("too many arguments; the function takes {}", self.params.len()));
         }
         for (index, (arg, param)) in args.iter_mut().zip(self.all_params()).enumerate() {
-            if !param.ty.is_dynamic() {
+            if !(param.ty.is_dynamic() || arg.depth() == 0 && *arg.ty() == param.ty) {
                 *arg = convert(arg, &param.ty).or_else(|error| refuse(index, error.to_string()))?;
             }
         }

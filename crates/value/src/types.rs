@@ -343,7 +343,12 @@ pub(crate) fn same_keys(left: &Keys, right: &Keys) -> bool {
     Arc::ptr_eq(left, right) || left == right
 }
 
+#[inline]
 pub(crate) fn find_key(keys: &[EcoString], name: &str) -> Option<usize> {
+    // Most keys differ in length, which is quicker to compare than their order.
+    if keys.len() <= 8 {
+        return keys.iter().position(|key| key.as_str() == name);
+    }
     keys.binary_search_by(|key| key.as_str().cmp(name)).ok()
 }
 

@@ -16,6 +16,15 @@ fn plain_child<'v>(value: &'v Value, step: &StepKind) -> Option<&'v Value> {
     }
 }
 
+/// Where all the steps lead, if each is plain. This clones nothing on the way, so threads share no counter.
+#[inline]
+pub(super) fn plain_descendant(value: &Value, steps: &[Step]) -> Option<Value> {
+    let descend =
+        |(value, marks): (_, Marks), step: &Step| Some((plain_child(value, &step.kind)?, marks | value.marks()));
+    let (reached, marks) = steps.iter().try_fold((value, Marks::NONE), descend)?;
+    Some(reached.clone().with_marks(marks))
+}
+
 impl Evaluator<'_> {
     pub(super) fn steps(&mut self, mut value: Value, mut steps: &[Step], expr: &Expr) -> Value {
         while !steps.is_empty() {

@@ -108,7 +108,8 @@ impl Evaluator<'_> {
 
     /// Describes as much of a traversal as can be followed.
     fn describe_reference(&mut self, traversal: &Traversal, expr: &Expr) -> Option<(String, String)> {
-        let (mut value, mut used) = self.root_of(traversal).ok()?;
+        let local = self.local(&traversal.root).map(|value| (value.clone(), 0));
+        let (mut value, mut used) = local.or_else(|| self.scope.resolve(traversal).ok())?;
         while let Some(step) = traversal.steps.get(used..=used)
             && let (next, true) = self.attempt(|evaluator| evaluator.steps(value.clone(), step, expr))
         {

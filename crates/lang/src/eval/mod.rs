@@ -19,6 +19,7 @@ use tempeh_value::{Marks, Number, Type, Value, convert};
 
 pub(crate) use collection::{is_iterable, key_at};
 
+use self::access::plain_descendant;
 use crate::{EmptyScope, Scope};
 
 /// With sharing, a few lines can describe a value that nothing could ever go through.
@@ -144,7 +145,13 @@ impl<'a> Evaluator<'a> {
     }
 
     fn traversal(&mut self, traversal: &Traversal, expr: &Expr) -> Value {
-        match self.root_of(traversal) {
+        if let Some(local) = self.local(&traversal.root) {
+            return match plain_descendant(local, &traversal.steps) {
+                Some(value) => value,
+                None => self.steps(local.clone(), &traversal.steps, expr),
+            };
+        }
+        match self.scope.resolve(traversal) {
             Ok((root, used)) => self.steps(root, traversal.steps.get(used..).unwrap_or_default(), expr),
             Err(errors) => {
                 for error in errors {
@@ -158,11 +165,8 @@ impl<'a> Evaluator<'a> {
         }
     }
 
-    fn root_of(&self, traversal: &Traversal) -> Result<(Value, usize), Diagnostics> {
-        match self.locals.iter().rfind(|(name, _)| *name == traversal.root) {
-            Some((_, value)) => Ok((value.clone(), 0)),
-            None => self.scope.resolve(traversal),
-        }
+    fn local(&self, root: &Name) -> Option<&Value> {
+        self.locals.iter().rfind(|(name, _)| name == root).map(|(_, value)| value)
     }
 
     /// Runs `body` with more locals, which were taken from inside a value with the given marks.

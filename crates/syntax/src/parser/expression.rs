@@ -39,10 +39,12 @@ impl ForClause {
 
 impl Parser<'_> {
     pub(super) fn expression(&mut self) -> Parsed<Expr> {
-        let condition = self.binary(0)?;
-        if !self.eat(Kind::Question) {
-            return Ok(condition);
-        }
+        // Here and below, a result that stands as it is is not unpacked: that would copy it.
+        let first = self.binary(0);
+        if first.is_ok() && self.eat(Kind::Question) { self.conditional(first?) } else { first }
+    }
+
+    fn conditional(&mut self, condition: Expr) -> Parsed<Expr> {
         self.nested(self.skip_newlines, |parser| {
             let then = parser.expression()?;
             let detail = "A conditional needs a colon here, then its result for false.";
@@ -54,7 +56,15 @@ impl Parser<'_> {
     }
 
     fn binary(&mut self, weakest: u8) -> Parsed<Expr> {
-        let mut first = self.operand()?;
+        let first = self.operand();
+        if first.is_ok() && matches!(self.peek().kind, Kind::Operator(_)) {
+            self.operators(first?, weakest)
+        } else {
+            first
+        }
+    }
+
+    fn operators(&mut self, mut first: Expr, weakest: u8) -> Parsed<Expr> {
         while let Kind::Operator(op) = self.peek().kind
             && precedence(op) >= weakest
         {
@@ -74,8 +84,12 @@ impl Parser<'_> {
     }
 
     fn operand(&mut self) -> Parsed<Expr> {
-        let term = self.term()?;
-        if matches!(self.peek().kind, Kind::Dot | Kind::OpenBracket) { self.postfix(term) } else { Ok(term) }
+        let term = self.term();
+        if term.is_ok() && matches!(self.peek().kind, Kind::Dot | Kind::OpenBracket) {
+            self.postfix(term?)
+        } else {
+            term
+        }
     }
 
     fn term(&mut self) -> Parsed<Expr> {
