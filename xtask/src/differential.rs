@@ -1,44 +1,65 @@
 //! Random sequences of edits, played by tempeh and by OpenTofu.
 
 use std::env;
+use std::path::{PathBuf, absolute};
 
-use tempeh_sequences::{Engine, Verdict};
+use tempeh_sequences::{Engine, Reference, Verdict};
 
 use crate::{Result, USAGE, build, lab};
 
+#[derive(Default)]
+struct Options {
+    sequences: u64,
+    first: u64,
+    is_alone: bool,
+    /// It takes dozens of runs for each failure.
+    shrinks: bool,
+    tempeh: Option<PathBuf>,
+    recordings: Option<PathBuf>,
+}
+
+impl Options {
+    fn parse(arguments: &[String]) -> Result<Self> {
+        let mut options = Self { sequences: 20, ..Self::default() };
+        let mut arguments = arguments.iter();
+        while let Some(flag) = arguments.next() {
+            let mut value = || arguments.next().ok_or(USAGE);
+            match flag.as_str() {
+                "--sequences" => options.sequences = value()?.parse()?,
+                "--seed" => options.first = value()?.parse()?,
+                "--alone" => options.is_alone = true,
+                "--shrink" => options.shrinks = true,
+                "--tempeh" => options.tempeh = Some(absolute(value()?)?),
+                "--recordings" => options.recordings = Some(value()?.into()),
+                _ => return Err(USAGE.into()),
+            }
+        }
+        Ok(options)
+    }
+}
+
 #[expect(clippy::print_stdout, reason = "the findings are the task's result")]
 pub(crate) fn differential(arguments: &[String]) -> Result<()> {
-    let (mut sequences, mut first, mut is_alone) = (20, 0, false);
-    let mut arguments = arguments.iter();
-    while let Some(flag) = arguments.next() {
-        match flag.as_str() {
-            "--sequences" => sequences = arguments.next().ok_or(USAGE)?.parse::<u64>()?,
-            "--seed" => first = arguments.next().ok_or(USAGE)?.parse::<u64>()?,
-            "--alone" => is_alone = true,
-            _ => return Err(USAGE.into()),
-        }
-    }
+    let Options { sequences, first, is_alone, shrinks, tempeh, recordings } = Options::parse(arguments)?;
     let (xtask, mirror) = (env::current_exe()?, tempfile::tempdir()?);
     let cli_config = tempeh_test_provider::install(mirror.path(), &xtask)?;
     let engine = |executable| Engine { executable, cli_config: cli_config.clone() };
-    let tempeh = engine(build("dev")?);
-    let tofu = if is_alone { None } else { Some(engine(lab::install()?.tofu)) };
+    let tempeh = engine(tempeh.map_or_else(|| build("dev"), Ok)?);
+    let tofu = if is_alone { None } else { Some(Reference { engine: engine(lab::install()?.tofu), recordings }) };
     let (mut failed, mut cut_short) = (0, 0);
     for seed in first..first.saturating_add(sequences) {
-        // Shrinking takes dozens of runs, and later findings often have the same cause.
         let verdict = match &tofu {
-            Some(tofu) => tempeh_sequences::compare(&tempeh, tofu, seed, failed == 0)?,
-            None => tempeh_sequences::check(&tempeh, seed, failed == 0)?,
+            Some(tofu) => tempeh_sequences::compare(&tempeh, tofu, seed, shrinks)?,
+            None => tempeh_sequences::check(&tempeh, seed, shrinks)?,
         };
-        let first_line = |text: &str| text.lines().next().unwrap_or_default().to_owned();
         match verdict {
             Verdict::Passed => {}
             Verdict::ReferenceErred(breach) => {
-                println!("seed {seed}: agreed until OpenTofu erred: {}", first_line(&breach));
+                println!("seed {seed}: agreed until OpenTofu erred: {}", breach.lines().next().unwrap_or_default());
                 cut_short += 1;
             }
             Verdict::Failed(finding) => {
-                println!("seed {seed}: {}", if failed == 0 { finding } else { first_line(&finding) });
+                println!("seed {seed}: {finding}");
                 failed += 1;
             }
         }

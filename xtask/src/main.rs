@@ -19,8 +19,9 @@ const USAGE: &str = "usage: cargo xtask interop [FILTER]
     Installs OpenTofu and real providers, and plays the scenarios that need them: alone, and in turns with OpenTofu.
     Also installs PostgreSQL and cloud emulators (with python3 and npm), and tests the backends on them;
     and Terragrunt, tftest and checkov, which drive tempeh or read its plans.
-usage: cargo xtask differential [--sequences N] [--seed FIRST] [--alone]
+usage: cargo xtask differential [--sequences N] [--seed FIRST] [--alone] [--shrink] [--tempeh PATH] [--recordings FOLDER]
     Plays random sequences of edits, 20 by default, and compares plans and states with OpenTofu's unless --alone.
+    --shrink makes each failure small. OpenTofu's answers are kept in --recordings, and used again.
 usage: cargo xtask page
     Lints and type-checks the script of the HTML page, and tests the page in Chromium.
 usage: cargo xtask platforms

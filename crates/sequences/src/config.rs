@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-#[derive(Clone, Default, PartialEq)]
+#[derive(Clone, Default, Hash, PartialEq)]
 pub(crate) struct Module {
     /// Links to anything but an earlier item are not written.
     pub(crate) items: Vec<Item>,
@@ -10,7 +10,7 @@ pub(crate) struct Module {
     pub(crate) refactorings: Vec<String>,
 }
 
-#[derive(Clone, PartialEq)]
+#[derive(Clone, Hash, PartialEq)]
 pub(crate) struct Item {
     /// Stays the same through moves.
     pub(crate) number: u32,
@@ -22,14 +22,14 @@ pub(crate) struct Item {
     pub(crate) kind: Kind,
 }
 
-#[derive(Clone, PartialEq)]
+#[derive(Clone, Hash, PartialEq)]
 pub(crate) enum Kind {
     Thing(Thing),
     Data,
     Call(Module),
 }
 
-#[derive(Clone, Default, PartialEq)]
+#[derive(Clone, Default, Hash, PartialEq)]
 pub(crate) struct Thing {
     pub(crate) key: u32,
     pub(crate) value: u32,
@@ -38,7 +38,7 @@ pub(crate) struct Thing {
     pub(crate) ignore_changes: Option<&'static str>,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Hash, PartialEq)]
 pub(crate) enum Repetition {
     Once,
     Count(u32),
@@ -46,7 +46,7 @@ pub(crate) enum Repetition {
     Enabled(bool),
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Hash, PartialEq)]
 pub(crate) enum Link {
     Direct,
     /// To the first instance alone.

@@ -8,7 +8,7 @@ const EDITED_STEPS: usize = 3;
 const MAX_DEPTH: usize = 2;
 
 /// One plan and its apply.
-#[derive(Clone, Default, PartialEq)]
+#[derive(Clone, Default, Hash, PartialEq)]
 pub(crate) struct Step {
     pub(crate) config: Module,
     pub(crate) flags: Vec<String>,
@@ -24,7 +24,7 @@ impl Step {
     }
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Hash, PartialEq)]
 pub(crate) enum Drift {
     Deleted,
     Changed,

@@ -11,11 +11,18 @@ mod shrink;
 mod summary;
 
 use std::io;
+use std::path::PathBuf;
 
 pub use play::Engine;
 
 use crate::generate::Step;
 use crate::play::{Role, Run};
+
+pub struct Reference {
+    pub engine: Engine,
+    /// A folder that keeps what it did with each sequence, so that it plays none twice.
+    pub recordings: Option<PathBuf>,
+}
 
 pub enum Verdict {
     Passed,
@@ -32,13 +39,13 @@ pub fn check(engine: &Engine, seed: u64, shrinks: bool) -> io::Result<Verdict> {
     })
 }
 
-pub fn compare(engine: &Engine, reference: &Engine, seed: u64, shrinks: bool) -> io::Result<Verdict> {
+pub fn compare(engine: &Engine, reference: &Reference, seed: u64, shrinks: bool) -> io::Result<Verdict> {
     investigate(seed, shrinks, |steps| {
         let ours = Run::play(engine, steps, Role::Tested)?;
         if let Some(breach) = &ours.breach {
             return Ok(ours.failed(breach));
         }
-        let theirs = Run::play(reference, steps, Role::Reference)?;
+        let theirs = Run::of_reference(&reference.engine, steps, reference.recordings.as_deref())?;
         Ok(match summary::difference(&theirs.observations, &ours.observations) {
             Some(difference) => ours.failed(&difference),
             None => theirs.breach.map_or(Verdict::Passed, Verdict::ReferenceErred),

@@ -1,10 +1,12 @@
 //! Playing a sequence through an engine.
 
 use std::collections::BTreeSet;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{env, fs, io};
 
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::generate::{Drift, Step};
@@ -26,6 +28,7 @@ pub(crate) enum Role {
     Reference,
 }
 
+#[derive(Deserialize, Serialize)]
 pub(crate) struct Run {
     pub(crate) observations: Vec<Observation>,
     /// The first rule that was broken, at which the run ended.
@@ -45,6 +48,19 @@ struct Player<'a> {
 }
 
 impl Run {
+    /// The reference's run: the one kept in `recordings`, or else a new one, which is kept there.
+    pub(crate) fn of_reference(engine: &Engine, steps: &[Step], recordings: Option<&Path>) -> io::Result<Self> {
+        let Some(folder) = recordings else { return Self::play(engine, steps, Role::Reference) };
+        let path = folder.join(format!("{:016x}.json", BuildHasherDefault::<DefaultHasher>::new().hash_one(steps)));
+        if let Some(run) = fs::read(&path).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok()) {
+            return Ok(run);
+        }
+        let run = Self::play(engine, steps, Role::Reference)?;
+        fs::create_dir_all(folder)?;
+        fs::write(path, serde_json::to_vec(&run)?)?;
+        Ok(run)
+    }
+
     pub(crate) fn play(engine: &Engine, steps: &[Step], role: Role) -> io::Result<Self> {
         let folder = tempfile::tempdir()?;
         let (observations, script, script_files, forgotten) = Default::default();

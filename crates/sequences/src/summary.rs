@@ -2,12 +2,14 @@
 
 use std::collections::BTreeSet;
 
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::rules::list;
 
 const UNORDERED: [&str; 3] = ["dependencies", "replace_paths", "sensitive_attributes"];
 
+#[derive(Deserialize, Serialize)]
 pub(crate) struct Observation {
     what: String,
     facts: BTreeSet<String>,
