@@ -8,7 +8,7 @@ use crate::{Cipher, Error};
 
 const MAGIC: &str = "encrypted journal ";
 const VERSION: &str = "1 ";
-/// Stands for a batch that cannot be decrypted. It fails its checksum, so replay treats it as any torn or damaged line.
+/// Stands for a batch that cannot be decrypted. It fails its checksum, so replay reports it as any damaged line.
 const DAMAGED: &[u8] = b"damaged\n";
 
 impl Cipher {
@@ -25,10 +25,10 @@ impl Cipher {
     pub(crate) fn open_journal(&self, journal: Vec<u8>) -> Result<Vec<u8>, Error> {
         let Some(rest) = journal.strip_prefix(MAGIC.as_bytes()) else { return Ok(self.pass_plain(journal)?.plain) };
         let later = || Error("it has a format that only a later release reads".into());
-        let mut lines = rest.strip_prefix(VERSION.as_bytes()).ok_or_else(later)?.split(|&byte| byte == b'\n');
+        let mut lines = rest.strip_prefix(VERSION.as_bytes()).ok_or_else(later)?.splitn(2, |&byte| byte == b'\n');
         let (key, mut plain) = self.open_envelope(&Envelope::decode(lines.next().unwrap_or_default())?)?;
-        for line in lines.filter(|line| !line.is_empty()) {
-            let records = BASE64_STANDARD.decode(line).ok().and_then(|sealed| key.aes.open(&sealed));
+        let open = |line: &[u8]| key.aes.open(&BASE64_STANDARD.decode(line).ok()?);
+        for records in tempeh_state::journal::lines(lines.next().unwrap_or_default(), open) {
             plain.extend_from_slice(records.as_deref().unwrap_or(DAMAGED));
         }
         Ok(plain)

@@ -122,13 +122,28 @@ struct Fields<'a> {
     object: ObjectFields<'a>,
 }
 
-/// A line that fails its checksum gives `None`.
+/// A damaged line gives `None`. A last line that was cut short gives nothing.
 pub(super) fn entries(journal: &[u8]) -> impl Iterator<Item = Result<Option<Entry>, FormatError>> {
     let mut objects = ObjectReader::default();
-    journal.split(|&byte| byte == b'\n').enumerate().map(move |(index, line)| {
-        let whole = line.split_at_checked(CHECKSUM_WIDTH).filter(|(prefix, json)| *prefix == checksum(json).as_bytes());
-        let entry = whole.map(|(_, json)| read(json, &mut objects)).transpose();
+    lines(journal, checked).enumerate().map(move |(index, json)| {
+        let entry = json.map(|json| read(json, &mut objects)).transpose();
         entry.map_err(|error| error.within(format_args!("line {}", index + 1)))
+    })
+}
+
+fn checked(line: &[u8]) -> Option<&[u8]> {
+    let (prefix, json) = line.split_at_checked(CHECKSUM_WIDTH)?;
+    (prefix == checksum(json).as_bytes()).then_some(json)
+}
+
+/// What `open` makes of each line, which is `None` for a damaged one.
+///
+/// A write that is cut short leaves a line without its end, so only such a line is dropped. One whose end alone is
+/// missing or damaged still counts.
+pub fn lines<'a, T>(bytes: &'a [u8], open: impl Fn(&'a [u8]) -> Option<T>) -> impl Iterator<Item = Option<T>> {
+    bytes.split_inclusive(|&byte| byte == b'\n').filter_map(move |line| match line.split_last()? {
+        (b'\n', whole) => Some(open(whole)),
+        (_, rest) => open(line).or_else(|| open(rest)).map(Some),
     })
 }
 

@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 pub use self::ledger::{Interrupted, Ledger};
 use self::line::Entry;
-pub use self::line::{checkpoint, encode, start};
+pub use self::line::{checkpoint, encode, lines, start};
 use crate::{FormatError, Object, ObjectAddr, Operation, Record, Revision, State};
 
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -21,8 +21,8 @@ pub struct Replay {
     /// How many objects the records changed.
     pub recovered: usize,
     pub interrupted: Vec<Interrupted>,
-    /// Present when records could not be replayed, because they follow another snapshot or a damaged
-    /// line, and the state may lack their work. Lists the objects known to be concerned.
+    /// Present when records could not be replayed, because they are damaged, or follow a damaged line or another
+    /// snapshot, and the state may lack their work. Lists the objects known to be concerned.
     pub unmatched: Option<Vec<ObjectAddr>>,
 }
 
@@ -32,13 +32,12 @@ pub fn replay(journal: &[u8], revision: Option<&Revision>, state: &mut State) ->
     let mut ledger = Ledger::default();
     let mut changed = BTreeSet::new();
     let mut skipped: BTreeMap<ObjectAddr, Option<Arc<Object>>> = BTreeMap::new();
-    let (mut follows_state, mut damaged, mut has_gap) = (false, false, false);
+    let (mut follows_state, mut has_gap) = (false, false);
     for entry in line::entries(journal) {
         let Some(entry) = entry? else {
-            damaged = true;
+            has_gap = true;
             continue;
         };
-        has_gap |= damaged;
         match entry {
             Entry::Header(base) => follows_state = revision == Some(&base),
             // Announced before it was written, so another tool may have used its serial instead.

@@ -110,12 +110,16 @@ fn a_journal_cut_at_any_byte_gives_its_whole_records() {
 }
 
 #[test]
-fn damage_before_the_last_lines_is_reported() {
+fn damage_at_any_byte_is_reported_or_loses_nothing() {
     let journal = written(&[], &records());
-    for at in 0..written(&[], &records()[..7]).len() {
+    for at in 0..journal.len() {
         let mut damaged = journal.clone();
         damaged[at] ^= 1;
-        assert!(replayed(&damaged).1.unmatched.is_some(), "{at}");
+        if at + 1 < journal.len() {
+            assert!(replayed(&damaged).1.unmatched.is_some(), "{at}");
+        } else {
+            assert_eq!(replayed(&damaged).1, replayed(&journal).1);
+        }
     }
 }
 

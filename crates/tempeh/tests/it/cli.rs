@@ -118,6 +118,8 @@ const SCRIPTS: &[(&str, &str)] = &[
         TF_ENCRYPTION= fails 'journal: it is encrypted' state list
         TF_ENCRYPTION=${TF_ENCRYPTION/sixteen/seventeen} fails 'cannot be decrypted' plan
         printf torn >> terraform.tfstate.journal; t state list 2>&1 | has $'terraform_data.a\nterraform_data.b'
+        [ -z "$(t state list 2>&1 | grep 'does not match')" ]
+        echo >> terraform.tfstate.journal; t state list 2>&1 | has 'does not match'
         sed -i '2{h;s/..../AAAA/;G;}' terraform.tfstate.journal; t plan | has 'journal'
         t apply -auto-approve > /dev/null; ls | has unmatched; [ -z "$(grep -l terraform_data terraform.tfstate*)" ]"#,
     ),
