@@ -16,7 +16,7 @@ mod sink;
 mod store;
 
 pub use error::{Error, LOCKED_SUMMARY};
-pub use local::{LocalBackend, LocalPaths};
+pub use local::{LocalBackend, LocalPaths, disk};
 pub use lock::{LockInfo, LockOptions};
 pub use remote::{AwsClient, RemoteKind, remote_kind};
 pub use session::{Loaded, Session};

@@ -19,6 +19,15 @@ pub(crate) fn journal_is_local(remote: &str, problem: &str, local: &str) -> Diag
     Diagnostic::warning("The journal cannot be kept beside the state", detail)
 }
 
+pub(crate) fn journal_is_unreadable(remote: &str, problem: &str, local: &str) -> Diagnostic {
+    let detail = format!(
+        "Reading {remote} is not allowed: {problem}. If an apply with more permissions was cut short, this command \
+         does not see its work. An apply with these permissions keeps its journal in {local}, and uploads snapshots \
+         while it runs. Allow reading, writing and deleting those names."
+    );
+    Diagnostic::warning("The journal beside the state cannot be read", detail)
+}
+
 pub(crate) fn recovered(objects: usize, journal: &str) -> Diagnostic {
     let count = if objects == 1 { "one object".into() } else { format!("{objects} objects") };
     let detail =
@@ -46,8 +55,11 @@ pub(crate) fn interrupted(Interrupted { addr, operation, .. }: &Interrupted) -> 
 }
 
 pub(crate) fn unmatched(objects: &[ObjectAddr], state: &str, journal: &str) -> Diagnostic {
-    let lines: Vec<String> =
+    let mut lines: Vec<String> =
         objects.iter().map(|addr| format!("\n  {addr}, changed by an interrupted apply")).collect();
+    if lines.is_empty() {
+        lines.push("\n  the objects in the damaged lines, which cannot be read".into());
+    }
     let detail = format!(
         "An apply ended before it could save its work. Since then {state} was replaced, or the journal was damaged, \
          so not all of the journal was replayed. The state may be wrong about what it recorded:{}\n\n\

@@ -2,11 +2,13 @@
 
 use std::ffi::OsString;
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, Seek, Write};
+use std::io::{self, ErrorKind, Seek};
 use std::path::{Path, PathBuf};
 
-use tempeh_platform::files::{is_irreplaceable, sync_folder};
+use tempeh_platform::files::is_irreplaceable;
 use tempfile::NamedTempFile;
+
+use super::disk;
 
 const MAX_LINKS: usize = 40;
 
@@ -50,7 +52,7 @@ pub(super) fn make_folder(folder: &Path) -> io::Result<()> {
 
 /// Makes the fact that `path` names its file durable.
 pub(super) fn sync_name(path: &Path) -> io::Result<()> {
-    sync_folder(folder_of(path))
+    disk::sync_folder(folder_of(path))
 }
 
 /// A synced file beside `path`, to be renamed over it. If a crash leaves it behind, the usual ignore
@@ -58,19 +60,19 @@ pub(super) fn sync_name(path: &Path) -> io::Result<()> {
 pub(super) fn stage(path: &Path, bytes: &[u8]) -> io::Result<NamedTempFile> {
     make_folder(folder_of(path))?;
     let prefix = hidden_beside(path, ".new-");
-    let mut file = NamedTempFile::with_prefix_in(prefix.file_name().unwrap_or_default(), folder_of(path))?;
-    file.as_file_mut().write_all(bytes)?;
-    file.as_file().sync_all()?;
+    let file = NamedTempFile::with_prefix_in(prefix.file_name().unwrap_or_default(), folder_of(path))?;
+    disk::write(file.as_file(), file.path(), bytes)?;
+    disk::sync(file.as_file(), file.path())?;
     Ok(file)
 }
 
 /// Replaces a file in one step, and returns the new one, open at its end.
 pub(super) fn replace(path: &Path, bytes: &[u8]) -> io::Result<File> {
     let path = resolve(path);
-    let file = match stage(&path, bytes)?.persist(&path) {
+    let file = match disk::rename(stage(&path, bytes)?, &path) {
         Err(failure) if is_irreplaceable(&failure.error) => {
             let mut file = File::options().write(true).open(&path)?;
-            overwrite(&mut file, failure.file, bytes)?;
+            overwrite(&mut file, &path, failure.file, bytes)?;
             file
         }
         renamed => renamed?,
@@ -81,11 +83,11 @@ pub(super) fn replace(path: &Path, bytes: &[u8]) -> io::Result<File> {
 
 /// For a file that cannot be renamed over. This takes more than one step, so `staged`, a whole copy, stays until
 /// it is done.
-pub(super) fn overwrite(file: &mut File, staged: NamedTempFile, bytes: &[u8]) -> io::Result<()> {
+pub(super) fn overwrite(file: &mut File, path: &Path, staged: NamedTempFile, bytes: &[u8]) -> io::Result<()> {
     let (_, copy) = staged.keep()?;
     sync_name(&copy)?;
-    let written = file.rewind().and_then(|()| file.write_all(bytes));
-    let written = written.and_then(|()| file.set_len(bytes.len() as u64)).and_then(|()| file.sync_all());
+    let written = file.rewind().and_then(|()| disk::write(file, path, bytes));
+    let written = written.and_then(|()| file.set_len(bytes.len() as u64)).and_then(|()| disk::sync(file, path));
     written.map_err(|error| io::Error::other(format!("{error} (a whole copy is in {})", copy.display())))?;
-    fs::remove_file(copy)
+    disk::remove(&copy)
 }

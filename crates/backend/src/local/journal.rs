@@ -1,10 +1,11 @@
 //! A journal in a file.
 
 use std::fs::{self, File, TryLockError};
-use std::io::{self, Write};
+use std::io;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use super::disk;
 use super::files::{self, if_present};
 use crate::Error;
 
@@ -44,11 +45,11 @@ impl JournalFile {
     }
 
     pub(crate) async fn append(&self, records: Vec<u8>) -> Result<(), Error> {
-        let file = self.open().clone();
+        let (file, path) = (self.open().clone(), self.path.clone());
         let appended = tokio::task::spawn_blocking(move || {
-            let mut file = file.as_deref().ok_or_else(|| io::Error::other("it was not started"))?;
-            file.write_all(&records)?;
-            file.sync_data()
+            let file = file.as_deref().ok_or_else(|| io::Error::other("it was not started"))?;
+            disk::write(file, &path, &records)?;
+            disk::sync_data(file, &path)
         });
         appended.await.map_err(io::Error::other).flatten().map_err(Error::io("write", &self.path))
     }
@@ -59,7 +60,7 @@ impl JournalFile {
         if !self.path.exists() {
             return Ok(());
         }
-        if_present(fs::remove_file(&self.path)).map(drop).map_err(Error::io("remove", &self.path))
+        if_present(disk::remove(&self.path)).map(drop).map_err(Error::io("remove", &self.path))
     }
 
     pub(crate) fn keep(&self, journal: &[u8]) -> Result<String, Error> {

@@ -11,6 +11,7 @@ use std::path::Path;
 pub(super) use tempeh_platform::files::is_locked;
 use tempeh_platform::files::{is_irreplaceable, is_same, is_unlinked, private, try_lock, unlock};
 
+use super::disk;
 use super::files::{self, if_present};
 
 /// How often to open a file that is replaced each time before we are done with it.
@@ -59,9 +60,9 @@ impl LockedFile {
         if !try_lock(staged.as_file())? {
             return Err(io::Error::other("another process locked its new copy"));
         }
-        let file = match staged.persist(path) {
+        let file = match disk::rename(staged, path) {
             Err(failure) if is_irreplaceable(&failure.error) => {
-                return files::overwrite(&mut self.file, failure.file, bytes);
+                return files::overwrite(&mut self.file, path, failure.file, bytes);
             }
             renamed => renamed?,
         };

@@ -1,5 +1,6 @@
 //! States in files.
 
+pub mod disk;
 mod files;
 mod journal;
 mod lock;

@@ -27,18 +27,18 @@ impl Parts {
         format!("{}.{number}", self.key)
     }
 
+    /// Fails with [`Fault::Denied`] only if it cannot tell whether there is a journal.
     pub(super) fn read(&mut self, annex: &dyn Annex) -> Outcome<Option<Vec<u8>>> {
-        let first = match annex.get(&self.name(0)) {
-            Ok(Some(first)) if !first.is_empty() => first,
-            // Whoever may not read a journal here could not have written one either.
-            Ok(_) | Err(Fault::Denied(_)) => return Ok(None),
-            Err(fault) => return Err(fault),
-        };
+        let Some(first) = annex.get(&self.name(0))?.filter(|first| !first.is_empty()) else { return Ok(None) };
         let end = first.iter().position(|&byte| byte == b'\n').filter(|_| first.starts_with(FORMAT.as_bytes()));
         let end = end.ok_or_else(|| Fault::other("it is damaged, or in a format that only a later release reads"))?;
         let (heading, mut journal) = (&first[..=end], first[end + 1..].to_vec());
         self.count = 1;
-        while let Some(part) = annex.get(&self.name(self.count))?.filter(|part| part.starts_with(heading)) {
+        let get = |name: String| match annex.get(&name) {
+            Err(Fault::Denied(problem)) => Err(Fault::Other(problem)),
+            other => other,
+        };
+        while let Some(part) = get(self.name(self.count))?.filter(|part| part.starts_with(heading)) {
             journal.extend(&part[heading.len()..]);
             self.count += 1;
         }

@@ -126,12 +126,28 @@ impl Workspace {
         self.service.annex().map_or_else(|| Ok(T::default()), |annex| work(&mut guard(&self.parts), annex))
     }
 
+    /// A journal that we could not read back is no use, so from then on ours is local.
+    fn read_parts(&self) -> Outcome<Option<Vec<u8>>> {
+        self.in_annex(|parts, annex| match parts.read(annex) {
+            Err(Fault::Denied(problem)) => {
+                self.fall_back(annex, &problem, notices::journal_is_unreadable);
+                Ok(None)
+            }
+            other => other,
+        })
+    }
+
+    fn fall_back(&self, annex: &dyn Annex, problem: &str, notice: fn(&str, &str, &str) -> Diagnostic) {
+        if !self.uses_file.swap(true, Ordering::Relaxed) {
+            let remote = format!("{}.*", annex.journal_key(&self.name));
+            guard(&self.notices).push(notice(&remote, problem, &self.file.location()));
+        }
+    }
+
     fn start_parts(&self, start: &[u8]) -> Outcome<()> {
         self.in_annex(|parts, annex| match parts.start(annex, start) {
             Err(Fault::Denied(problem)) => {
-                let remote = format!("{}.*", annex.journal_key(&self.name));
-                guard(&self.notices).push(notices::journal_is_local(&remote, &problem, &self.file.location()));
-                self.uses_file.store(true, Ordering::Relaxed);
+                self.fall_back(annex, &problem, notices::journal_is_local);
                 Ok(())
             }
             other => other,
@@ -206,7 +222,7 @@ impl StateStore for RemoteStore {
 
     /// There are two if applies with different permissions were interrupted. The one that may be torn comes last.
     async fn read_journal(&self) -> Result<Option<Vec<u8>>, Error> {
-        let remote = self.call("read the journal of", |it| it.in_annex(Parts::read)).await?;
+        let remote = self.call("read the journal of", Workspace::read_parts).await?;
         let local = self.0.file.read()?;
         self.0.has_read_file.store(local.is_some(), Ordering::Relaxed);
         Ok(remote.into_iter().chain(local).reduce(|remote, local| [remote, local].concat()))

@@ -1,105 +1,111 @@
-//! Fails each write of an apply in turn.
+//! Fails each write, sync, rename and removal of an apply in turn.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::collections::BTreeMap;
+use std::io;
+use std::path::Path;
+use std::sync::Mutex;
 
-use async_trait::async_trait;
+use tempeh_backend::disk::Change;
 
 use super::*;
 
-/// From its write number `first_failure` on, fails; that one write may take effect all the same.
-struct Faulty {
-    inner: Arc<dyn StateStore>,
-    writes: AtomicUsize,
-    first_failure: usize,
-    takes_effect: bool,
+/// By folder, since tests run at once.
+static DISKS: Mutex<BTreeMap<PathBuf, Disk>> = Mutex::new(BTreeMap::new());
+
+struct Disk {
+    changes: Vec<Change>,
+    /// The numbers of the changes that fail.
+    failing: std::ops::Range<usize>,
 }
 
-impl Faulty {
-    fn new(folder: &Folder, first_failure: usize, takes_effect: bool) -> Arc<Self> {
-        Arc::new(Self { inner: folder.store(), writes: AtomicUsize::new(0), first_failure, takes_effect })
-    }
-
-    async fn attempt<T>(&self, write: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
-        let number = self.writes.fetch_add(1, Ordering::Relaxed);
-        if number < self.first_failure {
-            return write.await;
-        }
-        if number == self.first_failure && self.takes_effect {
-            write.await?;
-        }
-        Err(Error::Refused("The disk is full.".into()))
-    }
+fn veto(change: Change, path: &Path) -> io::Result<()> {
+    let mut disks = DISKS.lock().unwrap();
+    let Some((_, disk)) = disks.iter_mut().find(|(folder, _)| path.starts_with(folder)) else { return Ok(()) };
+    disk.changes.push(change);
+    if disk.failing.contains(&(disk.changes.len() - 1)) { Err(io::ErrorKind::StorageFull.into()) } else { Ok(()) }
 }
 
-#[async_trait]
-impl StateStore for Faulty {
-    fn location(&self) -> String {
-        self.inner.location()
+impl Folder {
+    fn fail(&self, failing: std::ops::Range<usize>) {
+        disk::set_veto(veto);
+        DISKS.lock().unwrap().insert(self.0.path().into(), Disk { changes: Vec::new(), failing });
     }
-    async fn read(&self) -> Result<Option<Vec<u8>>, Error> {
-        self.inner.read().await
-    }
-    async fn write(&self, snapshot: &[u8]) -> Result<(), Error> {
-        self.attempt(self.inner.write(snapshot)).await
-    }
-    async fn lock(&self, info: &LockInfo) -> Result<(), Error> {
-        self.inner.lock(info).await
-    }
-    async fn unlock(&self) -> Result<(), Error> {
-        self.inner.unlock().await
-    }
-    async fn force_unlock(&self, id: &str) -> Result<(), Error> {
-        self.inner.force_unlock(id).await
-    }
-    fn journal_location(&self) -> String {
-        self.inner.journal_location()
-    }
-    async fn read_journal(&self) -> Result<Option<Vec<u8>>, Error> {
-        self.inner.read_journal().await
-    }
-    async fn start_journal(&self, start: &[u8]) -> Result<(), Error> {
-        self.attempt(self.inner.start_journal(start)).await
-    }
-    async fn append_journal(&self, records: Vec<u8>) -> Result<(), Error> {
-        self.attempt(self.inner.append_journal(records)).await
-    }
-    async fn remove_journal(&self) -> Result<(), Error> {
-        self.attempt(self.inner.remove_journal()).await
-    }
-    async fn keep_journal(&self, journal: &[u8]) -> Result<String, Error> {
-        self.attempt(self.inner.keep_journal(journal)).await
+
+    /// Returns the changes that were tried since [`Self::fail`].
+    fn mend(&self) -> Vec<Change> {
+        DISKS.lock().unwrap().remove(self.0.path()).unwrap().changes
     }
 }
 
 /// Applies as the engine does, noting each object that comes into being.
-async fn apply(session: &mut Session, created: &mut Vec<&'static str>) -> Option<()> {
-    let journal = session.begin_apply(&State::default(), |_| true).await.ok()?;
+async fn apply(session: &mut Session, existing: &mut Vec<&'static str>) -> Option<()> {
+    let journal = session.begin_apply(&state_of(existing), |_| true).await.ok()?;
     for name in ["a.a", "a.b"] {
         journal.append(&intent(name));
         journal.sync().await.ok()?;
-        created.push(name);
+        existing.push(name);
         journal.append(&stored(name));
         journal.sync().await.ok()?;
     }
-    session.save(&state_of(created)).await.ok()
+    session.save(&state_of(existing)).await.ok()
+}
+
+async fn assert_nothing_lost(folder: &Folder, existing: &[&str], case: &str) {
+    for name in ["state", "state.backup"] {
+        let whole = std::fs::read(folder.path(name)).ok().map(|bytes| StateFile::decode(&bytes).unwrap().is_some());
+        assert_ne!(whole, Some(false), "{name}, {case}");
+    }
+    let (session, loaded) = folder.open().await;
+    assert!(!notices(&loaded).iter().any(|notice| notice.contains("does not match")), "{case}");
+    for name in existing {
+        let is_named = session.interrupted().iter().any(|open| open.addr == addr(name));
+        assert_ne!(loaded.state.object(&addr(name)).is_some(), is_named, "{name}, {case}");
+    }
+}
+
+/// Returns the changes that it tried.
+async fn apply_failing(old: &[&'static str], failing: std::ops::Range<usize>) -> Vec<Change> {
+    let (folder, mut existing) = (Folder::new(), old.to_vec());
+    if !old.is_empty() {
+        folder.save(old).await;
+    }
+    let (mut session, _) = folder.open().await;
+    folder.fail(failing.clone());
+    assert_eq!(apply(&mut session, &mut existing).await.is_some(), failing.is_empty(), "{failing:?}");
+    session.close().await.unwrap();
+    let changes = folder.mend();
+    assert_nothing_lost(&folder, &existing, &format!("failing {failing:?} of {changes:?}")).await;
+    changes
 }
 
 #[tokio::test]
-async fn no_failed_write_loses_an_object_silently() {
-    const WRITES: usize = 8;
-    for (first_failure, takes_effect) in (0..=WRITES).flat_map(|number| [(number, false), (number, true)]) {
+async fn no_failure_in_an_apply_loses_an_object_silently() {
+    for old in [&[][..], &["a.old"]] {
+        let changes = apply_failing(old, 0..0).await;
+        // The journal's start, the state, and before it the state's first version or its backup.
+        assert_eq!(changes.iter().filter(|change| **change == Change::Rename).count(), 3);
+        for number in 0..changes.len() {
+            apply_failing(old, number..number + 1).await;
+            apply_failing(old, number..usize::MAX).await;
+        }
+    }
+}
+
+#[tokio::test]
+async fn no_failure_in_a_recovery_loses_an_object_silently() {
+    for first_failure in 0.. {
         let folder = Folder::new();
-        let (mut session, _) =
-            Session::open(Faulty::new(&folder, first_failure, takes_effect), Some(&lock(0))).await.unwrap();
-        let mut created = Vec::new();
-        assert_eq!(apply(&mut session, &mut created).await.is_some(), first_failure == WRITES);
+        let (mut session, loaded) = folder.open().await;
+        let journal = session.begin_apply(&loaded.state, |_| true).await.unwrap();
+        [intent("a.a"), stored("a.a"), intent("a.b")].iter().for_each(|record| journal.append(record));
         session.close().await.unwrap();
 
-        let (session, loaded) = folder.open().await;
-        assert!(!notices(&loaded).iter().any(|notice| notice.contains("does not match")));
-        for name in created {
-            let is_named = session.interrupted().iter().any(|open| open.addr == addr(name));
-            assert_ne!(loaded.state.object(&addr(name)).is_some(), is_named, "{name}, failing from {first_failure}");
+        folder.fail(first_failure..usize::MAX);
+        let has_recovered = Session::open(folder.store(), Some(&lock(0))).await.is_ok();
+        assert_eq!(has_recovered, folder.mend().len() == first_failure);
+        assert_nothing_lost(&folder, &["a.a", "a.b"], &format!("failing from {first_failure}")).await;
+        if has_recovered {
+            return assert!(first_failure > 0);
         }
     }
 }
@@ -107,10 +113,9 @@ async fn no_failed_write_loses_an_object_silently() {
 #[tokio::test]
 async fn concurrent_operations_share_a_sync() {
     let folder = Folder::new();
-    let store = Faulty::new(&folder, usize::MAX, false);
-    let (mut session, loaded) = Session::open(store.clone(), None).await.unwrap();
+    let (mut session, loaded) = folder.peek().await;
     let journal = session.begin_apply(&loaded.state, |_| true).await.unwrap();
-    let before = store.writes.load(Ordering::Relaxed);
+    folder.fail(0..0);
     let mut operations = tokio::task::JoinSet::new();
     for index in 0..100 {
         let journal = Arc::clone(&journal);
@@ -120,6 +125,6 @@ async fn concurrent_operations_share_a_sync() {
         });
     }
     operations.join_all().await;
-    assert!(store.writes.load(Ordering::Relaxed) - before < 10);
+    assert!(folder.mend().iter().filter(|change| **change == Change::Sync).count() < 10);
     assert_eq!(folder.peek().await.1.state.instances().count(), 100);
 }

@@ -24,7 +24,9 @@ pub(super) fn start(mut log: File) -> String {
         match path.split('/').nth(1).unwrap() {
             "flaky" if mock.requests % 2 == 1 => answer(503, ""),
             "full" if method == "POST" && body.contains("terraform_data") => answer(507, ""),
-            "strict" if path.contains(".journal") => answer(403, "<Code>AccessDenied</Code>"),
+            bucket @ ("strict" | "blind") if path.contains(".journal") && (bucket == "blind" || method != "GET") => {
+                answer(403, "<Code>AccessDenied</Code>")
+            }
             "moved" if method == "POST" => {
                 Answer { headers: vec![("Location".into(), "/moved".into())], ..answer(302, "") }
             }

@@ -123,6 +123,27 @@ pub(super) const MOCKED: &[(&str, &str)] = &[
         midway "$TF" -replace=terraform_data.b; crash; t plan 2>&1 | has 'b is tainted'"#,
     ),
     (
+        "s3-warns-of-a-journal-that-it-cannot-read",
+        r#"export AWS_ACCESS_KEY_ID=id AWS_SECRET_ACCESS_KEY=s AWS_ENDPOINT_URL=$MOCK
+        TYPE=s3 ARGUMENTS='bucket = "blind"; key = "KEY"; region = "r"; use_lockfile = true'
+        use state; slow; t init; t plan 2>&1 | has 'cannot be read'
+        midway "$TF"; crash; [ $(grep -c 'Warning: The journal' ../apply.log) = 1 ]; t plan 2>&1 | has 'b is tainted'"#,
+    ),
+    (
+        "encryption-covers-a-remote-state-and-its-journal",
+        r#"export AWS_ACCESS_KEY_ID=id AWS_SECRET_ACCESS_KEY=s AWS_ENDPOINT_URL=$MOCK; encrypt; slow
+        s3='bucket = "b"; key = "KEY"; region = "r"; use_lockfile = true'
+        for TYPE in http s3; do
+            [ $TYPE = http ] || ARGUMENTS=$s3
+            mkdir ../$TYPE; cp main.tf ../$TYPE; cd ../$TYPE; use $TYPE; t init; midway "$TF"; crash
+            [ $TYPE = s3 ] || has 'encrypted journal' < remote-*.journal
+            TF_ENCRYPTION= fails encrypted state list
+            t plan > ../log 2>&1; has 'b is tainted' < ../log; touch go; t apply -auto-approve | has '2 added'
+        done
+        grep -q '^POST /http.*encrypted_data' "$REQUESTS"; grep -q '^PUT /b/s3.journal.*encrypted journal' "$REQUESTS"
+        [ -z "$(grep terraform_data "$REQUESTS")" ]"#,
+    ),
+    (
         "a-plan-without-locks-leaves-a-running-journal-alone",
         r#"export AWS_ACCESS_KEY_ID=id AWS_SECRET_ACCESS_KEY=s AWS_ENDPOINT_URL=$MOCK
         TYPE=s3 ARGUMENTS='bucket = "b"; key = "KEY"; region = "r"'; use state; slow; t init; midway "$TF"
