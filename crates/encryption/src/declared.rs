@@ -45,8 +45,10 @@ impl Declared {
             if let Some(block) = reader.block("default") {
                 self.remote_default = Some(Target::read(&block, diagnostics).over(self.remote_default.take()));
             }
+            let mut seen = BTreeSet::new();
             for block in reader.blocks("remote_state_data_source", 1) {
                 let name = &block.labels[0].name;
+                diagnostics.extend((!seen.insert(name.clone())).then(|| duplicate(&block)));
                 let target = Target::read(&block, diagnostics).over(self.remote.remove(name));
                 self.remote.insert(name.clone(), target);
             }
@@ -61,14 +63,18 @@ fn merge_blocks(known: &mut Blocks, blocks: Vec<Block>, diagnostics: &mut Diagno
     for mut block in blocks {
         let id = (block.labels[0].name.clone(), block.labels[1].name.clone());
         if !seen.insert(id.clone()) {
-            let (summary, detail) = (format!("Duplicate {}", block.kind), format!("{block} is already declared."));
-            diagnostics.push(Diagnostic::error(summary, detail).at(block.header_span));
+            diagnostics.push(duplicate(&block));
         }
         if let Some(base) = known.get(&id) {
             block.body = Arc::new(base.body.overridden_by(&block.body));
         }
         known.insert(id, block);
     }
+}
+
+fn duplicate(block: &Block) -> Diagnostic {
+    Diagnostic::error(format!("Duplicate {}", block.kind), format!("{block} is already declared."))
+        .at(block.header_span)
 }
 
 /// The block that a traversal such as `method.aes_gcm.main` starts with.

@@ -50,6 +50,11 @@ pub struct Origin<'a> {
 }
 
 impl Encryption {
+    /// What is wrong with an `encryption` block whatever its arguments come to, and whatever overrides them.
+    pub fn check_structure(block: &Block, diagnostics: &mut Diagnostics) {
+        Declared::default().add(&block.body, diagnostics);
+    }
+
     /// Fetches and derives no keys. The result is of no use if `diagnostics` gains an error.
     pub fn new(origin: &Origin<'_>, diagnostics: &mut Diagnostics) -> Self {
         let (mut declared, mut found) = (Declared::default(), Diagnostics::new());

@@ -37,6 +37,9 @@ fn validate(context: &'static Context) -> Outcome<()> {
     }
     let providers = plugins.start(&config.requirements())?;
     context.ui.gather(|diagnostics| {
+        if let Some(block) = &config.root().encryption {
+            tempeh_encryption::Encryption::check_structure(block, diagnostics);
+        }
         engine(context, config, &inputs, &providers).validate(diagnostics);
         crate::deprecation::filter(context, config, diagnostics);
         Some(())
