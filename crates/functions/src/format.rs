@@ -38,11 +38,15 @@ fn formatlist(call: &Call<'_>) -> Result<Value> {
     if !is_known {
         return Ok(Value::unknown(Type::list(Type::String)));
     }
+    let mut total = 0;
     let render_row = |row: usize| {
         let args: Vec<Value> =
             call[1..].iter().map(|arg| arg.elements().map_or(arg, |items| &items[row]).clone()).collect();
         if args.iter().all(Value::is_wholly_known) {
-            render(call.str(0), &args)
+            let text = render(call.str(0), &args)?;
+            total += text.as_str().map_or(0, str::len);
+            check_size(total)?;
+            Ok(text)
         } else {
             Ok(Value::unknown_not_null(Type::String))
         }

@@ -115,6 +115,8 @@ impl<'a> Parser<'a> {
             "true" => ExprKind::Bool(true),
             "false" => ExprKind::Bool(false),
             _ if is_number(text) => text.parse().map_or_else(|_| ExprKind::Decimal(text.into()), ExprKind::Int),
+            "" if self.rest().starts_with(['/', '#']) => return Err(self.unexpected("JSON has no comments.")),
+            "" if self.rest().is_empty() => return Err(self.unexpected("The file ends where a value should start.")),
             _ => return Err(self.unexpected("An object, array, string, number, true, false or null belongs here.")),
         };
         self.at += text.len();

@@ -104,6 +104,10 @@ impl Parser<'_> {
             Kind::Operator(BinaryOp::Subtract) => self.unary(UnaryOp::Negate),
             Kind::Bang => self.unary(UnaryOp::Not),
             Kind::End => Err(self.unexpected("Missing expression", "The text ends where an expression should start.")),
+            Kind::Operator(BinaryOp::Less) => Err(self.unexpected(
+                "Invalid expression",
+                "A heredoc starts with <<WORD, and nothing after it on the line, not even a space.",
+            )),
             _ => Err(self.unexpected("Invalid expression", "An expression should start here.")),
         }
     }

@@ -106,6 +106,7 @@ impl<'a> Parser<'a> {
                     "A quoted string must end on its own line. Write \\n for a line break, or use a heredoc.",
                 ),
                 "'" | "`" | "“" | "”" => ("Invalid character", "Strings go between plain double quotes (\")."),
+                "\r" => ("Invalid character", "A carriage return alone ends no line. Save the file with LF or CRLF."),
                 ";" => ("Invalid character", "Separate arguments with line breaks, and items with commas."),
                 "&" | "|" | "^" | "~" => ("Unsupported operator", "There are no bitwise operators. Try &&, || or !."),
                 text if text.starts_with("/*") => ("Unterminated comment", "This comment has no closing */."),
