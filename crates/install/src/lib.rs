@@ -30,6 +30,7 @@ pub use manifest::{ModuleManifest, ModuleRecord};
 pub use modules::{ModuleInstaller, ModuleSource};
 pub use network::Credentials;
 pub use offers::Trust;
+pub use openpgp::{Signer, verify as verify_signature};
 pub use platforms::Survey;
 pub use providers::{Installed, Providers, Requirements};
 pub use source::{Location, Method, Pattern, platform};

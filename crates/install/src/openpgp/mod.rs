@@ -17,14 +17,14 @@ const OVER_BYTES: u8 = 0;
 const OVER_TEXT: u8 = 1;
 
 #[derive(Debug, PartialEq, Eq)]
-pub(crate) struct Signer {
+pub struct Signer {
     /// Of the primary key.
     pub(crate) key_id: String,
     pub(crate) has_expired: bool,
 }
 
 /// `now` is in seconds since 1970. An error is a clause.
-pub(crate) fn verify(document: &[u8], signature: &[u8], keys: &[&str], now: usize) -> Result<Signer, String> {
+pub fn verify(document: &[u8], signature: &[u8], keys: &[&str], now: usize) -> Result<Signer, String> {
     let armoured = str::from_utf8(signature).ok().and_then(dearmour);
     let blocks: Option<Vec<_>> = keys.iter().map(|armoured| dearmour(armoured)).collect();
     verify_bytes(document, armoured.as_deref().unwrap_or(signature), &blocks.ok_or(NOT_A_KEY)?, now)
