@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use tempeh_config::addr::{BlockAddr, InstanceAddr, Mode, Name, Pattern, ProviderSource, Target};
-use tempeh_state::{CheckResult, State};
+use tempeh_state::{CheckResult, Dependencies, Instance, State};
 use tempeh_value::{Path, Value};
 
 use crate::{Action, Change, OutputChange};
@@ -113,7 +113,25 @@ pub struct Counts {
 }
 
 impl Plan {
-    /// Whether there is anything to apply: what `-detailed-exitcode` reports.
+    /// What `-detailed-exitcode` reports, for a plan made from `stored`. A refresh counts for what it would change in
+    /// the objects, shown or not, and not for moving them.
+    pub fn is_pending(&self, stored: &State) -> bool {
+        if self.mode != PlanMode::RefreshOnly {
+            return self.has_changes() || !self.deferred.is_empty();
+        }
+        let origins: BTreeMap<_, _> =
+            self.drift.iter().filter_map(|it| Some((&it.addr.instance, it.moved_from.as_deref()?))).collect();
+        let is_altered = |(addr, _, now): (InstanceAddr, _, &Instance)| {
+            let before = stored.instance(origins.get(&addr).copied().unwrap_or(&addr));
+            addr.mode() == Mode::Managed && before.is_some_and(|before| !bookkeeping(before).eq(bookkeeping(now)))
+        };
+        self.drift.iter().any(|change| change.action != Action::NoOp)
+            || self.outputs.iter().any(|output| output.action != Action::NoOp)
+            || !self.deferred.is_empty()
+            || self.prior_state.instances().any(is_altered)
+    }
+
+    /// Whether there is anything to approve.
     pub fn has_changes(&self) -> bool {
         let refreshed = self.mode == PlanMode::RefreshOnly && !self.drift.is_empty();
         refreshed
@@ -132,4 +150,9 @@ impl Plan {
         }
         counts
     }
+}
+
+/// What is stored about an instance's objects, and no plan shows.
+fn bookkeeping(instance: &Instance) -> impl Iterator<Item = (&[u8], &Dependencies, bool)> {
+    instance.objects().map(|(_, object)| (&object.private[..], &object.dependencies, object.create_before_destroy))
 }

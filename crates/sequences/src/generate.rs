@@ -22,6 +22,10 @@ impl Step {
     pub(crate) fn has_flag(&self, name: &str) -> bool {
         self.flags.iter().any(|flag| flag.starts_with(name))
     }
+
+    pub(crate) fn is_targeted(&self) -> bool {
+        self.has_flag("-target") || self.has_flag("-exclude")
+    }
 }
 
 #[derive(Clone, Copy, Hash, PartialEq)]

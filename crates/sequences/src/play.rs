@@ -93,20 +93,31 @@ impl Player<'_> {
         let fault = self.inject(step, &plan)?;
         let flags: Vec<_> = step.flags.iter().map(|flag| format!(" '{flag}'")).collect();
         self.script.push(format!("apply{}", flags.concat()));
-        // OpenTofu counts a refresh that it shows nothing of as a change.
-        let comparable_code = if planned && step.has_flag("-refresh-only") { 0 } else { code };
-        self.observations.push(summary::of_plan(number, comparable_code, &printed, &plan));
+        if let Some(breach) = rules::of_refusal(step, prevents_destroy, code, &printed).filter(|_| !planned) {
+            return Ok(Some(breach));
+        }
+        self.observations.push(summary::of_plan(number, code, &printed, &plan));
         if !planned {
-            return Ok(rules::of_refusal(step, prevents_destroy, code, &printed).filter(|_| role == Role::Tested));
+            return Ok(None);
         }
         let before = self.state()?;
         let (code, printed) = self.run(&["apply", "-no-color", "-input=false", "saved"])?;
         let after = self.state()?;
-        self.script.extend(fault.then(|| "sh rm lab/faults".to_owned()));
+        self.script.extend(fault.is_some().then(|| "sh rm lab/faults".to_owned()));
         self.forgotten.extend(rules::forgotten(&plan));
         let calls = fs::read_to_string(self.folder.join("lab/calls"))?;
         let objects = self.objects().difference(&self.forgotten).cloned().collect();
-        let applied = Applied { plan: &plan, before: &before, after: &after, calls: &calls, objects, fault, code };
+        let applied = Applied {
+            plan: &plan,
+            before: &before,
+            after: &after,
+            calls: &calls,
+            printed: &printed,
+            objects,
+            fault: fault.as_deref(),
+            code,
+            step,
+        };
         if let Some(breach) = applied.breach() {
             return Ok(Some(format!("{breach}\n{printed}")));
         }
@@ -148,8 +159,8 @@ impl Player<'_> {
         self.write(&path, &fs::read_to_string(self.folder.join(&path))?.replace(r#""value":""#, r#""value":"9"#))
     }
 
-    /// Starts the apply's log of calls, and tells whether one of them is to fail.
-    fn inject(&mut self, step: &Step, plan: &Value) -> io::Result<bool> {
+    /// Starts the apply's log of calls, and gives the fault, if one of them is to fail.
+    fn inject(&mut self, step: &Step, plan: &Value) -> io::Result<Option<String>> {
         let calls = rules::planned_calls(plan);
         let fault = step.fault.filter(|_| !calls.is_empty()).map(|(word, index)| {
             let call = &calls[index % calls.len()];
@@ -158,7 +169,7 @@ impl Player<'_> {
         self.script.extend(fault.as_ref().map(|fault| format!("sh echo {fault} > lab/faults")));
         self.write("lab/calls", "")?;
         self.write("lab/faults", fault.as_deref().unwrap_or_default())?;
-        Ok(fault.is_some())
+        Ok(fault)
     }
 
     fn objects(&self) -> BTreeSet<String> {

@@ -8,31 +8,72 @@ use crate::generate::Step;
 
 /// Every generated configuration is valid, so only two things may stop a plan.
 pub(crate) fn of_refusal(step: &Step, prevents_destroy: bool, code: i32, printed: &str) -> Option<String> {
-    let is_targeted = step.has_flag("-target") || step.has_flag("-exclude");
     let excused = (prevents_destroy && printed.contains("prevent_destroy"))
-        || (is_targeted && printed.to_lowercase().contains("moved"));
-    (code != 1 || !excused).then(|| format!("the plan failed\n{printed}"))
+        || (step.is_targeted() && printed.to_lowercase().contains("moved"));
+    (code != 1 || !excused).then(|| format!("the plan failed: {}\n{printed}", first_error(printed)))
+}
+
+fn first_error(printed: &str) -> &str {
+    printed.lines().find_map(|line| line.strip_prefix("Error: ")?.split(':').next()).unwrap_or_default()
 }
 
 pub(crate) struct Applied<'a> {
+    pub(crate) step: &'a Step,
     pub(crate) plan: &'a Value,
     pub(crate) before: &'a Value,
     pub(crate) after: &'a Value,
     /// The provider's log.
     pub(crate) calls: &'a str,
+    pub(crate) printed: &'a str,
     /// The ids of the objects that the provider holds, but for those that were to be forgotten.
     pub(crate) objects: BTreeSet<String>,
-    /// Whether a call was asked to fail.
-    pub(crate) fault: bool,
+    /// The line of `lab/faults` that asked a call to fail.
+    pub(crate) fault: Option<&'a str>,
     pub(crate) code: i32,
 }
 
 impl Applied<'_> {
     pub(crate) fn breach(&self) -> Option<String> {
-        if self.code != 0 && !(self.fault && self.code == 1) {
-            return Some("the apply failed".into());
+        if self.code != 0 && !(self.fault.is_some() && self.code == 1) {
+            return Some(format!("the apply failed: {}", first_error(self.printed)));
         }
-        self.departure_from_plan().or_else(|| self.lost_object()).or_else(|| self.early_destruction())
+        let rules = [
+            Self::departure_from_plan,
+            Self::lost_object,
+            Self::early_destruction,
+            Self::lost_dependency,
+            Self::lost_output,
+            Self::miscount,
+        ];
+        rules.into_iter().find_map(|rule| rule(self))
+    }
+
+    /// An object whose update failed may still use what it did.
+    fn lost_dependency(&self) -> Option<String> {
+        let id = self.calls.lines().filter(|line| self.is_faulty(line)).find_map(|line| line.split_once(" id="))?.1;
+        let id = id.split(' ').next()?;
+        let dependencies = |state| Some(list(&stored(state).find(|it| it.id == id)?.instance["dependencies"]));
+        let kept = dependencies(self.after)?;
+        let lost = dependencies(self.before)?.iter().find(|address| !kept.contains(address))?;
+        Some(format!("the update of {id} failed, and the state forgot that it depends on {lost}"))
+    }
+
+    fn is_faulty(&self, call: &str) -> bool {
+        let failing = self.fault.and_then(|fault| fault.rsplit_once(' ')).map(|(call, _)| format!("{call} "));
+        call.starts_with("update ") && failing.is_some_and(|failing| call.starts_with(&failing))
+    }
+
+    /// No generated output is null.
+    fn lost_output(&self) -> Option<String> {
+        let is_nulled = |state: &Value| state["outputs"]["ids"].get("value") == Some(&Value::Null);
+        (self.step.is_targeted() && is_nulled(self.after) && !is_nulled(self.before))
+            .then(|| "a targeted apply stored null for an output".into())
+    }
+
+    fn miscount(&self) -> Option<String> {
+        let deleted = self.calls.lines().filter(|line| line.starts_with("delete ")).count();
+        (self.code == 0 && !self.printed.contains(&format!(" {deleted} destroyed")))
+            .then(|| format!("the summary does not count {deleted} destroyed objects"))
     }
 
     fn departure_from_plan(&self) -> Option<String> {
@@ -46,7 +87,12 @@ impl Applied<'_> {
             }
         }
         // An update is dropped if what was unknown turns out not to have changed.
-        let missing = planned.iter().find(|call| self.code == 0 && !call.starts_with("update "))?;
+        let may_be_dropped = |call: &str| {
+            let is_about = |change: &&Value| call.strip_prefix("update ") == change["after"]["name"].as_str();
+            // The revision is always unknown.
+            changes(self.plan).filter(is_about).any(|it| it["after_unknown"].to_string().matches("true").count() != 1)
+        };
+        let missing = planned.iter().find(|call| self.code == 0 && !may_be_dropped(call))?;
         Some(format!("`{missing}` was planned and not done"))
     }
 

@@ -5,13 +5,14 @@ use std::sync::Arc;
 use tempeh_config::addr::Mode;
 use tempeh_config::module::{Repetition, When};
 use tempeh_plan::{Action, Change};
-use tempeh_state::{DeposedKey, Object, Operation, Record, Status, Stored};
+use tempeh_state::{Dependencies, DeposedKey, Object, Operation, Record, Status, Stored};
 use tempeh_syntax::Diagnostics;
 use tempeh_value::{Value, ValueError};
 
 use super::{Applier, changed_since_plan, provision};
 use crate::client::{Client, Loaded, Proposal};
 use crate::eval::{Each, InstanceScope, Member, Outcome};
+use crate::graph::merge_dependencies;
 use crate::object::check_compatible;
 
 impl Applier<'_> {
@@ -98,6 +99,12 @@ impl Applier<'_> {
         self.ledger.intend(client, if old.is_some() { Operation::Update } else { Operation::Create }).await?;
         let applied = client.apply(prior, &proposal.value, config, &proposal.private).await;
         if applied.value.is_null() {
+            if let Some(old) = old.filter(|_| !applied.is_uncertain) {
+                let dependencies = self.old_and_new_dependencies(client, old);
+                if dependencies != old.dependencies {
+                    self.ledger.note(&Record::Stored(client.stored(Object { dependencies, ..Object::clone(old) })));
+                }
+            }
             return Err(self.abandon(client, applied));
         }
         let mut new = self.placed(
@@ -107,6 +114,9 @@ impl Applier<'_> {
                 None => client.loaded(applied.value, applied.private),
             },
         );
+        if let Some(old) = old.filter(|_| applied.errors.has_errors()) {
+            new.object.dependencies = self.old_and_new_dependencies(client, old);
+        }
         // A new object is tainted until its provisioners have run, so that a crash cannot leave it looking complete.
         let must_provision = old.is_none() && provision::has_any(client, When::Create);
         let is_incomplete = must_provision || old.is_none() && applied.errors.has_errors();
@@ -130,10 +140,16 @@ impl Applier<'_> {
         applied.errors
     }
 
+    /// After a failed update, an object may be using either.
+    fn old_and_new_dependencies(&self, client: &Client<'_>, old: &Object) -> Dependencies {
+        merge_dependencies(self.walk.graph.dependencies(client.id), &old.dependencies)
+    }
+
     /// Notes in an object where the configuration has it.
     fn placed(&self, client: &Client<'_>, mut new: Loaded) -> Loaded {
         new.object.dependencies = Arc::clone(self.walk.graph.dependencies(client.id));
-        new.object.create_before_destroy = client.node.create_before_destroy;
+        new.object.create_before_destroy =
+            client.node.create_before_destroy && self.schedule.is_create_before_destroy(client.step);
         new
     }
 }

@@ -1,4 +1,5 @@
-//! The order that destruction imposes, which comes from what the state says each object used.
+//! The order that destruction imposes, which comes from what the state says each object used. A new object, and a data
+//! source, count as using what their configuration depends on.
 //!
 //! | B used A, and | order | if the destroyed one is create-before-destroy |
 //! | --- | --- | --- |
@@ -85,7 +86,7 @@ pub(super) fn follow_stored_dependencies(draft: &mut Draft<'_>) {
     if draft.operations.iter().all(|operation| operation.timing == Timing::Apply) {
         return;
     }
-    let (graph, plan) = (draft.graph, draft.plan);
+    let (graph, plan, nothing) = (draft.graph, draft.plan, Dependencies::default());
     let (mut users, mut used): (FxHashMap<Users<'_>, Span>, FxHashMap<Used<'_>, Span>) = Default::default();
     let mut names: FxHashMap<NodeId, Name> = FxHashMap::default();
     for index in 0..draft.operations.len() {
@@ -98,13 +99,13 @@ pub(super) fn follow_stored_dependencies(draft: &mut Draft<'_>) {
             include(draft, &mut used, (name.clone(), Some(module), timing), index);
             include(draft, &mut used, (name, None, timing), index);
         }
-        if let Some(object) = plan.prior_state.object(&change.addr).filter(|object| !object.dependencies.is_empty()) {
-            include(
-                draft,
-                &mut users,
-                (node, module, timing, &object.dependencies, change.used_before.as_ref()),
-                index,
-            );
+        let stored = plan.prior_state.object(&change.addr).filter(|_| change.action != Action::Read);
+        let (dependencies, used_before) = match stored {
+            Some(object) => (&object.dependencies, change.used_before.as_ref()),
+            None => (graph.dependencies(node), Some(&nothing)),
+        };
+        if !dependencies.is_empty() {
+            include(draft, &mut users, (node, module, timing, dependencies, used_before), index);
         }
     }
     let mut ranks = vec![0; graph.len()];
@@ -127,8 +128,16 @@ fn include<K: Eq + std::hash::Hash>(draft: &mut Draft<'_>, spans: &mut FxHashMap
 
 fn link<'a>(draft: &mut Draft<'_>, group: &Users<'a>, span: Span, used: &FxHashMap<Used<'a>, Span>, ranks: &[usize]) {
     let &(node, module, timing, dependencies, used_before) = group;
+    let own_name = &Name::from(draft.graph.name(node));
     let prefix = module.path().prefix().to_string();
     let provider = |span: Span| Arc::clone(&draft.plan.changes[draft.operations[span.operation].change].provider);
+    let follows_configuration = |other: Span| ranks[draft.operations[other.operation].node.0] < ranks[node.0];
+    // An earlier refresh has stored a reversed dependency beside the old one. Applying it would have ended the old.
+    let is_mutual = |other: Span| {
+        let addr = &draft.plan.changes[draft.operations[other.operation].change].addr;
+        let object = draft.plan.prior_state.object(addr).filter(|_| addr.deposed.is_none());
+        object.is_some_and(|object| object.dependencies.binary_search(own_name).is_ok())
+    };
     let mut edges = Vec::new();
     for name in dependencies.iter() {
         // Two instances of one module do not use each other.
@@ -138,9 +147,10 @@ fn link<'a>(draft: &mut Draft<'_>, group: &Users<'a>, span: Span, used: &FxHashM
             let Some(&other) = used.get(&(name.clone(), is_sibling.then_some(module), theirs)) else { continue };
             let strength = match (timing, theirs) {
                 _ if used_before.is_some_and(|before| before.binary_search(name).is_err()) => Strength::NotYetApplied,
+                _ if follows_configuration(other) && is_mutual(other) => Strength::NotYetApplied,
                 _ if provider(span) != provider(other) => Strength::AcrossProviders,
                 (Timing::Apply, _) | (_, Timing::Apply) => Strength::BetweenKinds,
-                _ if ranks[draft.operations[other.operation].node.0] >= ranks[node.0] => Strength::AgainstConfiguration,
+                _ if !follows_configuration(other) => Strength::AgainstConfiguration,
                 _ => Strength::Required,
             };
             edges.push(if user_goes_first {

@@ -19,6 +19,8 @@ pub(crate) struct Schedule {
     pub groups: Vec<(NodeId, ModuleInstance)>,
     /// By change: where a create-before-destroy replacement puts the old object.
     pub deposed_keys: FxHashMap<usize, DeposedKey>,
+    /// By step: whether its object is stored as create-before-destroy. Empty if none is.
+    flagged: Vec<bool>,
 }
 
 pub(crate) enum Step {
@@ -77,6 +79,7 @@ impl Schedule {
         let mut draft = Draft::new(graph, plan);
         draft.add_changes()?;
         draft.follow_configuration();
+        let flagged = draft.create_before_destroy_steps();
         ordering::follow_stored_dependencies(&mut draft);
         draft.choose_evaluations();
         let replaced = plan.changes.iter().enumerate().filter(|(_, change)| change.action == Action::CreateThenDelete);
@@ -86,7 +89,12 @@ impl Schedule {
             steps: draft.steps,
             groups: draft.groups,
             deposed_keys,
+            flagged,
         })
+    }
+
+    pub(crate) fn is_create_before_destroy(&self, step: usize) -> bool {
+        self.flagged.get(step) == Some(&true)
     }
 
     /// What a step is called, unless it is only plumbing.
@@ -244,6 +252,23 @@ impl<'a> Draft<'a> {
         if let Some(&barrier) = applied.get(&(edge.to, module, key)) {
             self.wait(step, barrier);
         }
+    }
+
+    /// As in OpenTofu, only the instances that are applied force the setting on what they wait for. The next plan
+    /// stores it for the rest, before it orders anything.
+    fn create_before_destroy_steps(&self) -> Vec<bool> {
+        let asks = |step: &usize| {
+            let Step::Apply { group, change } = self.steps[*step] else { return false };
+            let config = self.graph[self.groups[group].0].resource().and_then(|node| node.config);
+            self.plan.changes[change].action == Action::CreateThenDelete
+                || config.is_some_and(|config| config.lifecycle.create_before_destroy)
+        };
+        let asking: Vec<_> = (0..self.steps.len()).filter(asks).collect();
+        if asking.is_empty() {
+            return Vec::new();
+        }
+        let required = self.edges.iter().filter(|edge| edge.2 == Strength::Required);
+        Dag::new(self.steps.len(), &required.map(|&(step, first, _)| (step, first))).reach(asking)
     }
 
     fn after_all_managed(&mut self) -> usize {

@@ -24,7 +24,7 @@ pub(crate) struct Client<'w> {
     pub walk: &'w Walk<'w>,
     pub id: NodeId,
     /// The step of the walk that it serves. Outside an apply, that is its node.
-    step: usize,
+    pub step: usize,
     pub node: &'w ResourceNode<'w>,
     pub binding: &'w Binding<'w>,
     pub addr: &'w ObjectAddr,
@@ -55,9 +55,6 @@ impl<'w> Client<'w> {
     ) -> Outcome<Self> {
         let node = walk.graph[id].resource().ok_or_else(Diagnostics::new)?;
         let binding = node.binding.as_ref().ok_or_else(Diagnostics::new)?;
-        let has_keys =
-            walk.graph[binding.node].provider().and_then(|it| it.block).is_some_and(|it| it.for_each.is_some());
-        let provider_key = if has_keys { provider_key } else { InstanceKey::None };
         let provider = walk.provider(binding.node, &provider_key).ok_or_else(|| {
             let detail = format!(
                 "{addr} belongs to {}{provider_key}, which is no longer configured. A provider instance must outlive \

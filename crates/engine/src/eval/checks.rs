@@ -92,7 +92,7 @@ impl Checks {
                 module: module.clone(),
                 key: key.clone(),
                 status: tally.status(rules),
-                failure_messages: tally.failures.clone(),
+                failure_messages: tally.failures.iter().filter(|message| !message.is_empty()).cloned().collect(),
             };
             let objects: Option<Vec<_>> = nodes.get(&id).map(|tallies| tallies.iter().map(object).collect());
             let worst =
@@ -125,6 +125,11 @@ impl Walk<'_> {
         }
     }
 
+    /// For a root output that a destroy removes without evaluating it.
+    pub(crate) fn expect_root_check(&self, id: NodeId) {
+        self.checks.expect(id, [(ModuleInstance::root(), InstanceKey::None)].into_iter());
+    }
+
     /// Evaluates conditions that guard an object. A failure is reported at `blame`, or else at its condition.
     pub(crate) fn require_all(
         &self,
@@ -146,6 +151,9 @@ impl Walk<'_> {
                 return Ok(());
             };
             let mut failure = Diagnostic::new(severity, summary, message).at(blame.unwrap_or(condition.test.span));
+            if failure.detail.is_empty() {
+                failure.detail = "Its error message cannot be shown.".into();
+            }
             if let Some(rule) = self.engine.sources.locate(condition.span).filter(|_| is_variable) {
                 failure.detail = format!("{}\n\nThe rule is at {rule}.", failure.detail);
             }
@@ -196,7 +204,8 @@ impl Walk<'_> {
     }
 
     fn judge(&self, subject: &Subject<'_>, condition: &Condition) -> Outcome<Verdict> {
-        let verdict = self.verdict(condition, &subject.scope);
+        let is_variable = matches!(self.graph[subject.id].kind, Kind::Variable(_));
+        let verdict = self.verdict(condition, &subject.scope, is_variable);
         self.checks.tally(subject, |tally| match &verdict {
             Ok(Verdict::Pass) => tally.passed += 1,
             Ok(Verdict::Unknown) => {}
@@ -206,7 +215,8 @@ impl Walk<'_> {
         verdict
     }
 
-    fn verdict(&self, Condition { test, message, .. }: &Condition, scope: &InstanceScope<'_>) -> Outcome<Verdict> {
+    fn verdict(&self, condition: &Condition, scope: &InstanceScope<'_>, is_variable: bool) -> Outcome<Verdict> {
+        let Condition { test, message, .. } = condition;
         // A broken message is a mistake even while its condition holds.
         let values = all([eval_as(test, scope, &Type::Bool), eval_as(message, scope, &Type::String)])?;
         let (holds, text) = (&values[0], &values[1]);
@@ -215,12 +225,16 @@ impl Walk<'_> {
                 .at(test.span)
                 .into());
         }
+        let is_secret = text.is_known() && text.is_marked();
+        if is_secret && (!is_variable || holds.as_bool() == Some(false)) {
+            let detail = "It holds a sensitive or ephemeral value, so it is not shown.";
+            self.report(Diagnostic::warning("Error message refers to sensitive values", detail).at(message.span));
+        }
         Ok(match (holds.as_bool(), text.as_str()) {
             (None, _) => Verdict::Unknown,
             (Some(true), _) => Verdict::Pass,
-            (Some(false), Some(_)) if text.is_marked() => {
-                let detail = "It holds a sensitive or ephemeral value, so it is not shown.";
-                self.report(Diagnostic::warning("Error message refers to sensitive values", detail).at(message.span));
+            (Some(false), _) if !is_variable && (is_secret || text.is_unknown()) => Verdict::Fail(String::new()),
+            (Some(false), _) if is_secret => {
                 Verdict::Fail("The error message included a sensitive value, so it will not be displayed.".into())
             }
             (Some(false), Some(text)) => Verdict::Fail(text.trim().into()),

@@ -177,7 +177,7 @@ fn settled(value: &Value, ty: &Type) -> Result<Value, Refusal> {
 }
 
 fn counted(value: &Value, room: usize) -> Result<Vec<Member>, Refusal> {
-    let count = settled(value, &Type::Number)?;
+    let count = settled(&value.unmark_deep().0, &Type::Number)?;
     let count = count.as_number().filter(|count| count.is_integer() && !count.is_negative());
     let count = count.ok_or_else(|| Refusal::must("be a whole number, zero or more"))?;
     let count = count.as_usize().filter(|&count| count <= room).ok_or(Refusal::TooMany)?;
@@ -240,7 +240,7 @@ pub(crate) fn assemble(
 ) -> Value {
     let missing = || Value::unknown(ty.clone());
     match repetition {
-        Repetition::Single => only(instances).unwrap_or_else(missing),
+        Repetition::Single => only(instances).unwrap_or(Value::DYNAMIC),
         Repetition::Enabled(_) => only(instances).unwrap_or_else(|| Value::null(ty.clone())),
         Repetition::ForEach(_) => Value::object(instances.filter_map(|(key, value)| match key {
             InstanceKey::Str(key) => Some((key, value)),

@@ -8,11 +8,11 @@ use rustc_hash::FxHashMap;
 use tempeh_config::addr::InstanceKey;
 use tempeh_config::module::Repetition;
 use tempeh_provider::Provider;
-use tempeh_syntax::{Diagnostic, Diagnostics, Name};
+use tempeh_syntax::{Diagnostic, Diagnostics, Expr, Name};
 
 use super::{InstanceScope, MAX_INSTANCES, Member, Outcome, Phase, Walk, all, instance_key};
 use crate::client::Placement;
-use crate::graph::{Binding, Graph, NodeId, ProviderKey, ProviderNode};
+use crate::graph::{Binding, Edge, Graph, NodeId, ProviderKey, ProviderNode};
 
 /// The running instances of each provider node.
 pub(super) struct Instances(FxHashMap<NodeId, OnceLock<BTreeMap<InstanceKey, Running>>>);
@@ -37,6 +37,9 @@ impl Walk<'_> {
     pub(super) async fn start_provider(&self, id: NodeId, node: &ProviderNode<'_>) -> Outcome {
         let scope = InstanceScope::new(self, self.graph[id].module, 0);
         let for_each = node.block.and_then(|block| block.for_each.clone());
+        if let Some(expr) = for_each.as_ref().filter(|_| self.phase == Phase::Validate) {
+            self.require_static(id, expr)?;
+        }
         let members = self.members(&for_each.map(Repetition::ForEach).unwrap_or_default(), &scope, MAX_INSTANCES)?;
         let start = async |member: &Member| {
             Ok((member.key.clone(), self.start_instance(id, node, scope.with_member(member)).await?))
@@ -44,6 +47,17 @@ impl Walk<'_> {
         let running = all(join_all(members.iter().map(start)).await)?;
         self.providers.0[&id].get_or_init(|| running.into_iter().collect());
         Ok(())
+    }
+
+    /// A provider's instances must outlive what they manage, so no resource may decide them.
+    fn require_static(&self, id: NodeId, for_each: &Expr) -> Outcome {
+        let within = |edge: &&Edge| edge.span.is_some_and(|span| for_each.span.contains(span));
+        let Some(edge) = self.graph[id].edges.iter().filter(within).find(|it| self.graph.follows_a_resource(it.to))
+        else {
+            return Ok(());
+        };
+        let detail = "A provider's for_each may use variables and locals, but nothing that comes from a resource.";
+        Err(Diagnostic::error("Dynamic value in static context", detail).at(edge.span).into())
     }
 
     async fn start_instance(&self, id: NodeId, node: &ProviderNode<'_>, scope: InstanceScope<'_>) -> Outcome<Running> {

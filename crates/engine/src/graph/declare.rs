@@ -97,7 +97,7 @@ pub(super) fn imports(builder: &mut Builder<'_, '_>) {
     let generate = match builder.graph.purpose {
         Purpose::Plan { generate } => generate,
         Purpose::Drawing => true,
-        Purpose::Refresh | Purpose::Apply => return,
+        Purpose::Refresh | Purpose::Import | Purpose::Apply => return,
     };
     let mut generated: FxHashMap<&BlockAddr, NodeId> = FxHashMap::default();
     for import in &builder.graph.config.root().imports {

@@ -1,5 +1,6 @@
 //! What follows from depending on something through other nodes.
 
+use std::collections::BTreeSet;
 use std::sync::{Arc, OnceLock};
 
 use tempeh_state::Dependencies;
@@ -17,6 +18,10 @@ pub(super) fn force_create_before_destroy(builder: &mut Builder<'_, '_>) {
     for (node, _) in graph.nodes.iter_mut().zip(forced).filter(|(_, forced)| *forced) {
         node.resource_mut().into_iter().for_each(|resource| resource.create_before_destroy = true);
     }
+}
+
+pub(crate) fn merge_dependencies(some: &Dependencies, others: &Dependencies) -> Dependencies {
+    some.iter().chain(others.iter()).cloned().collect::<BTreeSet<_>>().into_iter().collect()
 }
 
 /// The resources upstream of each node. A long chain makes this quadratic, as it does the state that stores it, so it

@@ -77,11 +77,15 @@ struct Context<'a> {
     module: ModuleId,
     repetition: &'a Repetition,
     has_self: bool,
+    /// A provisioner may name its own resource, which means no more than `self`.
+    is_provisioner: bool,
+    /// Where warnings about the values go, if not at the references.
+    blame: Option<Span>,
 }
 
 impl Context<'_> {
     fn of(module: ModuleId) -> Self {
-        Self { module, repetition: &Repetition::Single, has_self: false }
+        Self { module, repetition: &Repetition::Single, has_self: false, is_provisioner: false, blame: None }
     }
 }
 
@@ -168,12 +172,14 @@ impl<'g, 'a> Linker<'g, 'a> {
             self.exprs(inside, [key]);
         }
         if let Some(body) = &node.body {
-            self.body(inside, &body.decoder);
+            // OpenTofu puts them on the header, not on the argument.
+            self.body(Context { blame: node.span(), ..inside }, &body.decoder);
             body.meta.iter().for_each(|meta| self.body(outside, meta));
         }
         self.conditions(inside, &config.lifecycle.preconditions);
         self.conditions(afterwards, &config.lifecycle.postconditions);
         config.lifecycle.replace_triggered_by.iter().for_each(|trigger| self.trigger(inside, trigger));
+        let afterwards = Context { is_provisioner: true, ..afterwards };
         for provisioner in &node.provisioners {
             provisioner.connection.iter().chain([&provisioner.decoder]).for_each(|body| self.body(afterwards, body));
         }
@@ -216,6 +222,9 @@ impl<'g, 'a> Linker<'g, 'a> {
     fn traversal(&mut self, context: Context<'_>, traversal: &Traversal, why: Why) {
         let linked = Reference::parse(traversal).and_then(|reference| {
             let rest = &traversal.steps[reference.steps..];
+            if why == Why::DependsOn {
+                static_checks::whole_object(&reference, rest)?;
+            }
             let target = self.target(context, &reference, rest, why)?;
             self.edges.extend(target.map(|(to, key)| Edge { to, why, span: Some(traversal.span), key }));
             Ok(())
@@ -255,14 +264,14 @@ impl<'g, 'a> Linker<'g, 'a> {
             (Referent::Variable(_) | Referent::Local(_) | Referent::Resource(_), _) => {
                 let found = self.graph.module(context.module).named.get(referent);
                 let &to = found.ok_or_else(|| undeclared(&self.graph.config[context.module].module, reference))?;
-                let key = self.check_resource(to, *span, rest, why)?;
-                // A provisioner or postcondition may name its own resource, which means no more than `self`.
-                Ok((to != self.id || !context.has_self).then_some((to, key)))
+                let key = self.check_resource(to, *span, rest)?;
+                let is_harmless = to == self.id && (context.is_provisioner || why == Why::DependsOn);
+                Ok((!is_harmless).then_some((to, key)))
             }
         }
     }
 
-    fn check_resource(&mut self, to: NodeId, span: Span, rest: &[Step], why: Why) -> Result<InstanceKey, Diagnostic> {
+    fn check_resource(&mut self, to: NodeId, span: Span, rest: &[Step]) -> Result<InstanceKey, Diagnostic> {
         let Some(config) = self.graph[to].resource().and_then(|node| node.config) else { return Ok(InstanceKey::None) };
         let invalid = |summary: &str, detail: String| Err(Diagnostic::error(summary, detail).at(span));
         let (name, key) = (&config.name, rest.first().map(|step| InstanceKey::of_step(&step.kind)).unwrap_or_default());
@@ -274,9 +283,6 @@ impl<'g, 'a> Linker<'g, 'a> {
                     "Reference to scoped resource",
                     format!("{name} is visible only inside its check block."),
                 );
-            }
-            _ if why == Why::DependsOn && !attributes.is_empty() => {
-                return invalid("Invalid depends_on reference", format!("Name the whole of {name}, not an attribute."));
             }
             Repetition::Single | Repetition::Enabled(_) if !key.is_none() => {
                 return invalid("Unexpected resource instance key", format!("{name} has neither count nor for_each."));
@@ -328,8 +334,7 @@ impl<'g, 'a> Linker<'g, 'a> {
         };
         if let Kind::Output(tempeh_config::module::Output { deprecated: Some(advice), .. }) = self.graph[id].kind {
             let detail = format!("The output {output:?} of module.{name} is deprecated: {advice}");
-            // OpenTofu puts this on a resource's header, not on the argument.
-            let span = self.graph[self.id].resource().and_then(ResourceNode::span).unwrap_or(reference.span);
+            let span = context.blame.unwrap_or(reference.span);
             self.diagnostics.push(Diagnostic::warning("Value derived from a deprecated source", detail).at(span));
         }
         Ok(id)

@@ -13,6 +13,7 @@ mod static_checks;
 use std::ops::{Index, IndexMut};
 use std::sync::OnceLock;
 
+pub(crate) use dependencies::merge_dependencies;
 pub(crate) use node::*;
 use rustc_hash::FxHashMap;
 pub(crate) use select::Selector;
@@ -55,6 +56,8 @@ pub(crate) enum Purpose {
     Plan { generate: bool },
     /// Refreshing and destroying import nothing.
     Refresh,
+    /// For the `import` command, a resource's block need not have its arguments yet.
+    Import,
     /// Import blocks have done their work by then.
     Apply,
     /// Cycles are drawn, not refused.

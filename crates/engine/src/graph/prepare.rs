@@ -1,5 +1,6 @@
 //! Matches each resource's bodies with their schemas, once for all of its instances.
 
+use tempeh_config::addr::Mode;
 use tempeh_config::module::{self, IgnoreChanges, Module};
 use tempeh_lang::Decoder;
 use tempeh_platform::workers;
@@ -8,7 +9,7 @@ use tempeh_syntax::{Block, Diagnostic, Diagnostics, StepKind, Traversal};
 use tempeh_value::Path;
 use tempeh_value::schema;
 
-use super::{Body, Builder, NodeId, PreparedProvisioner, ResourceNode, static_checks};
+use super::{Body, Builder, NodeId, PreparedProvisioner, Purpose, ResourceNode, static_checks};
 use crate::object::path_of;
 
 pub(super) fn resources(builder: &mut Builder<'_, '_>) {
@@ -18,6 +19,9 @@ pub(super) fn resources(builder: &mut Builder<'_, '_>) {
         let mut diagnostics = Diagnostics::new();
         let provider = graph[resource.binding.as_ref()?.node].provider()?;
         let body = body(resource, &graph.config[node.module].module, &provider.schema, &mut diagnostics);
+        if graph.purpose == Purpose::Import && resource.mode() == Mode::Managed {
+            diagnostics = Diagnostics::new();
+        }
         Some((NodeId(index), body, provisioners(resource, &mut diagnostics), diagnostics))
     });
     for (id, body, provisioners, diagnostics) in prepared.into_iter().flatten() {

@@ -1,8 +1,25 @@
 //! Mistakes in a reference that show without evaluating it, so that neither `try` nor `count = 0` hides them.
 
+use tempeh_config::addr::{Reference, Referent};
 use tempeh_syntax::{Diagnostic, Step, StepKind, did_you_mean};
 use tempeh_value::Type;
 use tempeh_value::schema::{Block, Member, Nesting};
+
+/// `depends_on` may name an instance, and one output of a module, but nothing inside them.
+pub(super) fn whole_object(Reference { referent, span, .. }: &Reference, rest: &[Step]) -> Result<(), Diagnostic> {
+    let is_attr = |index: usize| rest.get(index).map(|step| matches!(step.kind, StepKind::Attr(_)));
+    let key = usize::from(is_attr(0) == Some(false));
+    let allowed = match referent {
+        Referent::Resource(_) => key,
+        Referent::Module(_) => key + usize::from(is_attr(key) == Some(true)),
+        _ => 0,
+    };
+    if rest.len() <= allowed {
+        return Ok(());
+    }
+    Err(Diagnostic::error("Invalid depends_on reference", format!("Name the whole of {referent}, not a part."))
+        .at(*span))
+}
 
 /// The first thing wrong with, or deprecated on, a path into an object of this schema.
 pub(super) fn attribute_path(schema: &Block, steps: &[Step]) -> Option<Diagnostic> {

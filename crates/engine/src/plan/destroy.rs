@@ -1,16 +1,18 @@
 //! Planning to destroy what the state holds. Only what the providers' configurations need is evaluated.
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use tempeh_config::ModuleId;
 use tempeh_config::addr::{InstanceAddr, Mode, ModuleInstance, Name};
-use tempeh_plan::{Action, Plan};
+use tempeh_plan::{Action, Change, Plan};
 use tempeh_state::State;
 use tempeh_syntax::Diagnostics;
 
-use super::instance::record;
+use super::instance::{guard, record};
 use super::jobs::{Group, Job, Wanted};
 use super::resource::ObjectPlan;
 use super::{Planner, Refresh, Request, outputs};
 use crate::client::Client;
+use crate::dag::Dag;
 use crate::eval::{Outcome, Phase, stored_value};
 use crate::graph::{Graph, NodeId, Purpose, ResourceNode, Selector};
 use crate::moves::Moves;
@@ -59,8 +61,31 @@ impl Request<'_> {
             None => Ok(()),
         };
         let succeeded = planner.walk.run(graph, visit, diagnostics);
-        Some(planner.finish(!succeeded, |planner, plan| outputs::plan_removal(&planner.walk, &self.selector, plan)))
+        if self.selector.is_everything() {
+            graph.module(ModuleId::ROOT).outputs.iter().for_each(|(_, id)| planner.walk.expect_root_check(*id));
+        }
+        let mut plan =
+            planner.finish(!succeeded, |planner, plan| outputs::plan_removal(&planner.walk, &self.selector, plan));
+        if !succeeded {
+            spare_what_protected_objects_use(graph, state, &mut plan);
+        }
+        Some(plan)
     }
+}
+
+/// A plan that `prevent_destroy` has refused goes as far as the protected objects, and no further.
+fn spare_what_protected_objects_use(graph: &Graph<'_>, state: &State, plan: &mut Plan) {
+    let is_protected = |change: &&Change| {
+        let config = graph.config.resource(&change.addr.instance.resource.block());
+        change.addr.deposed.is_none() && config.is_some_and(|config| config.lifecycle.prevent_destroy)
+    };
+    let protected: FxHashSet<_> = plan.changes.iter().filter(is_protected).map(|it| it.addr.instance.clone()).collect();
+    let usage = Usage::new(state);
+    let dag = usage.dag();
+    let steps = usage.instances.iter().enumerate().filter(|(_, addr)| protected.contains(addr));
+    let reached = dag.reach(steps.flat_map(|(step, _)| dag.waits_for(step)).copied());
+    let used = usage.those(&reached);
+    plan.changes.retain(|change| !used.contains(&change.addr.instance));
 }
 
 impl Planner<'_> {
@@ -97,6 +122,8 @@ impl Planner<'_> {
         let _permit = client.permit().await?;
         let loaded = self.load(&client, stored).await?;
         let change = self.removal(&client, &loaded, None).await?;
+        // This walk reaches an object's users after it, and a refusal must not hide them.
+        self.walk.report(guard(&client, &change).err().unwrap_or_default());
         Ok(ObjectPlan { change: Some(change), record: record(&client, job, Some(loaded)), ..ObjectPlan::default() })
     }
 }
@@ -115,10 +142,9 @@ impl Doomed {
         }
         let usage = Usage::new(state);
         let named = usage.instances.iter().enumerate().filter(|(_, addr)| selector.names(addr)).map(|(step, _)| step);
-        let dag = crate::dag::Dag::new(usage.steps, &usage.edges.iter().copied());
+        let dag = usage.dag();
         let reached = if selector.excludes() { dag.reach(named) } else { dag.reversed().reach(named) };
-        let reached =
-            usage.instances.into_iter().zip(reached).filter_map(|(addr, reached)| reached.then_some(addr)).collect();
+        let reached = usage.those(&reached);
         if selector.excludes() { Self::Except(reached) } else { Self::Only(reached) }
     }
 
@@ -158,5 +184,13 @@ impl Usage {
             }
         }
         Self { steps: instances.len() + hubs.len(), instances, edges }
+    }
+
+    fn dag(&self) -> Dag {
+        Dag::new(self.steps, &self.edges.iter().copied())
+    }
+
+    fn those(self, chosen: &[bool]) -> FxHashSet<InstanceAddr> {
+        self.instances.into_iter().zip(chosen).filter_map(|(addr, is_chosen)| is_chosen.then_some(addr)).collect()
     }
 }

@@ -20,6 +20,7 @@ impl Planner<'_> {
     pub(super) fn imports(&self, id: NodeId, node: &ResourceNode<'_>, groups: &[Group<'_>]) -> Outcome<Imports> {
         let mut imports = Imports::default();
         if node.imports.is_empty() {
+            imports.extend(self.request.import.iter().map(|(addr, id)| (InstanceAddr::clone(addr), id.clone())));
             return Ok(imports);
         }
         let declared: FxHashSet<_> =

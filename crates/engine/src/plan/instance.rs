@@ -11,6 +11,7 @@ use super::resource::ObjectPlan;
 use super::{Planner, Refresh, generate};
 use crate::client::{Client, Loaded};
 use crate::eval::{InstanceScope, Outcome};
+use crate::graph::merge_dependencies;
 use crate::object::propose_unknown;
 
 /// A stored object after upgrading and refreshing.
@@ -29,11 +30,14 @@ impl Planner<'_> {
         job: &Job<'_>,
         import_id: Option<&String>,
     ) -> Outcome<ObjectPlan> {
-        let import_id = import_id.filter(|_| job.stored.is_none());
+        // An empty id is how configurations switch an import off.
+        let import_id = import_id.filter(|id| job.stored.is_none() && !id.is_empty());
         client.preconditions(scope)?;
         let (Refreshed { current: mut prior, drift }, settled) = match (job.stored, import_id) {
             (Some((stored, _)), _) => self.refresh_if_needed(client, scope, stored).await?,
-            (None, Some(id)) => (Refreshed { current: Some(Box::pin(client.import(id)).await?), drift: None }, None),
+            (None, Some(id)) => {
+                (Refreshed { current: Some(Box::pin(import(client, scope, id)).await?), drift: None }, None)
+            }
             (None, None) => Default::default(),
         };
         let mut change = match (self.request.options.mode, client.node.config, &prior) {
@@ -48,11 +52,12 @@ impl Planner<'_> {
             change.moved_from = self.moved_from(client);
             change.import_id = import_id.map(|id| id.as_str().into());
             change.used_before = used_before;
-            guard(client, change)?;
         }
         let value = change.as_ref().map(|change| &change.after).or(prior.as_ref().map(|prior| &prior.value)).cloned();
-        client.postconditions(scope, value.as_ref().unwrap_or(&Value::unknown(client.block().ty().clone())))?;
-        Ok(ObjectPlan { change, drift, record: record(client, job, prior), value })
+        let objection = change.as_ref().map_or(Ok(()), |change| guard(client, change)).and_then(|()| {
+            client.postconditions(scope, value.as_ref().unwrap_or(&Value::unknown(client.block().ty().clone())))
+        });
+        Ok(ObjectPlan { change, drift, record: record(client, job, prior), value, objection: objection.err() })
     }
 
     /// Under `-minimal-refresh`, an object that would not change as it is stored comes back unread, with its plan.
@@ -139,10 +144,8 @@ impl Planner<'_> {
             object.dependencies = Arc::clone(configured);
             return None;
         }
-        let merged: std::collections::BTreeSet<_> =
-            configured.iter().chain(object.dependencies.iter()).cloned().collect();
-        (self.request.options.refresh != Refresh::None)
-            .then(|| std::mem::replace(&mut object.dependencies, merged.into_iter().collect()))
+        let merged = merge_dependencies(configured, &object.dependencies);
+        (self.request.options.refresh != Refresh::None).then(|| std::mem::replace(&mut object.dependencies, merged))
     }
 
     pub(super) async fn plan_data(&self, client: &Client<'_>, scope: &InstanceScope<'_>) -> Outcome<ObjectPlan> {
@@ -174,9 +177,18 @@ impl Planner<'_> {
         let change =
             reason.map(|_| Change { reason, moved_from, ..client.change(Action::Read, &client.null(), &value) });
         let value = client.block().mark_sensitive(&value);
-        client.postconditions(scope, &value)?;
-        Ok(ObjectPlan { change, drift: None, record: Some(Box::new(record)), value: Some(value) })
+        let objection = client.postconditions(scope, &value).err();
+        Ok(ObjectPlan { change, drift: None, record: Some(Box::new(record)), value: Some(value), objection })
     }
+}
+
+/// What the configuration makes sensitive is hidden in the imported object from the start.
+async fn import(client: &Client<'_>, scope: &InstanceScope<'_>, id: &str) -> Outcome<Loaded> {
+    let imported = client.import(id).await?;
+    // The block may be missing or unfinished. Whoever plans a change from it says so.
+    let Ok(config) = client.config(scope) else { return Ok(imported) };
+    let value = imported.value.mark_paths(&config.marked_paths());
+    Ok(client.reloaded(&imported.object, value, imported.object.private.clone()))
 }
 
 /// Asks the provider what a valid configuration would do to an object, and names the action.

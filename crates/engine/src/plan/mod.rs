@@ -3,6 +3,7 @@
 mod deferral;
 mod destroy;
 mod generate;
+mod import_command;
 mod imports;
 mod instance;
 mod jobs;
@@ -82,6 +83,8 @@ struct Request<'a> {
     given: Given,
     selector: Selector,
     replace: FxHashSet<&'a InstanceAddr>,
+    /// The address and id that the `import` command was given.
+    import: Option<(&'a InstanceAddr, String)>,
     timestamp: jiff::Timestamp,
 }
 
@@ -100,14 +103,7 @@ impl Engine<'_> {
     /// Validates, then plans. Beside errors it may return what it had planned until then, marked as errored.
     pub fn plan(&self, state: &State, options: &PlanOptions, diagnostics: &mut Diagnostics) -> Option<Plan> {
         diagnostics.ok(options.check())?;
-        let request = Request {
-            engine: self,
-            options,
-            given: self.given_variables(true, diagnostics)?,
-            selector: Selector::new(&options.selection),
-            replace: options.replace.iter().collect(),
-            timestamp: jiff::Timestamp::from_second(jiff::Timestamp::now().as_second()).unwrap_or_default(),
-        };
+        let request = Request::new(self, options, diagnostics)?;
         let (state, moves) = Moves::apply(self.config, state, diagnostics)?;
         diagnostics.ok(moves.check_selected(&request.selector))?;
         let purpose = match options.mode {
@@ -138,7 +134,19 @@ impl Engine<'_> {
     }
 }
 
-impl Request<'_> {
+impl<'a> Request<'a> {
+    fn new(engine: &'a Engine<'a>, options: &'a PlanOptions, diagnostics: &mut Diagnostics) -> Option<Self> {
+        Some(Self {
+            engine,
+            options,
+            given: engine.given_variables(true, diagnostics)?,
+            selector: Selector::new(&options.selection),
+            replace: options.replace.iter().collect(),
+            import: None,
+            timestamp: jiff::Timestamp::from_second(jiff::Timestamp::now().as_second()).unwrap_or_default(),
+        })
+    }
+
     fn plan_changes(&self, graph: &Graph<'_>, state: &State, moves: &Moves, diagnostics: &mut Diagnostics) -> Plan {
         let severity = if self.options.mode == PlanMode::Normal { Severity::Error } else { Severity::Warning };
         let planner = Planner::new(self, graph, Phase::Plan(severity), state, moves);

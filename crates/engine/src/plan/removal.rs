@@ -25,7 +25,8 @@ impl Planner<'_> {
             }
             Some(doomed) => change = Some(self.removal(&client, doomed, reason).await?),
         }
-        Ok(ObjectPlan { change, drift, record: record(&client, job, current), value })
+        let objection = change.as_ref().and_then(|change| guard(&client, change).err());
+        Ok(ObjectPlan { change, drift, record: record(&client, job, current), value, objection })
     }
 
     pub(super) async fn removal(
@@ -44,7 +45,6 @@ impl Planner<'_> {
             }
             reason => reason,
         };
-        guard(client, &change)?;
         if !is_spared {
             change.private = client.plan_destroy(&doomed.value, &doomed.object.private).await?;
         }

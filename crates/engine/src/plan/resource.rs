@@ -6,6 +6,7 @@ use tempeh_config::module::Repetition;
 use tempeh_plan::{Action, Change, Reason};
 use tempeh_platform::workers;
 use tempeh_state::Record;
+use tempeh_syntax::Diagnostics;
 use tempeh_value::Value;
 
 use super::Planner;
@@ -39,6 +40,8 @@ pub(super) struct ObjectPlan {
     pub record: Option<Box<Record>>,
     /// What references to it see.
     pub value: Option<Value>,
+    /// Why the change may not be made. The failed plan still shows it.
+    pub objection: Option<Diagnostics>,
 }
 
 impl Planner<'_> {
@@ -142,9 +145,13 @@ impl Planner<'_> {
         for (group, count) in groups.iter().zip(counts) {
             let (mut plan, mut visible) = (ResourcePlan::new(group, count), Vec::with_capacity(count));
             for (job, result) in results.by_ref().take(count) {
-                match result {
-                    Ok(object) => visible.extend(plan.add(object).map(|value| (job.key.clone(), value))),
-                    Err(errors) => failure.get_or_insert_with(tempeh_syntax::Diagnostics::new).extend(errors),
+                let errors = result.map_or_else(Some, |mut object| {
+                    let objection = object.objection.take();
+                    visible.extend(plan.add(object).map(|value| (job.key.clone(), value)));
+                    objection
+                });
+                if let Some(errors) = errors {
+                    failure.get_or_insert_with(Diagnostics::new).extend(errors);
                 }
             }
             if let (Wanted::Members { repetition, .. }, Some(binding)) = (&group.wanted, &node.binding) {

@@ -63,8 +63,11 @@ fn run(context: &'static Context) -> Outcome {
         let program = product().command();
         ui.prose(&format!("\nSaved the plan to: {path}\nTo carry out exactly this, run: {program} apply {path:?}"));
     }
-    let is_pending = plan.has_changes() || !plan.deferred.is_empty();
-    Ok(if args.has("detailed-exitcode") && is_pending { HAS_CHANGES.into() } else { ExitCode::SUCCESS })
+    Ok(if args.has("detailed-exitcode") && plan.is_pending(&run.stored.state) {
+        HAS_CHANGES.into()
+    } else {
+        ExitCode::SUCCESS
+    })
 }
 
 fn save(run: &Run, plan: Plan, refreshed: bool, path: &str) -> Outcome<&'static Plan> {
