@@ -33,8 +33,8 @@ impl Declared {
     /// What `body` declares overrides what is here.
     pub(crate) fn add(&mut self, body: &Body, diagnostics: &mut Diagnostics) {
         let mut reader = body.reader();
-        merge_blocks(&mut self.key_providers, reader.blocks("key_provider", 2), diagnostics);
-        merge_blocks(&mut self.methods, reader.blocks("method", 2), diagnostics);
+        merge_blocks(&mut self.key_providers, reader.blocks("key_provider", 2), body, diagnostics);
+        merge_blocks(&mut self.methods, reader.blocks("method", 2), body, diagnostics);
         for (kind, slot) in [("state", &mut self.state), ("plan", &mut self.plan)] {
             if let Some(block) = reader.block(kind) {
                 *slot = Some(Target::read(&block, diagnostics).over(slot.take()));
@@ -48,7 +48,7 @@ impl Declared {
             let mut seen = BTreeSet::new();
             for block in reader.blocks("remote_state_data_source", 1) {
                 let name = &block.labels[0].name;
-                diagnostics.extend((!seen.insert(name.clone())).then(|| duplicate(&block)));
+                diagnostics.extend((!seen.insert(name.clone())).then(|| duplicate(&block, body)));
                 let target = Target::read(&block, diagnostics).over(self.remote.remove(name));
                 self.remote.insert(name.clone(), target);
             }
@@ -58,12 +58,12 @@ impl Declared {
     }
 }
 
-fn merge_blocks(known: &mut Blocks, blocks: Vec<Block>, diagnostics: &mut Diagnostics) {
+fn merge_blocks(known: &mut Blocks, blocks: Vec<Block>, within: &Body, diagnostics: &mut Diagnostics) {
     let mut seen = BTreeSet::new();
     for mut block in blocks {
         let id = (block.labels[0].name.clone(), block.labels[1].name.clone());
         if !seen.insert(id.clone()) {
-            diagnostics.push(duplicate(&block));
+            diagnostics.push(duplicate(&block, within));
         }
         if let Some(base) = known.get(&id) {
             block.body = Arc::new(base.body.overridden_by(&block.body));
@@ -72,9 +72,10 @@ fn merge_blocks(known: &mut Blocks, blocks: Vec<Block>, diagnostics: &mut Diagno
     }
 }
 
-fn duplicate(block: &Block) -> Diagnostic {
-    Diagnostic::error(format!("Duplicate {}", block.kind), format!("{block} is already declared."))
-        .at(block.header_span)
+/// As in OpenTofu, it is placed on the enclosing block.
+fn duplicate(block: &Block, within: &Body) -> Diagnostic {
+    Diagnostic::error(format!("Duplicate {}", block.kind), format!("{block} is declared twice here."))
+        .at(within.span.at_start())
 }
 
 /// The block that a traversal such as `method.aes_gcm.main` starts with.

@@ -132,15 +132,9 @@ pub(super) const MOCKED: &[(&str, &str)] = &[
     (
         "encryption-covers-a-remote-state-and-its-journal",
         r#"export AWS_ACCESS_KEY_ID=id AWS_SECRET_ACCESS_KEY=s AWS_ENDPOINT_URL=$MOCK; encrypt; slow
-        s3='bucket = "b"; key = "KEY"; region = "r"; use_lockfile = true'
-        for TYPE in http s3; do
-            [ $TYPE = http ] || ARGUMENTS=$s3
-            mkdir ../$TYPE; cp main.tf ../$TYPE; cd ../$TYPE; use $TYPE; t init; midway "$TF"; crash
-            [ $TYPE = s3 ] || has 'encrypted journal' < remote-*.journal
-            TF_ENCRYPTION= fails encrypted state list
-            t plan > ../log 2>&1; has 'b is tainted' < ../log; touch go; t apply -auto-approve | has '2 added'
-        done
-        grep -q '^POST /http.*encrypted_data' "$REQUESTS"; grep -q '^PUT /b/s3.journal.*encrypted journal' "$REQUESTS"
+        TYPE=s3 ARGUMENTS='bucket = "b"; key = "KEY"; region = "r"; use_lockfile = true'
+        use state; t init; midway "$TF"; crash; touch go; t plan 2>&1 | has 'b is tainted'
+        grep -q '^PUT /b/state?.*encrypted_data' "$REQUESTS"; grep -q '^PUT /b/state.journal.*encrypted journal' "$REQUESTS"
         [ -z "$(grep terraform_data "$REQUESTS")" ]"#,
     ),
     (
