@@ -1,7 +1,7 @@
 //! The data source, the ephemeral resource and the functions.
 
 use std::collections::BTreeMap;
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use bytes::Bytes;
 use prost::Message;
@@ -33,6 +33,8 @@ impl Lab {
         let config = decode(request.config.as_ref(), schema.ty())?;
         let name = text(&config, "name");
         let lie = self.begin("open", name, &[]).await?;
+        // An earlier lease's renewal must not pass for this one's.
+        drop(tokio::time::timeout(Duration::ZERO, self.renewed.notified()).await);
         let seconds = i64::try_from(SystemTime::now().duration_since(UNIX_EPOCH)?.as_secs())? + 1;
         let renews = config.attr("renew").and_then(Value::as_bool) == Some(true);
         Ok(wire::OpenResponse {
