@@ -97,7 +97,9 @@ async fn no_failure_in_a_recovery_loses_an_object_silently() {
         let folder = Folder::new();
         let (mut session, loaded) = folder.open().await;
         let journal = session.begin_apply(&loaded.state, |_| true).await.unwrap();
-        [intent("a.a"), stored("a.a"), intent("a.b")].iter().for_each(|record| journal.append(record));
+        for record in [intent("a.a"), stored("a.a"), intent("a.b")] {
+            journal.append(&record);
+        }
         session.close().await.unwrap();
 
         folder.fail(first_failure..usize::MAX);
