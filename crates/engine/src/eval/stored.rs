@@ -101,6 +101,11 @@ impl<'a> Stored<'a> {
                 instances.entry(key.clone()).or_insert_with(|| stored_value(object, schema));
             }
         }
+        // A refresh stores its outputs with their types, and in OpenTofu a module's absent object has one.
+        let is_typed = scope.walk.phase == Phase::Apply && !addr.module.is_root();
+        if instances.is_empty() && is_typed && matches!(repetition, Repetition::Single) {
+            return Value::unknown(schema.block.ty().clone());
+        }
         assemble(repetition, instances.into_iter(), schema.block.ty())
     }
 }
