@@ -29,9 +29,6 @@ use tempeh_config::addr::{ProviderSource, ResourceName};
 use tempeh_provider::{ProviderSchema, ResourceSchema};
 use tempeh_syntax::Diagnostic;
 
-/// The version that JSON documents give as `terraform_version`.
-pub const COMPATIBILITY_VERSION: &str = "1.11.5";
-
 /// Finds a provider's schema.
 pub type Schemas<'a> = &'a (dyn Fn(&ProviderSource) -> Option<Arc<ProviderSchema>> + Sync);
 

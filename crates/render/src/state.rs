@@ -4,6 +4,7 @@ use std::io::Write;
 use std::sync::Arc;
 
 use tempeh_config::addr::{InstanceAddr, ProviderSource};
+use tempeh_config::version::COMPATIBILITY_LEVEL;
 use tempeh_platform::workers;
 use tempeh_provider::ResourceSchema;
 use tempeh_state::{Attributes, Object, ObjectAddr, State, Status};
@@ -14,7 +15,7 @@ use crate::diff::{self, Manner, Pair, Printer};
 use crate::json::Json;
 use crate::module_tree::ModuleTree;
 use crate::style::{append_line_safe, one_line};
-use crate::{CHUNK, COMPATIBILITY_VERSION, RenderError, Schemas, Style, resource_schema};
+use crate::{CHUNK, RenderError, Schemas, Style, resource_schema};
 
 pub fn text(out: &mut dyn Write, state: &State, schemas: Schemas<'_>, style: Style) -> Result<(), RenderError> {
     if state.is_empty() {
@@ -115,7 +116,7 @@ impl<'s> DecodedState<'s> {
         if self.state.is_empty() {
             return;
         }
-        json.field("terraform_version").string(COMPATIBILITY_VERSION);
+        json.field("terraform_version").string(COMPATIBILITY_LEVEL);
         json.field("values").object(|json| {
             json.table("outputs", &self.state.outputs, |json, output| crate::outputs::fields(json, output, true));
             self.tree().write(json, &|json, object| object.write_json(json));

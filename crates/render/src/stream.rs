@@ -5,17 +5,18 @@ use std::fmt::Display;
 
 use jiff::Timestamp;
 use tempeh_config::addr::{InstanceAddr, Name};
+use tempeh_config::version::COMPATIBILITY_LEVEL;
 use tempeh_plan::{Action, Change, Counts, Plan, Reason};
 use tempeh_state::Output;
 use tempeh_syntax::{Diagnostic, SourceMap};
 
+use crate::Product;
 use crate::json::Json;
 use crate::plan::{notable_changes, reported_drift, summary};
-use crate::{COMPATIBILITY_VERSION, Product};
 
 pub fn version(product: Product) -> String {
-    info(format_args!("{} {COMPATIBILITY_VERSION}", product.name()), "version", |json| {
-        json.field(if product == Product::Terraform { "terraform" } else { "tofu" }).string(COMPATIBILITY_VERSION);
+    info(format_args!("{} {COMPATIBILITY_LEVEL}", product.name()), "version", |json| {
+        json.field(if product == Product::Terraform { "terraform" } else { "tofu" }).string(COMPATIBILITY_LEVEL);
         json.field("ui").string("1.2");
     })
 }

@@ -5,6 +5,7 @@ use std::io::Write;
 
 use tempeh_config::Config;
 use tempeh_config::addr::{InstanceAddr, ProviderSource};
+use tempeh_config::version::COMPATIBILITY_LEVEL;
 use tempeh_plan::{Action, Change, Deferred, Ephemeral, OutputChange, Plan};
 use tempeh_value::{Type, Value};
 
@@ -12,7 +13,7 @@ use super::{is_reported, reported_drift};
 use crate::json::{Configuration, Json};
 use crate::module_tree::ModuleTree;
 use crate::state::DecodedState;
-use crate::{COMPATIBILITY_VERSION, RenderError, Schemas};
+use crate::{RenderError, Schemas};
 
 pub fn json(out: &mut dyn Write, plan: &Plan, config: &Config, schemas: Schemas<'_>) -> Result<(), RenderError> {
     let prior_state = DecodedState::new(&plan.prior_state, schemas)?;
@@ -21,7 +22,7 @@ pub fn json(out: &mut dyn Write, plan: &Plan, config: &Config, schemas: Schemas<
     let drift: Vec<_> = reported_drift(plan).filter(|change| is_reported(change)).collect();
     let document = Json::line(|json| {
         json.field("format_version").string("1.2");
-        json.field("terraform_version").string(COMPATIBILITY_VERSION);
+        json.field("terraform_version").string(COMPATIBILITY_LEVEL);
         variables(json, plan, config);
         json.field("planned_values").object(|json| planned_values(json, plan));
         json.objects("resource_drift", &drift, |json, change| resource_change(json, change));

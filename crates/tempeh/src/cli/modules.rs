@@ -37,7 +37,7 @@ pub(crate) fn install(context: &Context, inputs: &Inputs, root: Config, data_dir
     let installer = ModuleInstaller::new(context.cli_config()?, data_dir, upgrade, &report)?;
     let previous = ModuleManifest::read(data_dir)?;
     let loader = loader(context, inputs, Origin::Disk(&installer));
-    let config = context.ui.gather(|diagnostics| loader.load_children(root, diagnostics));
+    let config = context.gather(|diagnostics| loader.load_children(root, diagnostics));
     let arrived = installer.into_manifest();
     // What did arrive need not be downloaded again.
     let config = Bulky::from(config.inspect_err(|_| drop(arrived.write(data_dir)))?);

@@ -127,7 +127,7 @@ impl Run {
         }
         if self.context.args.has("explain") && !plan.errored {
             ui.explanations(
-                &ui.gather(|diagnostics| self.engine().explain(plan, Change::does_anything, diagnostics))?,
+                &self.context.gather(|diagnostics| self.engine().explain(plan, Change::does_anything, diagnostics))?,
                 false,
             );
         }

@@ -175,7 +175,7 @@ fn check_applicable(context: &Context, saved: &SavedPlan, options: &PlanOptions)
 
 /// The plan's values stand. Only ephemeral variables, which it does not hold, are taken from this command.
 fn check_variables(context: &Context, config: &Config, given: &Inputs, plan: &Plan) -> Outcome<()> {
-    context.ui.gather(|diagnostics| {
+    context.gather(|diagnostics| {
         given.check_declared(config.root(), context.sources, diagnostics);
         let set = config.root().variables.values().filter(|it| !it.ephemeral && given.get(&it.name).is_some());
         for variable in set {

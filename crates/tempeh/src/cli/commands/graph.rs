@@ -39,7 +39,7 @@ fn run(context: &'static Context) -> Outcome {
     let drawing = if let Some(path) = args.value("plan") {
         let saved = planning::read_saved(context, path)?;
         with_saved(context, &saved, |engine| {
-            ui.gather(|diagnostics| match kind {
+            context.gather(|diagnostics| match kind {
                 None | Some("apply") => engine.draw_schedule(&saved.plan, cycles, diagnostics),
                 Some(_) => engine.draw(&saved.plan.prior_state, mode, cycles, diagnostics),
             })
@@ -48,7 +48,7 @@ fn run(context: &'static Context) -> Outcome {
         return Err(usage("The steps of an apply come from a plan. Save one, and name it with -plan.").into());
     } else {
         let run = Run::start(context, Purpose::Look)?;
-        ui.gather(|diagnostics| run.engine().draw(&run.stored.state, mode, cycles, diagnostics))?
+        context.gather(|diagnostics| run.engine().draw(&run.stored.state, mode, cycles, diagnostics))?
     };
     ui.print(match args.value("format") {
         Some("mermaid") => tempeh_render::drawing::mermaid(&drawing),

@@ -23,7 +23,7 @@ fn run(context: &'static Context) -> Outcome {
     let (addr, id) = (planning::managed_instance(&context.args.operands[0])?, &context.args.operands[1]);
     let mut run = Run::start(context, Purpose::Operate("OperationTypeInvalid"))?;
     let import = |diagnostics: &mut Diagnostics| run.engine().import(&run.stored.state, &addr, id, diagnostics);
-    *run.stored.state = context.ui.gather(import)?;
+    *run.stored.state = context.gather(import)?;
     run.stored.session.settle(|interrupted| interrupted.addr.instance == addr);
     run.stored.save()?;
     context.ui.announce(&format!("Import successful! {addr} is now managed here."));

@@ -64,8 +64,9 @@ fn show_plan(context: &'static Context, saved: SavedPlan) -> Outcome<()> {
         Some("summary") => ui.print(review::summary(plan, style)),
         Some("markdown") => ui.print(review::markdown(plan, style)),
         Some(_) => ui.print(with_saved(context, saved, |engine| {
-            let explanations = ui.gather(|diagnostics| engine.explain(plan, Change::does_anything, diagnostics))?;
-            let resources = ui.gather(|diagnostics| engine.draw_resources(plan, diagnostics))?;
+            let explanations =
+                context.gather(|diagnostics| engine.explain(plan, Change::does_anything, diagnostics))?;
+            let resources = context.gather(|diagnostics| engine.draw_resources(plan, diagnostics))?;
             Ok(review::plan_page(plan, &explanations, &resources, style))
         })?),
         None if context.args.has("json") => {

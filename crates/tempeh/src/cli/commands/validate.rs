@@ -36,7 +36,7 @@ fn validate(context: &'static Context) -> Outcome<()> {
         super::test::Suite::load(context, super::test::Missing::Fail)?;
     }
     let providers = plugins.start(&config.requirements())?;
-    context.ui.gather(|diagnostics| {
+    context.gather(|diagnostics| {
         if let Some(block) = &config.root().encryption {
             tempeh_encryption::Encryption::check_structure(block, diagnostics);
         }

@@ -45,7 +45,7 @@ fn explain(context: &Context, engine: &Engine<'_>, plan: &Plan, target: &Target)
     // Unchanged instances are mentioned only if that is the whole answer.
     let any_changes = plan.changes.iter().any(|change| is_named(change) && change.does_anything());
     let wanted = |change: &Change| is_named(change) && (change.does_anything() || !any_changes);
-    let explanations = context.ui.gather(|diagnostics| engine.explain(plan, wanted, diagnostics))?;
+    let explanations = context.gather(|diagnostics| engine.explain(plan, wanted, diagnostics))?;
     context.ui.explanations(&explanations, context.args.has("json"));
     Ok(ExitCode::SUCCESS)
 }

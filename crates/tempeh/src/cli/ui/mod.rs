@@ -117,16 +117,6 @@ impl Ui {
         self.waiting().push(diagnostic);
     }
 
-    /// Runs a step that adds to a list of diagnostics. Its errors are the outcome; warnings alone are queued.
-    pub(crate) fn gather<T>(&self, step: impl FnOnce(&mut Diagnostics) -> Option<T>) -> Outcome<T> {
-        let mut diagnostics = Diagnostics::new();
-        let Some(result) = step(&mut diagnostics).filter(|_| !diagnostics.has_errors()) else {
-            return Err(diagnostics);
-        };
-        self.waiting().extend(diagnostics);
-        Ok(result)
-    }
-
     /// Shows those that are queued, and says whether there were any.
     pub(crate) fn show_diagnostics(&self) -> bool {
         let diagnostics = std::mem::take(&mut *self.waiting());

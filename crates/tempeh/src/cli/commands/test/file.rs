@@ -140,7 +140,7 @@ impl<'a> Tester<'a> {
             inputs.set(name, Input::Value(value));
         }
         inputs.keep_declared(root.root());
-        let fakes = context.ui.gather(|diagnostics| Some(file.install(run, &mut root, &scope, diagnostics)))?;
+        let fakes = context.gather(|diagnostics| Some(file.install(run, &mut root, &scope, diagnostics)))?;
         let stubs = file.overrides.modules.clone().into_iter().chain(run.overrides.modules.clone()).collect();
         let config =
             modules::load_stubbed(context, &inputs, root, &modules::data_dir_for_test(context, folder), &stubs)?;

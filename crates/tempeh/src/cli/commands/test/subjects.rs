@@ -29,7 +29,7 @@ pub(crate) struct Suite {
 impl Suite {
     pub(crate) fn load(context: &Context, missing: Missing) -> Outcome<Self> {
         let (base, tests) = (&context.environment.working_dir, super::folder(context));
-        let files = context.ui.gather(|diagnostics| Some(load_tests(context.sources, base, tests, diagnostics)))?;
+        let files = context.gather(|diagnostics| Some(load_tests(context.sources, base, tests, diagnostics)))?;
         let load_tree = if missing == Missing::Install { modules::install } else { modules::load_from };
         let mut subjects = BTreeMap::new();
         for module in files.iter().flat_map(|file| &file.runs).filter_map(|run| run.module.as_ref()) {
