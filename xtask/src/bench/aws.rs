@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
-use super::peers::RUNS;
 use super::trial::{Engine, Trial, times};
 use super::workloads::Files;
 use super::{heading, row};
@@ -30,11 +29,10 @@ pub(super) fn bench() -> Result<()> {
     let mut trial = Trial::new(&tempeh, read_tree(&folder, &folder)?)?;
     heading(&["command", "tempeh", "cold", "OpenTofu", "quiet", "ratio"]);
     let compare = |trial: &Trial, title: &str, command: &[&str]| -> Result<()> {
-        let (cold, ours) = (trial.cold(&tempeh, command)?, trial.median(&tempeh, command, RUNS)?);
+        let (cold, ours) = (trial.cold(&tempeh, command)?, trial.median(&tempeh, command)?);
         // An engine shows only its own saved plans.
         command.contains(&"show").then(|| trial.run(&tofu, PLAN)).transpose()?;
-        let (quiet, theirs) =
-            (trial.run(&tofu.with("TF_LOG_SDK", "off"), command)?, trial.median(&tofu, command, RUNS)?);
+        let (quiet, theirs) = (trial.run(&tofu.with("TF_LOG_SDK", "off"), command)?, trial.median(&tofu, command)?);
         let (theirs_time, lead) = (theirs.time(), times(ours.lead_over(&[theirs])?));
         row(&[&title, &ours.time(), &cold.time(), &theirs_time, &quiet.time(), &lead]);
         Ok(())

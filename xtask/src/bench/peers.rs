@@ -7,8 +7,6 @@ use super::workloads::{COMPARED, Provider, Workload};
 use super::{chart, choose, heading, row};
 use crate::{Result, lab, release, root};
 
-pub(super) const RUNS: usize = 3;
-
 pub(super) fn compare(names: &[String]) -> Result<()> {
     let (workloads, lab) = (choose(COMPARED.iter(), names)?, lab::install()?);
     let [tempeh, peers @ ..] = [release()?, lab.tofu, lab::terraform()?].map(|it| Engine::new(&it, &lab.cli_config));
@@ -31,7 +29,7 @@ pub(super) fn compare(names: &[String]) -> Result<()> {
 }
 
 fn measure(workload: &Workload, engine: &Engine, tempeh: &Engine) -> Result<Sample> {
-    Trial::of(workload, workload.size, engine, tempeh)?.median(engine, workload.command, RUNS)
+    Trial::of(workload, workload.size, engine, tempeh)?.median(engine, workload.command)
 }
 
 /// Without tempeh's cache, and with the peers' providers as quiet as tempeh's.

@@ -6,7 +6,7 @@ use std::path::Path;
 use tempfile::TempDir;
 
 use super::trial::{Engine, Trial, times};
-use super::workloads::{COMPARED, LARGE, Provider, SHAPES, Workload};
+use super::workloads::{COMPARED, LARGE, SHAPES, Workload};
 use super::{choose, heading, row};
 use crate::{Result, build, lab, release};
 
@@ -15,12 +15,10 @@ const MOST_GROWTH: f64 = 4.4;
 
 /// Times each workload at its size, and at ten times that.
 pub(super) fn growth(names: &[String]) -> Result<()> {
-    const RUNS: usize = 5;
     let engine = Engine::new(&release()?, &lab::install()?.cli_config);
     heading(&["workload", "size", "time", "growth", "memory", "growth"]);
     for workload in choose(COMPARED.iter().filter(|it| it.name != "tiny"), names)? {
-        let runs = if workload.provider == Provider::Real { 1 } else { RUNS };
-        let at = |size| Trial::of(workload, size, &engine, &engine)?.median(&engine, workload.command, runs);
+        let at = |size| Trial::of(workload, size, &engine, &engine)?.median(&engine, workload.command);
         let (small, large) = (at(workload.size)?, at(10 * workload.size)?);
         let (time, memory) = (times(large.seconds / small.seconds), times(large.mebibytes / small.mebibytes));
         row(&[&workload.name, &(10 * workload.size), &large.time(), &time, &large.memory(), &memory]);

@@ -91,11 +91,14 @@ impl Trial {
         self.folder.path().join(name)
     }
 
-    /// The run with the median time.
-    pub(super) fn median(&self, engine: &Engine, arguments: &[&str], runs: usize) -> Result<Sample> {
-        let mut samples = (0..runs).map(|_| self.run(engine, arguments)).collect::<Result<Vec<_>>>()?;
+    /// The run with the median time, of five or of as many as have taken three seconds.
+    pub(super) fn median(&self, engine: &Engine, arguments: &[&str]) -> Result<Sample> {
+        let mut samples: Vec<Sample> = Vec::new();
+        while samples.len() < 5 && samples.iter().map(|sample| sample.seconds).sum::<f64>() < 3.0 {
+            samples.push(self.run(engine, arguments)?);
+        }
         samples.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
-        Ok(samples.swap_remove(runs / 2))
+        Ok(samples.swap_remove(samples.len() / 2))
     }
 
     /// A run of tempeh that finds no schema or checksum in its cache.
