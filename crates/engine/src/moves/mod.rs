@@ -92,8 +92,8 @@ impl Moves {
 fn implied(config: &Config, state: &State, declared: &[Statement]) -> Vec<Statement> {
     let mentioned = order::Mentions::new(declared);
     let (mut statements, mut seen_modules) = (Vec::new(), FxHashSet::default());
-    let mut imply = |from: Target, to: Target, whole: Target| {
-        if !mentioned.includes(&Endpoint::absolute(&whole, false)) {
+    let mut imply = |from: Target, to: Target, subject: Target| {
+        if !mentioned.includes(&subject) {
             statements.push(Statement {
                 from: Endpoint::absolute(&from, true),
                 to: Endpoint::absolute(&to, true),
@@ -122,7 +122,7 @@ fn implied(config: &Config, state: &State, declared: &[Statement]) -> Vec<Statem
             {
                 let caller: ModuleInstance = steps[..depth].iter().cloned().collect();
                 let instance = |key| Target::Module(caller.child(steps[depth].name.clone(), key));
-                imply(instance(from), instance(to), instance(InstanceKey::None));
+                imply(instance(from.clone()), instance(to), instance(from));
             }
         }
     }

@@ -1,6 +1,7 @@
 //! The order in which moves take effect, so that they chain and nest however they were written.
 
 use rustc_hash::FxHashMap;
+use tempeh_config::addr::Target;
 use tempeh_syntax::{Diagnostic, Diagnostics};
 
 use super::endpoint::{Endpoint, Part, Statement};
@@ -38,17 +39,27 @@ pub(super) fn sort(statements: &[Statement]) -> Result<Vec<usize>, Diagnostics> 
     Err(dag.cycles().into_iter().map(describe).collect())
 }
 
-/// The resources and calls that `moved` blocks name, with or without a key.
+/// The resources that `moved` blocks name, with any key, and the module instances that they name or move something in.
 pub(super) struct Mentions(Index);
 
 impl Mentions {
     pub(super) fn new(statements: &[Statement]) -> Self {
-        let whole = |end: &Endpoint| Endpoint { is_instance: false, ..end.clone() }.parts();
-        Self(Index::new(statements.iter().flat_map(|it| [whole(&it.from), whole(&it.to)]).enumerate()))
+        let ends = statements.iter().flat_map(|it| [&it.from, &it.to]);
+        let mentions = ends.flat_map(|end| match (end.resource(), end.is_instance) {
+            (None, true) => vec![end.parts()],
+            (None, false) => vec![[end.parts(), vec![Part::AnyKey]].concat()],
+            (Some(_), _) => {
+                let resource = Endpoint { is_instance: false, ..end.clone() }.parts();
+                vec![resource[..resource.len() - 1].to_vec(), resource]
+            }
+        });
+        Self(Index::new(mentions.enumerate()))
     }
 
-    pub(super) fn includes(&self, whole: &Endpoint) -> bool {
-        self.0.matching(&whole.parts()).next().is_some()
+    /// Takes a whole resource, or one instance of a module.
+    pub(super) fn includes(&self, target: &Target) -> bool {
+        let end = Endpoint::absolute(target, matches!(target, Target::Module(_)));
+        self.0.matching(&end.parts()).next().is_some()
     }
 }
 
