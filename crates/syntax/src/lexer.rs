@@ -132,9 +132,13 @@ const IN_IDENTIFIER: [bool; 256] = {
 };
 
 #[inline]
+fn ascii_identifier_length(bytes: &[u8]) -> usize {
+    bytes.iter().position(|&byte| !IN_IDENTIFIER[usize::from(byte)]).unwrap_or(bytes.len())
+}
+
 fn identifier_length(text: &str) -> usize {
     let bytes = text.as_bytes();
-    let ascii = bytes.iter().position(|&byte| !IN_IDENTIFIER[usize::from(byte)]).unwrap_or(bytes.len());
+    let ascii = ascii_identifier_length(bytes);
     match bytes {
         [b'0'..=b'9' | b'-', ..] => 0,
         _ if bytes.get(ascii).is_none_or(u8::is_ascii) => ascii,
@@ -196,13 +200,37 @@ impl<'a> Lexer<'a> {
         self.emit(kind, length);
     }
 
+    /// Takes blanks and the commonest tokens, which change no mode, in one tight loop.
+    #[expect(clippy::cast_possible_truncation, reason = "the text is cut to fit")]
+    fn plain_tokens(&mut self) {
+        let (mut rest, mut tokens) = (self.rest(), std::mem::take(&mut self.tokens));
+        while let [first, after @ ..] = rest {
+            let (kind, length) = match first {
+                b' ' | b'\t' => {
+                    rest = after;
+                    continue;
+                }
+                b'a'..=b'z' | b'A'..=b'Z' | b'_' => match 1 + ascii_identifier_length(after) {
+                    length if rest.get(length).is_none_or(u8::is_ascii) => (Kind::Word, length),
+                    _ => break,
+                },
+                b'\n' => (Kind::Newline, 1),
+                b'=' | b'.' | b',' | b'[' | b']' | b'(' | b')' | b':' => punctuation(rest),
+                _ => break,
+            };
+            let start = self.text.len() - rest.len();
+            tokens.push(Token { kind, start: start as u32, end: (start + length) as u32 });
+            rest = &rest[length..];
+        }
+        (self.at, self.tokens) = (self.text.len() - rest.len(), tokens);
+    }
+
     fn code(&mut self) {
-        self.at += self.rest().iter().take_while(|&&byte| byte == b' ' || byte == b'\t').count();
+        self.plain_tokens();
         let in_sequence = matches!(self.modes.last(), Some(Mode::Sequence));
         match self.rest() {
             [] => {}
             [b'a'..=b'z' | b'A'..=b'Z' | b'_' | 0x80.., ..] => self.word(),
-            [b'\n', ..] => self.emit(Kind::Newline, 1),
             [b'\r', b'\n', ..] => self.emit(Kind::Newline, 2),
             [b'0'..=b'9', ..] => self.emit(Kind::Number, number_length(self.rest())),
             [b'"', ..] => self.enter(Mode::Quoted, Kind::OpenQuote, 1),
@@ -311,6 +339,8 @@ impl<'a> Lexer<'a> {
     }
 }
 
+#[expect(clippy::inline_always, reason = "the caller has already switched on the first byte")]
+#[inline(always)]
 fn punctuation(bytes: &[u8]) -> (Kind, usize) {
     match bytes {
         [b'=', b'=', ..] => (Kind::Operator(BinaryOp::Equal), 2),

@@ -11,7 +11,7 @@ use crate::graph::NodeId;
 
 impl Walk<'_> {
     pub(super) fn variable(&self, id: NodeId, variable: &Variable, scope: &InstanceScope<'_>) -> Outcome<Value> {
-        let (value, span) = match self.graph.config.call(scope.module).zip(scope.caller()) {
+        let (value, span) = match self.graph.module(scope.module).call.zip(scope.caller()) {
             None => self.root_variable(variable)?,
             Some(((_, call), caller)) => match call.arguments.get(&variable.name) {
                 None => (variable.settle(None, call.span, self.engine.sources)?, variable.span),

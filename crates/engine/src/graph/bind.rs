@@ -86,7 +86,7 @@ impl<'a> Builder<'a, '_> {
         let config = self.graph.config;
         let source = config[id].module.provider_source(&name.local);
         let (mut alias, mut key) = (name.alias.clone(), ProviderKey::None);
-        while let Some((parent, call)) = config.call(id) {
+        while let Some((parent, call)) = self.graph.module(id).call {
             let module = &config[id].module;
             let passed = call.providers.iter().find(|(name, _)| names(module, name, &source, alias.as_ref()));
             match passed.map(|(_, passed)| &passed.in_parent) {

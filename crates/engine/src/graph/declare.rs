@@ -35,7 +35,8 @@ pub(super) fn configured(builder: &mut Builder<'_, '_>) {
             graph.add(id, Kind::Check(check));
         }
         let outputs = module.outputs.iter().map(|(name, it)| (name.clone(), graph.add(id, Kind::Output(it)))).collect();
-        graph.modules.push(ModuleNodes { entry, exit, named, function_providers: FxHashMap::default(), outputs });
+        let (call, function_providers) = (config.call(id), FxHashMap::default());
+        graph.modules.push(ModuleNodes { call, entry, exit, named, function_providers, outputs });
     }
 }
 

@@ -111,8 +111,9 @@ impl<'g, 'a> Linker<'g, 'a> {
         let node = &self.graph[self.id];
         let (here, config) = (Context::of(node.module), self.graph.config);
         let call = || {
-            config
-                .call(node.module)
+            self.graph
+                .module(node.module)
+                .call
                 .map(|(parent, call)| (Context { repetition: &call.repetition, ..Context::of(parent) }, call))
         };
         match &node.kind {

@@ -29,7 +29,7 @@ pub(crate) struct Graph<'a> {
     pub config: &'a Config,
     nodes: Vec<Node<'a>>,
     /// By `ModuleId`.
-    modules: Vec<ModuleNodes>,
+    modules: Vec<ModuleNodes<'a>>,
     /// The nodes' edges again, in the form that algorithms take.
     pub dag: Dag,
     /// Each node after those that it depends on.
@@ -39,7 +39,9 @@ pub(crate) struct Graph<'a> {
 }
 
 /// The nodes of one module.
-pub(crate) struct ModuleNodes {
+pub(crate) struct ModuleNodes<'a> {
+    /// The calling module and its block, which the configuration would look up by name each time.
+    pub call: Option<(ModuleId, &'a tempeh_config::module::Call)>,
     pub entry: NodeId,
     pub exit: NodeId,
     /// Variables, locals and resources.
@@ -135,7 +137,7 @@ impl<'a> Graph<'a> {
         self.nodes.iter().enumerate().map(|(index, node)| (NodeId(index), node))
     }
 
-    pub(crate) fn module(&self, id: ModuleId) -> &ModuleNodes {
+    pub(crate) fn module(&self, id: ModuleId) -> &ModuleNodes<'a> {
         &self.modules[id.index()]
     }
 
@@ -196,7 +198,7 @@ impl std::fmt::Display for Graph<'_> {
     }
 }
 
-impl ModuleNodes {
+impl ModuleNodes<'_> {
     pub(crate) fn output(&self, name: &str) -> Option<NodeId> {
         let position = self.outputs.binary_search_by(|(output, _)| output.as_str().cmp(name)).ok()?;
         Some(self.outputs[position].1)

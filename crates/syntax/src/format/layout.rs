@@ -16,17 +16,20 @@ struct Line {
     comment: usize,
     /// The line ending, or the end of the text.
     ending: usize,
+    /// How many brackets it leaves open, before any heredoc.
+    nesting: isize,
 }
 
 struct Layout<'a> {
     text: &'a str,
     tokens: &'a [Token],
+    is_ascii: bool,
     /// How many spaces go before each token.
     spaces: Vec<usize>,
 }
 
 pub(super) fn of_tokens(text: &str, tokens: &[Token]) -> String {
-    let mut layout = Layout { text, spaces: vec![0; tokens.len()], tokens };
+    let mut layout = Layout { text, is_ascii: text.is_ascii(), spaces: vec![0; tokens.len()], tokens };
     let lines = layout.lines();
     let mut indentation = Indentation::default();
     for line in &lines {
@@ -43,19 +46,32 @@ pub(super) fn is_line_comment(token: Token, text: &str) -> bool {
 
 impl Layout<'_> {
     fn lines(&self) -> Vec<Line> {
-        let mut start = 0;
-        let cut = |line: &[Token]| {
-            let ending = start + line.len() - 1;
-            let has_comment = matches!(line, [_, .., last, end]
-                if is_line_comment(*last, self.text) || last.kind == Kind::Comment && end.kind == Kind::End);
-            let comment = ending - usize::from(has_comment);
-            let equals = (start + 1..comment).find(|&at| self.tokens[at].kind == Kind::Assign);
-            let assignment = equals.filter(|&at| nesting(&self.tokens[at..comment]) == 0).unwrap_or(comment);
-            Line { start: std::mem::replace(&mut start, ending + 1), assignment, comment, ending }
-        };
         let mut lines = Vec::with_capacity(self.tokens.len() / 4);
-        lines.extend(self.tokens.split_inclusive(|token| token.kind == Kind::Newline).map(cut));
+        let mut start = 0;
+        while start < self.tokens.len() {
+            let line = self.line_from(start);
+            start = line.ending + 1;
+            lines.push(line);
+        }
         lines
+    }
+
+    fn line_from(&self, start: usize) -> Line {
+        let (mut ending, mut open, mut equals, mut before_heredoc) = (start, 0, None, None);
+        for token in &self.tokens[start..] {
+            match token.kind {
+                Kind::Newline | Kind::End => break,
+                Kind::Assign if ending > start => equals = equals.or(Some((ending, open))),
+                Kind::OpenHeredoc => before_heredoc = before_heredoc.or(Some(open)),
+                kind => open += kind.nesting(),
+            }
+            ending += 1;
+        }
+        let has_comment = matches!(self.tokens[start..=ending], [_, .., last, end]
+            if is_line_comment(last, self.text) || last.kind == Kind::Comment && end.kind == Kind::End);
+        let comment = ending - usize::from(has_comment);
+        let assignment = equals.filter(|&(_, open_there)| open_there == open).map_or(comment, |(at, _)| at);
+        Line { start, assignment, comment, ending, nesting: before_heredoc.unwrap_or(open) }
     }
 
     fn space(&mut self, line: &Line, indentation: &mut Indentation) {
@@ -63,13 +79,12 @@ impl Layout<'_> {
         if code.is_empty() {
             return;
         }
-        let before_heredoc = code.split(|token| token.kind == Kind::OpenHeredoc).next().unwrap_or(code);
-        self.spaces[line.start] = 2 * indentation.level_of_line(nesting(before_heredoc));
-        let mut earlier = Kind::Newline;
-        for (pair, spaces) in code.windows(2).zip(&mut self.spaces[line.start + 1..]) {
-            let is_for_in = earlier == Kind::Word && pair[0].kind == Kind::Word && pair[0].text(self.text) == "in";
-            *spaces = usize::from(is_spaced(earlier, pair[0].kind, pair[1].kind, is_for_in));
-            earlier = pair[0].kind;
+        self.spaces[line.start] = 2 * indentation.level_of_line(line.nesting);
+        let (mut earlier, mut left) = (Kind::Newline, code[0]);
+        for (&right, spaces) in code[1..].iter().zip(&mut self.spaces[line.start + 1..]) {
+            let is_for_in = || earlier == Kind::Word && left.text(self.text) == "in";
+            *spaces = usize::from(is_spaced(earlier, left.kind, right.kind, is_for_in));
+            (earlier, left) = (left.kind, right);
         }
     }
 
@@ -87,8 +102,11 @@ impl Layout<'_> {
     }
 
     fn width(&self, tokens: Range<usize>) -> usize {
-        let columns = |text: &str| if text.is_ascii() { text.len() } else { text.graphemes(true).count() };
-        tokens.map(|at| self.spaces[at] + columns(self.tokens[at].text(self.text))).sum()
+        let columns = |token: Token| {
+            let is_ascii = self.is_ascii || token.text(self.text).is_ascii();
+            if is_ascii { token.end() - token.start() } else { token.text(self.text).graphemes(true).count() }
+        };
+        tokens.map(|at| self.spaces[at] + columns(self.tokens[at])).sum()
     }
 
     fn render(mut self) -> String {
@@ -97,10 +115,10 @@ impl Layout<'_> {
         }
         let mut output = String::with_capacity(self.text.len() + self.text.len() / 8);
         // Most gaps are right as they are, so the text is copied in long runs.
-        let mut run = 0..0;
+        let (mut run, has_tabs) = (0..0, self.text.contains('\t'));
         for (token, &spaces) in self.tokens.iter().zip(&self.spaces) {
-            let gap = &self.text.as_bytes()[run.end..token.start()];
-            if gap.len() != spaces || gap.iter().any(|&byte| byte != b' ') {
+            let gap = run.end..token.start();
+            if gap.end - gap.start != spaces || has_tabs && self.text[gap].contains('\t') {
                 output.push_str(&self.text[run.clone()]);
                 output.extend(std::iter::repeat_n(' ', spaces));
                 run.start = token.start();
@@ -109,10 +127,6 @@ impl Layout<'_> {
         }
         output + &self.text[run]
     }
-}
-
-fn nesting(tokens: &[Token]) -> isize {
-    tokens.iter().map(|token| token.kind.nesting()).sum()
 }
 
 /// A line indents what follows by one level, however many brackets it leaves open.
@@ -138,14 +152,14 @@ impl Indentation {
 
 /// Whether a space goes between `left` and `right`, which follow `earlier`.
 #[expect(clippy::match_same_arms, reason = "the order of the rules matters")]
-fn is_spaced(earlier: Kind, left: Kind, right: Kind, left_is_for_in: bool) -> bool {
+fn is_spaced(earlier: Kind, left: Kind, right: Kind, left_is_for_in: impl Fn() -> bool) -> bool {
     use Kind as K;
     match (left, right) {
         (K::Word, K::OpenParen | K::DoubleColon) | (K::DoubleColon, K::Word) => false,
         (K::Dot, _) | (_, K::Dot | K::Comma | K::Ellipsis) => false,
         (K::Comma, _) => true,
         (K::Text | K::OpenQuote | K::OpenHeredoc, _) | (_, K::Text | K::CloseQuote | K::CloseHeredoc) => false,
-        _ if left_is_for_in => true,
+        (K::Word, _) if left_is_for_in() => true,
         (K::Word | K::Number | K::CloseBrace | K::CloseBracket | K::CloseParen, K::OpenBracket) | (K::Bang, _) => false,
         (K::Operator(BinaryOp::Subtract), _) => !starts_operand(earlier),
         (K::OpenBrace, K::CloseBrace) | (K::CloseSequence, K::OpenInterpolation | K::OpenDirective) => false,

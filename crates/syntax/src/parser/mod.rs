@@ -88,6 +88,7 @@ struct Parser<'a> {
     diagnostics: Diagnostics,
 }
 
+#[expect(clippy::inline_always, reason = "with the kind a constant, each comes down to a few instructions")]
 impl<'a> Parser<'a> {
     fn new(text: &'a str, place: Span, tokens: &'a [Token]) -> Self {
         let mut parser =
@@ -140,6 +141,7 @@ impl<'a> Parser<'a> {
         Span::new(self.place.file, base + token.start(), base + token.end())
     }
 
+    #[inline(always)]
     fn peek(&mut self) -> Token {
         while self.skip_newlines && self.tokens[self.next].kind == Kind::Newline {
             self.next += 1;
@@ -147,6 +149,7 @@ impl<'a> Parser<'a> {
         self.tokens[self.next]
     }
 
+    #[inline(always)]
     fn bump(&mut self) -> Token {
         let token = self.peek();
         self.next += usize::from(token.kind != Kind::End);
@@ -158,10 +161,12 @@ impl<'a> Parser<'a> {
         self.span(token)
     }
 
+    #[inline(always)]
     fn at(&mut self, kind: Kind) -> bool {
         self.peek().kind == kind
     }
 
+    #[inline(always)]
     fn eat(&mut self, kind: Kind) -> bool {
         let found = self.at(kind);
         if found {
@@ -174,16 +179,19 @@ impl<'a> Parser<'a> {
         self.at(Kind::Word) && self.peek().text(self.text) == keyword && self.eat(Kind::Word)
     }
 
+    #[inline(always)]
     fn expect(&mut self, kind: Kind, summary: &str, detail: &str) -> Parsed<Span> {
         if self.at(kind) { Ok(self.bump_span()) } else { Err(self.unexpected(summary, detail)) }
     }
 
+    #[inline(always)]
     fn expect_word(&mut self, summary: &str, detail: &str) -> Parsed<(&'a str, Span)> {
         let word = self.peek();
         self.expect(Kind::Word, summary, detail).map(|span| (word.text(self.text), span))
     }
 
     /// Like `expect`, but blames the opening bracket if the text ends first.
+    #[inline(always)]
     fn close(&mut self, kind: Kind, open: Span, summary: &str, detail: &str) -> Parsed<Span> {
         if self.at(Kind::End) {
             return Err(Diagnostic::error("Unclosed bracket", "The text ends before this is closed.").at(open));

@@ -18,7 +18,8 @@ pub fn encode_plain(value: &Value, out: &mut Vec<u8>) -> Result<(), ValueError> 
 
 /// [`encode_plain`] into a new string.
 pub fn to_plain_string(value: &Value) -> Result<String, ValueError> {
-    let mut out = Vec::with_capacity(128);
+    // A guess, which spares a large text most of its growing.
+    let mut out = Vec::with_capacity(value.weight().saturating_mul(24).clamp(128, 1 << 24));
     encode_plain(value, &mut out)?;
     String::from_utf8(out).map_err(|error| ValueError::new(error.to_string()))
 }

@@ -1,4 +1,5 @@
 use std::fs;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -89,7 +90,7 @@ fn is_formattable(path: &Path) -> bool {
 
 fn format_file(context: &Context, path: &Path) -> Outcome<Formatted> {
     let (args, name) = (&context.args, clean_path(path).display().to_string());
-    let (before, after) = both_texts(context, &name, fs::read(path).map_err(cannot("read", path))?)?;
+    let (before, after) = both_texts(context, &name, read(path).map_err(cannot("read", path))?)?;
     let (differs, mut report) = (before != after, String::new());
     if differs && args.allows("list") {
         report = format!("{name}\n");
@@ -102,6 +103,13 @@ fn format_file(context: &Context, path: &Path) -> Outcome<Formatted> {
     }
     let wants_text = !args.allows("list") && !args.allows("write") && !args.has("diff") && !args.has("check");
     Ok(Formatted { differs, report: if wants_text { after } else { report } })
+}
+
+/// Most files fit, and `take` spares the system call that would ask for the size.
+fn read(path: &Path) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::with_capacity(8192);
+    fs::File::open(path)?.take(u64::MAX).read_to_end(&mut bytes)?;
+    Ok(bytes)
 }
 
 fn format_input(context: &Context) -> Outcome<Formatted> {
