@@ -88,7 +88,7 @@ impl Applied<'_> {
         }
         // An update is dropped if what was unknown turns out not to have changed.
         let may_be_dropped = |call: &str| {
-            let is_about = |change: &&Value| call.strip_prefix("update ") == change["after"]["name"].as_str();
+            let is_about = |change: &&Value| call.strip_prefix("update ") == Some(text(&change["after"]["name"]));
             // The revision is always unknown.
             changes(self.plan).filter(is_about).any(|it| it["after_unknown"].to_string().matches("true").count() != 1)
         };

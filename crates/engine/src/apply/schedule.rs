@@ -196,6 +196,9 @@ impl<'a> Draft<'a> {
                 self.wait(step, edge.to.0);
                 self.roots.push(edge.to);
             }
+        }
+        // A data source too stays in the state for as long as something that used it does.
+        if change.action.destroys() {
             self.operations.push(Operation {
                 step,
                 node,

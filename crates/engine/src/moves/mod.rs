@@ -114,16 +114,15 @@ fn implied(config: &Config, state: &State, declared: &[Statement]) -> Vec<Statem
                 Target::Resource(addr.clone()),
             );
         }
-        let mut calls = std::iter::successors(config.call(module), |(parent, _)| config.call(*parent));
-        for depth in (0..steps.len()).rev() {
-            if let Some((from, to)) = calls.next().and_then(|(_, call)| implied_keys(&call.repetition))
-                && steps[depth].key == from
-                && seen_modules.insert(&steps[..=depth])
-            {
-                let caller: ModuleInstance = steps[..depth].iter().cloned().collect();
-                let instance = |key| Target::Module(caller.child(steps[depth].name.clone(), key));
-                imply(instance(from.clone()), instance(to), instance(from));
-            }
+        // As in OpenTofu, a module that only calls others does not move.
+        if let Some(((last, outer), (_, call))) = steps.split_last().zip(config.call(module))
+            && let Some((from, to)) = implied_keys(&call.repetition)
+            && last.key == from
+            && seen_modules.insert(steps)
+        {
+            let caller: ModuleInstance = outer.iter().cloned().collect();
+            let instance = |key| Target::Module(caller.child(last.name.clone(), key));
+            imply(instance(from.clone()), instance(to), instance(from));
         }
     }
     statements
