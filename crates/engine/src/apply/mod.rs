@@ -121,7 +121,10 @@ impl Applier<'_> {
             // One that was known keeps the value that the plan showed.
             let planned =
                 self.plan.outputs.binary_search_by(|change| change.name.cmp(name)).map(|at| &self.plan.outputs[at]);
-            if !planned.is_ok_and(|change| change.after.is_wholly_known()) {
+            // One that targeting left out may read an object that does not exist, and then stays as it is.
+            let is_unreachable =
+                planned.is_err() && self.plan.selection != Selection::Everything && output.value.is_unknown();
+            if !(is_unreachable || planned.is_ok_and(|change| change.after.is_wholly_known())) {
                 store_output(&mut state, name, output);
             }
         }

@@ -135,7 +135,7 @@ fn link<'a>(draft: &mut Draft<'_>, group: &Users<'a>, span: Span, used: &FxHashM
     // An earlier refresh has stored a reversed dependency beside the old one. Applying it would have ended the old.
     let is_mutual = |other: Span| {
         let addr = &draft.plan.changes[draft.operations[other.operation].change].addr;
-        let object = draft.plan.prior_state.object(addr).filter(|_| addr.deposed.is_none());
+        let object = draft.plan.prior_state.object(addr);
         object.is_some_and(|object| object.dependencies.binary_search(own_name).is_ok())
     };
     let mut edges = Vec::new();
