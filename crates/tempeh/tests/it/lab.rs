@@ -23,7 +23,9 @@ pub(crate) fn cli_config() -> &'static Path {
 
 /// `cargo xtask differential` plays many more.
 pub(crate) fn sequences() -> impl Iterator<Item = Trial> {
-    (0..SEQUENCES).map(|seed| {
+    // A deposed object across a reversed dependency, and an output that reads an excluded object.
+    let regressions = [244, 488];
+    (0..SEQUENCES).chain(regressions).map(|seed| {
         Trial::test(format!("sequences/{seed}"), move || {
             let engine = Engine { executable: TEMPEH.into(), cli_config: cli_config().into() };
             let Verdict::Failed(finding) = tempeh_sequences::check(&engine, seed, true)? else { return Ok(()) };
