@@ -58,7 +58,7 @@ pub(super) const SHAPES: [Workload; 5] = [
 ];
 
 pub(super) const LARGE: [Workload; 2] =
-    [plan("count", 1_000_000, 0, instances), plan("noop", 210_000, 0, instances).applied()];
+    [plan("count", 1_000_000, 0, instances), plan("noop", 410_000, 0, instances).applied()];
 
 const fn plan(name: &'static str, size: usize, counted_size: usize, files: fn(usize) -> Files) -> Workload {
     let command = &["plan", "-no-color"];
