@@ -95,7 +95,7 @@ impl Provider for MockProvider {
         Reply::ok(())
     }
 
-    async fn configure(&self, _: &Value, _: bool) -> Reply<()> {
+    async fn configure(&self, _: &Value) -> Reply<()> {
         Reply::ok(())
     }
 

@@ -1,3 +1,5 @@
+//! The traits that the engine calls, whether a provider is a plugin or runs in this process.
+
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -5,8 +7,8 @@ use tempeh_config::addr::Mode;
 use tempeh_value::Value;
 
 use crate::{
-    ApplyRequest, Changed, FunctionSchema, ImportTarget, Imported, Lease, MoveRequest, Object, Opened, PlanRequest,
-    ProviderSchema, RawIdentity, RawState, ReadRequest, Reply,
+    ApplyRequest, Changed, FunctionSchema, Imported, Lease, MoveRequest, Object, Opened, PlanRequest, ProviderSchema,
+    RawState, ReadRequest, Reply,
 };
 
 /// One provider package, from which any number of instances can be started.
@@ -38,17 +40,12 @@ pub trait Provider: Send + Sync {
 
     async fn validate_config(&self, config: &Value) -> Reply<()>;
 
-    /// With `allow_deferral`, later replies may be [`Reply::deferred`].
-    async fn configure(&self, config: &Value, allow_deferral: bool) -> Reply<()>;
+    async fn configure(&self, config: &Value) -> Reply<()>;
 
     async fn validate_resource(&self, mode: Mode, type_name: &str, config: &Value) -> Reply<()>;
 
     /// Attributes that the schema no longer has are dropped.
     async fn upgrade_state(&self, type_name: &str, version: u64, state: RawState<'_>) -> Reply<Value>;
-
-    async fn upgrade_identity(&self, _type_name: &str, _identity: RawIdentity<'_>) -> Reply<Value> {
-        unsupported("resource identities")
-    }
 
     /// The value is null when the object is gone.
     async fn read(&self, request: ReadRequest<'_>) -> Reply<Object>;
@@ -59,7 +56,7 @@ pub trait Provider: Send + Sync {
     /// May give both an object and errors. See also [`Reply::unanswered`].
     async fn apply(&self, request: ApplyRequest<'_>) -> Reply<Changed>;
 
-    async fn import(&self, _type_name: &str, _target: ImportTarget<'_>) -> Reply<Vec<Imported>> {
+    async fn import(&self, _type_name: &str, _id: &str) -> Reply<Vec<Imported>> {
         unsupported("importing")
     }
 

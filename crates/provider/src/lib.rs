@@ -15,9 +15,6 @@ pub mod wire;
 pub use api::{Provider, ProviderFactory};
 pub use builtin::{BuiltinFactory, RemoteStateReader};
 pub use plugin::PluginFactory;
-pub use reply::{Changed, Deferral, Diagnostic, Imported, Lease, Object, Opened, Reply};
-pub use request::{ApplyRequest, ImportTarget, MoveRequest, PlanRequest, RawIdentity, RawState, ReadRequest};
-pub use schema::{
-    Capabilities, FunctionSchema, IdentitySchema, Parameter, ProviderSchema, ResourceSchema, SchemaError,
-};
-pub use tempeh_syntax::Severity;
+pub use reply::{Changed, Diagnostic, Imported, Lease, Object, Opened, Reply};
+pub use request::{ApplyRequest, MoveRequest, PlanRequest, RawState, ReadRequest};
+pub use schema::{FunctionSchema, Parameter, ProviderSchema, ResourceSchema, SchemaError};

@@ -5,14 +5,12 @@ use std::time::SystemTime;
 use tempeh_syntax::Severity;
 use tempeh_value::{Path, Value};
 
-/// Without a result there is an error, or the call was deferred. With one there may be errors too.
+/// Without a result there is an error. With one there may be errors too.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Reply<T> {
     pub result: Option<T>,
     pub diagnostics: Vec<Diagnostic>,
-    /// The provider cannot do this yet. Only ever set where deferral was allowed.
-    pub deferred: Option<Deferral>,
     /// The request was sent and no usable answer came, so nobody knows what the provider did.
     pub unanswered: bool,
 }
@@ -26,20 +24,10 @@ pub struct Diagnostic {
     pub path: Option<Path>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Deferral {
-    ResourceConfigUnknown,
-    ProviderConfigUnknown,
-    PrerequisiteAbsent,
-    Unspecified,
-}
-
 #[derive(Clone, Debug)]
 pub struct Object {
     pub value: Value,
     pub private: Vec<u8>,
-    /// Never null.
-    pub identity: Option<Value>,
 }
 
 /// An object as planned or as applied.
@@ -73,11 +61,11 @@ pub struct Lease {
 
 impl<T> Reply<T> {
     pub fn ok(result: T) -> Self {
-        Self { result: Some(result), diagnostics: Vec::new(), deferred: None, unanswered: false }
+        Self { result: Some(result), diagnostics: Vec::new(), unanswered: false }
     }
 
     pub fn failed(diagnostics: Vec<Diagnostic>) -> Self {
-        Self { result: None, diagnostics, deferred: None, unanswered: false }
+        Self { result: None, diagnostics, unanswered: false }
     }
 
     pub fn error(summary: impl Into<String>, detail: impl Into<String>) -> Self {
@@ -89,8 +77,8 @@ impl<T> Reply<T> {
     }
 
     pub fn map<U>(self, change: impl FnOnce(T) -> U) -> Reply<U> {
-        let Self { result, diagnostics, deferred, unanswered } = self;
-        Reply { result: result.map(change), diagnostics, deferred, unanswered }
+        let Self { result, diagnostics, unanswered } = self;
+        Reply { result: result.map(change), diagnostics, unanswered }
     }
 }
 
@@ -127,7 +115,7 @@ impl From<Diagnostic> for tempeh_syntax::Diagnostic {
 
 impl From<Value> for Object {
     fn from(value: Value) -> Self {
-        Self { value, private: Vec::new(), identity: None }
+        Self { value, private: Vec::new() }
     }
 }
 
@@ -139,9 +127,9 @@ impl From<Object> for Changed {
 
 impl<T> Reply<Result<T, Diagnostic>> {
     pub(crate) fn flatten(self) -> Reply<T> {
-        let Self { result, mut diagnostics, deferred, unanswered } = self;
+        let Self { result, mut diagnostics, unanswered } = self;
         let result = result.and_then(|result| result.map_err(|error| diagnostics.push(error)).ok());
-        Reply { result, diagnostics, deferred, unanswered }
+        Reply { result, diagnostics, unanswered }
     }
 }
 

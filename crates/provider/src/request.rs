@@ -13,17 +13,10 @@ pub enum RawState<'a> {
 }
 
 #[derive(Clone, Copy)]
-pub struct RawIdentity<'a> {
-    pub version: u64,
-    pub json: &'a str,
-}
-
-#[derive(Clone, Copy)]
 pub struct ReadRequest<'a> {
     pub type_name: &'a str,
     pub prior: &'a Value,
     pub private: &'a [u8],
-    pub identity: Option<&'a Value>,
     pub provider_meta: Option<&'a Value>,
 }
 
@@ -36,7 +29,6 @@ pub struct PlanRequest<'a> {
     pub proposed: &'a Value,
     pub config: &'a Value,
     pub private: &'a [u8],
-    pub identity: Option<&'a Value>,
     pub provider_meta: Option<&'a Value>,
 }
 
@@ -46,16 +38,9 @@ pub struct ApplyRequest<'a> {
     pub prior: &'a Value,
     pub planned: &'a Value,
     pub config: &'a Value,
-    /// As planned, like `identity`.
+    /// As planned.
     pub private: &'a [u8],
-    pub identity: Option<&'a Value>,
     pub provider_meta: Option<&'a Value>,
-}
-
-#[derive(Clone, Copy)]
-pub enum ImportTarget<'a> {
-    Id(&'a str),
-    Identity(&'a Value),
 }
 
 #[derive(Clone, Copy)]
@@ -65,6 +50,5 @@ pub struct MoveRequest<'a> {
     pub source_version: u64,
     pub source_state: RawState<'a>,
     pub source_private: &'a [u8],
-    pub source_identity: Option<RawIdentity<'a>>,
     pub target_type_name: &'a str,
 }

@@ -66,9 +66,7 @@ impl Client<'_> {
 
     async fn ask(&self, prior: &Value, proposed: &Value, config: &Value, private: &[u8]) -> Reply<Changed> {
         let (type_name, provider_meta) = (self.type_name(), self.meta.as_ref());
-        self.provider
-            .plan(PlanRequest { type_name, prior, proposed, config, private, identity: None, provider_meta })
-            .await
+        self.provider.plan(PlanRequest { type_name, prior, proposed, config, private, provider_meta }).await
     }
 
     fn ignoring(&self, prior: &Value, value: &Value, all: fn(&tempeh_value::schema::Block, &Value) -> Value) -> Value {
@@ -110,7 +108,6 @@ impl Client<'_> {
             planned: &planned,
             config: &config.unmark_deep().0,
             private,
-            identity: None,
             provider_meta: self.meta.as_ref(),
         };
         let Reply { result, diagnostics, unanswered, .. } = self.provider.apply(request).await;

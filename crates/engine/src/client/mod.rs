@@ -209,7 +209,7 @@ impl Walk<'_> {
             }
             None => Err(placement.place(vec![tempeh_provider::Diagnostic::error(
                 "Provider gave no answer",
-                "It put the request off, which it had not been allowed to do.",
+                "It gave neither a result nor an error.",
             )])),
         }
     }

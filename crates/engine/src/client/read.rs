@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use tempeh_config::addr::ProviderSource;
 use tempeh_plan::{Action, Event};
-use tempeh_provider::{ImportTarget, MoveRequest, RawState, ReadRequest};
+use tempeh_provider::{MoveRequest, RawState, ReadRequest};
 use tempeh_state::{Attributes, Dependencies, Object, Status, UnknownFields};
 use tempeh_value::{Marks, Value, ValueError, json};
 
@@ -83,7 +83,6 @@ impl Client<'_> {
                 source_version: version,
                 source_state: state,
                 source_private: &stored.private,
-                source_identity: None,
                 target_type_name: self.type_name(),
             };
             let moved = self.accept(self.provider.move_state(request).await)?;
@@ -112,7 +111,6 @@ impl Client<'_> {
             type_name: self.type_name(),
             prior: &prior,
             private: &old.object.private,
-            identity: None,
             provider_meta: self.meta.as_ref(),
         };
         let read = self.accept(self.provider.read(request).await)?;
@@ -126,7 +124,7 @@ impl Client<'_> {
     /// Finds and reads the existing object with this id.
     pub(crate) async fn import(&self, id: &str) -> Outcome<Loaded> {
         self.emit(Event::PreparingImport { addr: &self.addr.instance, id });
-        let mut found = self.accept(self.provider.import(self.type_name(), ImportTarget::Id(id)).await)?;
+        let mut found = self.accept(self.provider.import(self.type_name(), id).await)?;
         found.retain(|imported| imported.type_name == self.type_name() && !imported.object.value.is_null());
         if found.len() > 1 {
             let detail =

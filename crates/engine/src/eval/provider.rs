@@ -88,7 +88,7 @@ impl Walk<'_> {
         let _stopwatch = self.engine.profile.map(|profile| profile.time(source, &"start and configure"));
         let provider = pool.fresh(source).await?;
         self.accept(provider.validate_config(&config).await, &place)?;
-        self.accept(provider.configure(&config, false).await, &place)?;
+        self.accept(provider.configure(&config).await, &place)?;
         if is_kept {
             pool.keep(&node.addr, &key, config, Arc::clone(&provider));
         }

@@ -3,7 +3,7 @@
 use tempeh_value::schema::{Attribute, Block};
 use tempeh_value::{Path, Type, Value, json};
 
-use crate::{Changed, Diagnostic, ImportTarget, MoveRequest, Object, RawState};
+use crate::{Changed, Diagnostic, MoveRequest, Object, RawState};
 
 pub(super) const TYPE_NAME: &str = "terraform_data";
 
@@ -75,13 +75,8 @@ pub(super) fn apply(planned: &Value) -> Result<Value, Diagnostic> {
     Ok(planned.with_children(vec![id, input.clone(), output.clone(), triggers.clone()]))
 }
 
-pub(super) fn import(target: ImportTarget<'_>) -> Result<Value, Diagnostic> {
-    match target {
-        ImportTarget::Id(id) => Ok(without_input(Value::string(id), Value::null(Type::Dynamic))),
-        ImportTarget::Identity(_) => {
-            Err(Diagnostic::error("No resource identity", format!("Import {TYPE_NAME} by its id.")))
-        }
-    }
+pub(super) fn import(id: &str) -> Value {
+    without_input(Value::string(id), Value::null(Type::Dynamic))
 }
 
 pub(super) fn from_null_resource(request: MoveRequest<'_>) -> Result<Object, Diagnostic> {

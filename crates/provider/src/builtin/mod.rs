@@ -4,7 +4,6 @@ mod data;
 mod functions;
 mod remote_state;
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -15,8 +14,8 @@ use tempeh_value::schema::Block;
 pub use self::remote_state::RemoteStateReader;
 use crate::wire::{self, Protocol};
 use crate::{
-    ApplyRequest, Changed, Diagnostic, ImportTarget, Imported, MoveRequest, Object, PlanRequest, Provider,
-    ProviderFactory, ProviderSchema, RawState, ReadRequest, Reply,
+    ApplyRequest, Changed, Diagnostic, Imported, MoveRequest, Object, PlanRequest, Provider, ProviderFactory,
+    ProviderSchema, RawState, ReadRequest, Reply,
 };
 
 /// Every instance is the same one, since there is nothing to configure.
@@ -43,7 +42,7 @@ impl BuiltinFactory {
             }),
             ..wire::SchemaResponse::default()
         };
-        let schema = ProviderSchema::from_wire(Protocol::V6, response, BTreeMap::new()).expect("the schema is valid");
+        let schema = ProviderSchema::from_wire(Protocol::V6, response).expect("the schema is valid");
         let data = Arc::clone(&schema.resource(Mode::Managed, data::TYPE_NAME).expect("it was just added").block);
         Self(Arc::new(Builtin { schema: Arc::new(schema), data, remote_state }))
     }
@@ -85,7 +84,7 @@ impl Provider for Builtin {
         Reply::ok(())
     }
 
-    async fn configure(&self, _: &Value, _: bool) -> Reply<()> {
+    async fn configure(&self, _: &Value) -> Reply<()> {
         Reply::ok(())
     }
 
@@ -113,8 +112,8 @@ impl Provider for Builtin {
         on_data(request.type_name, || data::apply(request.planned).map(|value| Object::from(value).into()))
     }
 
-    async fn import(&self, type_name: &str, target: ImportTarget<'_>) -> Reply<Vec<Imported>> {
-        on_data(type_name, || Ok(vec![Imported { type_name: type_name.into(), object: data::import(target)?.into() }]))
+    async fn import(&self, type_name: &str, id: &str) -> Reply<Vec<Imported>> {
+        on_data(type_name, || Ok(vec![Imported { type_name: type_name.into(), object: data::import(id).into() }]))
     }
 
     async fn move_state(&self, request: MoveRequest<'_>) -> Reply<Object> {

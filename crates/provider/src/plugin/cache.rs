@@ -26,7 +26,7 @@ impl CacheEntry {
     }
 
     pub(super) fn store(&self, schema: &ProviderSchema) {
-        if let Err(error) = self.write(&schema.to_bytes()) {
+        if let Err(error) = self.write(&schema.subset_to_bytes(|_, _| true)) {
             tracing::debug!("cannot write {}: {error}", self.0.display());
         }
     }

@@ -2,32 +2,31 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use prost::Message;
 use tempeh_config::addr::Mode;
 use tempeh_config::version::COMPATIBILITY_LEVEL;
 use tempeh_value::{Path, Value, ValueError};
 use tokio::sync::OnceCell;
 
-use super::convert::{
-    self, decode, decode_object, encode, encode_identity, lease_request, upgrade_request, without_removed_attributes,
-};
+use super::convert::{self, decode, decode_object, encode, lease_request, without_removed_attributes};
+use super::exchange::Coded;
 use super::instance::Instance;
-use crate::wire::{self, Method, Response};
+use crate::wire::{self, Method};
 use crate::{
-    ApplyRequest, Changed, Diagnostic, FunctionSchema, ImportTarget, Imported, Lease, MoveRequest, Object, Opened,
-    PlanRequest, Provider, ProviderSchema, RawIdentity, RawState, ReadRequest, Reply, ResourceSchema,
+    ApplyRequest, Changed, Diagnostic, FunctionSchema, Imported, Lease, MoveRequest, Object, Opened, PlanRequest,
+    Provider, ProviderSchema, RawState, ReadRequest, Reply, ResourceSchema,
 };
 
-type Coded<T> = Result<T, ValueError>;
+/// Deferral is the engine's own business: a provider that is allowed it may refuse plans that it could make.
+const CAPABILITIES: Option<wire::ClientCapabilities> =
+    Some(wire::ClientCapabilities { deferral_allowed: false, write_only_attributes_allowed: true });
 
 pub(super) struct Client {
     instance: Instance,
     schema: Arc<ProviderSchema>,
-    allow_deferral: AtomicBool,
+    /// Those that the provider has only once it is configured.
     late_functions: OnceCell<BTreeMap<String, Bytes>>,
 }
 
@@ -43,64 +42,7 @@ macro_rules! schema_of {
 
 impl Client {
     pub(super) fn new(instance: Instance, schema: Arc<ProviderSchema>) -> Self {
-        Self { instance, schema, allow_deferral: AtomicBool::new(false), late_functions: OnceCell::new() }
-    }
-
-    async fn exchange<Q: Message, R: Response, T>(
-        &self,
-        method: Method,
-        request: impl FnOnce() -> Coded<Q>,
-        result: impl FnOnce(R) -> Coded<T>,
-    ) -> Reply<T> {
-        let source = &self.instance.source;
-        let request = match request() {
-            Ok(request) => request,
-            Err(error) => {
-                return Reply::error("Invalid value", format!("It cannot be sent to the provider {source}: {error}."));
-            }
-        };
-        let mut response: R = match self.instance.call(method, &request).await {
-            Ok(response) => response,
-            Err(error) => return Reply { unanswered: true, ..Reply::failed(vec![error]) },
-        };
-        let mut reply = Reply::failed(convert::diagnostics(response.take_diagnostics()));
-        if let Some(deferred) = response.deferred() {
-            if !self.allow_deferral.load(Ordering::Relaxed) {
-                reply.diagnostics.push(self.instance.invalid_answer(method, &"it defers work, which was not allowed"));
-                return reply;
-            }
-            reply.deferred = Some(convert::deferral(deferred));
-        }
-        // Beside an error, a null could pass for "the object is gone". Only an apply's result still counts.
-        if reply.has_errors() && method != Method::Apply {
-            return reply;
-        }
-        match result(response) {
-            Ok(result) => reply.result = Some(result),
-            Err(error) => {
-                reply.unanswered = true;
-                reply.diagnostics.push(self.instance.invalid_answer(method, &error));
-            }
-        }
-        reply
-    }
-
-    /// As [`Self::exchange`], for a result that holds a managed object.
-    async fn exchange_state<Q: Message, R: Response, T: AsMut<Value>>(
-        &self,
-        method: Method,
-        schema: &ResourceSchema,
-        request: impl FnOnce() -> Coded<Q>,
-        result: impl FnOnce(R) -> Coded<T>,
-    ) -> Reply<T> {
-        let mut reply = self.exchange(method, request, result).await;
-        if let Some(path) =
-            reply.result.as_mut().and_then(|result| convert::clear_write_only(&schema.block, result.as_mut()))
-        {
-            let problem = format!("it holds a value for the write-only attribute {path}");
-            reply.diagnostics.push(self.instance.invalid_answer(method, &problem).at(path));
-        }
-        reply
+        Self { instance, schema, late_functions: OnceCell::new() }
     }
 
     fn resource_schema(&self, mode: Mode, type_name: &str) -> Coded<&ResourceSchema> {
@@ -109,20 +51,10 @@ impl Client {
         self.schema.resource(mode, type_name).map(Arc::as_ref).ok_or_else(missing)
     }
 
-    fn capabilities(&self) -> wire::ClientCapabilities {
-        let deferral_allowed = self.allow_deferral.load(Ordering::Relaxed);
-        wire::ClientCapabilities { deferral_allowed, write_only_attributes_allowed: true }
-    }
-
     /// A provider that has a schema for it expects at least a null.
     fn meta(&self, value: Option<&Value>) -> Coded<Option<wire::DynamicValue>> {
         let Some(block) = self.schema.provider_meta() else { return Ok(None) };
         encode(value.unwrap_or(&Value::null(block.ty().clone())), block.ty()).map(Some)
-    }
-
-    fn config_request(&self, schema: &ResourceSchema, type_name: &str, config: &Value) -> Coded<wire::ConfigRequest> {
-        let config = Some(encode(config, schema.block.ty())?);
-        Ok(wire::ConfigRequest { type_name: type_name.into(), config, capabilities: Some(self.capabilities()) })
     }
 
     async fn upgrade(
@@ -133,11 +65,14 @@ impl Client {
         state: RawState<'_>,
     ) -> Reply<Value> {
         let result = |response: wire::UpgradeStateResponse| {
-            let object = decode_object(schema, response.state.as_ref(), &[], None)?;
+            let object = decode_object(schema, response.state.as_ref(), &[])?;
             if object.value.is_null() { Err(ValueError::new("the upgraded object is null")) } else { Ok(object) }
         };
-        let request = || Ok(upgrade_request(type_name, version, state));
-        self.exchange_state(Method::UpgradeState, schema, request, result).await.map(|object| object.value)
+        let request = || {
+            let (version, raw) = (convert::version(version), Some(convert::raw_state(state)));
+            Ok(wire::UpgradeRequest { type_name: type_name.into(), version, raw })
+        };
+        self.instance.exchange_state(Method::UpgradeState, schema, request, result).await.map(|object| object.value)
     }
 }
 
@@ -150,19 +85,18 @@ impl Provider for Client {
     async fn validate_config(&self, config: &Value) -> Reply<()> {
         let request =
             || Ok(wire::ValidateProviderRequest { config: Some(encode(config, self.schema.provider().ty())?) });
-        self.exchange(Method::ValidateProvider, request, |_: wire::ValidateProviderResponse| Ok(())).await
+        self.instance.exchange(Method::ValidateProvider, request, |_: wire::ValidateProviderResponse| Ok(())).await
     }
 
-    async fn configure(&self, config: &Value, allow_deferral: bool) -> Reply<()> {
-        self.allow_deferral.store(allow_deferral, Ordering::Relaxed);
+    async fn configure(&self, config: &Value) -> Reply<()> {
         let request = || {
             Ok(wire::ConfigureRequest {
                 terraform_version: COMPATIBILITY_LEVEL.into(),
                 config: Some(encode(config, self.schema.provider().ty())?),
-                capabilities: Some(self.capabilities()),
+                capabilities: CAPABILITIES,
             })
         };
-        self.exchange(Method::Configure, request, |_: wire::DiagnosticsResponse| Ok(())).await
+        self.instance.exchange(Method::Configure, request, |_: wire::DiagnosticsResponse| Ok(())).await
     }
 
     async fn validate_resource(&self, mode: Mode, type_name: &str, config: &Value) -> Reply<()> {
@@ -172,7 +106,8 @@ impl Provider for Client {
             Mode::Data => Method::ValidateData,
             Mode::Ephemeral => Method::ValidateEphemeral,
         };
-        self.exchange(method, || self.config_request(schema, type_name, config), |_: wire::DiagnosticsResponse| Ok(()))
+        self.instance
+            .exchange(method, || config_request(schema, type_name, config), |_: wire::DiagnosticsResponse| Ok(()))
             .await
     }
 
@@ -190,18 +125,6 @@ impl Provider for Client {
         reply
     }
 
-    async fn upgrade_identity(&self, type_name: &str, identity: RawIdentity<'_>) -> Reply<Value> {
-        let schema = schema_of!(self, Mode::Managed, type_name);
-        let Some(identity_schema) = &schema.identity else {
-            return Reply::error("No resource identity", format!("The resource type {type_name} has no identity."));
-        };
-        let request = || Ok(upgrade_request(type_name, identity.version, RawState::Json(identity.json)));
-        let result = |response: wire::UpgradeIdentityResponse| {
-            decode(response.identity.and_then(|identity| identity.data).as_ref(), identity_schema.block.ty())
-        };
-        self.exchange(Method::UpgradeIdentity, request, result).await
-    }
-
     async fn read(&self, given: ReadRequest<'_>) -> Reply<Object> {
         let schema = schema_of!(self, Mode::Managed, given.type_name);
         let request = || {
@@ -210,25 +133,18 @@ impl Provider for Client {
                 state: Some(encode(given.prior, schema.block.ty())?),
                 private: Bytes::copy_from_slice(given.private),
                 provider_meta: self.meta(given.provider_meta)?,
-                capabilities: Some(self.capabilities()),
-                identity: encode_identity(given.identity, schema)?,
+                capabilities: CAPABILITIES,
+                identity: None,
             })
         };
-        let result = |read: wire::ReadResponse| {
-            decode_object(schema, read.state.as_ref(), &read.private, read.identity.as_ref())
-        };
-        self.exchange_state(Method::Read, schema, request, result).await
+        let result = |read: wire::ReadResponse| decode_object(schema, read.state.as_ref(), &read.private);
+        self.instance.exchange_state(Method::Read, schema, request, result).await
     }
 
     async fn plan(&self, given: PlanRequest<'_>) -> Reply<Changed> {
         let schema = schema_of!(self, Mode::Managed, given.type_name);
         if given.proposed.is_null() && !self.schema.capabilities().plan_destroy {
-            let object = Object {
-                value: given.proposed.clone(),
-                private: given.private.into(),
-                identity: given.identity.cloned(),
-            };
-            return Reply::ok(object.into());
+            return Reply::ok(Object { value: given.proposed.clone(), private: given.private.into() }.into());
         }
         let request = || {
             Ok(wire::PlanRequest {
@@ -238,18 +154,18 @@ impl Provider for Client {
                 config: Some(encode(given.config, schema.block.ty())?),
                 private: Bytes::copy_from_slice(given.private),
                 provider_meta: self.meta(given.provider_meta)?,
-                capabilities: Some(self.capabilities()),
-                identity: encode_identity(given.identity, schema)?,
+                capabilities: CAPABILITIES,
+                identity: None,
             })
         };
         let result = |plan: wire::PlanResponse| {
             Ok(Changed {
-                object: decode_object(schema, plan.state.as_ref(), &plan.private, plan.identity.as_ref())?,
+                object: decode_object(schema, plan.state.as_ref(), &plan.private)?,
                 requires_replace: plan.requires_replace.into_iter().map(convert::path).collect(),
                 legacy_type_system: plan.legacy_type_system,
             })
         };
-        self.exchange_state(Method::Plan, schema, request, result).await
+        self.instance.exchange_state(Method::Plan, schema, request, result).await
     }
 
     async fn apply(&self, given: ApplyRequest<'_>) -> Reply<Changed> {
@@ -262,45 +178,36 @@ impl Provider for Client {
                 config: Some(encode(given.config, schema.block.ty())?),
                 private: Bytes::copy_from_slice(given.private),
                 provider_meta: self.meta(given.provider_meta)?,
-                identity: encode_identity(given.identity, schema)?,
+                identity: None,
             })
         };
         let result = |applied: wire::ApplyResponse| {
-            let mut object = decode_object(schema, applied.state.as_ref(), &applied.private, None)?;
-            // A bad identity is no reason to lose the object. The next refresh reports it.
-            object.identity = convert::decode_identity(applied.identity.as_ref(), schema).unwrap_or_default();
+            let object = decode_object(schema, applied.state.as_ref(), &applied.private)?;
             Ok(Changed { legacy_type_system: applied.legacy_type_system, ..object.into() })
         };
-        self.exchange_state(Method::Apply, schema, request, result).await
+        self.instance.exchange_state(Method::Apply, schema, request, result).await
     }
 
-    async fn import(&self, type_name: &str, target: ImportTarget<'_>) -> Reply<Vec<Imported>> {
-        let schema = schema_of!(self, Mode::Managed, type_name);
+    async fn import(&self, type_name: &str, id: &str) -> Reply<Vec<Imported>> {
         let request = || {
-            let (id, identity) = match target {
-                ImportTarget::Id(id) => (id.into(), None),
-                ImportTarget::Identity(_) if schema.identity.is_none() => {
-                    return Err(ValueError::new("the type has no identity"));
-                }
-                ImportTarget::Identity(identity) => (String::new(), encode_identity(Some(identity), schema)?),
-            };
             Ok(wire::ImportRequest {
                 type_name: type_name.into(),
-                id,
-                capabilities: Some(self.capabilities()),
-                identity,
+                id: id.into(),
+                capabilities: CAPABILITIES,
+                identity: None,
             })
         };
         let imported = |found: wire::ImportedResource| {
             let schema = self.resource_schema(Mode::Managed, &found.type_name)?;
-            let mut object = decode_object(schema, found.state.as_ref(), &found.private, found.identity.as_ref())?;
+            let mut object = decode_object(schema, found.state.as_ref(), &found.private)?;
             convert::clear_write_only(&schema.block, &mut object.value);
             Ok(Imported { type_name: found.type_name, object })
         };
-        self.exchange(Method::Import, request, |response: wire::ImportResponse| {
-            response.resources.into_iter().map(imported).collect()
-        })
-        .await
+        self.instance
+            .exchange(Method::Import, request, |response: wire::ImportResponse| {
+                response.resources.into_iter().map(imported).collect()
+            })
+            .await
     }
 
     async fn move_state(&self, given: MoveRequest<'_>) -> Reply<Object> {
@@ -316,13 +223,10 @@ impl Provider for Client {
             source_state: Some(convert::raw_state(given.source_state)),
             target_type_name: given.target_type_name.into(),
             source_private: Bytes::copy_from_slice(given.source_private),
-            source_identity: given.source_identity.map(|identity| convert::raw_state(RawState::Json(identity.json))),
-            source_identity_version: given.source_identity.map_or(0, |identity| convert::version(identity.version)),
+            ..wire::MoveRequest::default()
         };
-        let result = |moved: wire::MoveResponse| {
-            decode_object(schema, moved.state.as_ref(), &moved.private, moved.identity.as_ref())
-        };
-        self.exchange_state(Method::Move, schema, || Ok(request), result).await
+        let result = |moved: wire::MoveResponse| decode_object(schema, moved.state.as_ref(), &moved.private);
+        self.instance.exchange_state(Method::Move, schema, || Ok(request), result).await
     }
 
     async fn read_data(&self, _: &str, type_name: &str, config: &Value, provider_meta: Option<&Value>) -> Reply<Value> {
@@ -332,10 +236,12 @@ impl Provider for Client {
                 type_name: type_name.into(),
                 config: Some(encode(config, ty)?),
                 provider_meta: self.meta(provider_meta)?,
-                capabilities: Some(self.capabilities()),
+                capabilities: CAPABILITIES,
             })
         };
-        self.exchange(Method::ReadData, request, |read: wire::ReadDataResponse| decode(read.state.as_ref(), ty)).await
+        self.instance
+            .exchange(Method::ReadData, request, |read: wire::ReadDataResponse| decode(read.state.as_ref(), ty))
+            .await
     }
 
     async fn open_ephemeral(&self, type_name: &str, config: &Value) -> Reply<Opened> {
@@ -344,16 +250,17 @@ impl Provider for Client {
             let value = decode(opened.result.as_ref(), schema.block.ty())?;
             Ok(Opened { value, lease: convert::lease(opened.private, opened.renew_at.as_ref()) })
         };
-        self.exchange(Method::Open, || self.config_request(schema, type_name, config), result).await
+        self.instance.exchange(Method::Open, || config_request(schema, type_name, config), result).await
     }
 
     async fn renew_ephemeral(&self, type_name: &str, lease: &Lease) -> Reply<Lease> {
         let result = |renewed: wire::RenewResponse| Ok(convert::lease(renewed.private, renewed.renew_at.as_ref()));
-        self.exchange(Method::Renew, || Ok(lease_request(type_name, lease)), result).await
+        self.instance.exchange(Method::Renew, || Ok(lease_request(type_name, lease)), result).await
     }
 
     async fn close_ephemeral(&self, type_name: &str, lease: &Lease) -> Reply<()> {
-        self.exchange(Method::Close, || Ok(lease_request(type_name, lease)), |_: wire::DiagnosticsResponse| Ok(()))
+        self.instance
+            .exchange(Method::Close, || Ok(lease_request(type_name, lease)), |_: wire::DiagnosticsResponse| Ok(()))
             .await
     }
 
@@ -391,7 +298,7 @@ impl Provider for Client {
                 Ok(Err(Diagnostic { path, ..Diagnostic::error("Error in function call", error.text) }))
             }
         };
-        self.exchange(Method::Call, request, result).await.flatten()
+        self.instance.exchange(Method::Call, request, result).await.flatten()
     }
 
     async fn stop(&self) -> Reply<()> {
@@ -402,10 +309,15 @@ impl Provider for Client {
                 Err(Diagnostic::error("The provider did not stop", response.error))
             })
         };
-        self.exchange(Method::Stop, || Ok(wire::Empty {}), result).await.flatten()
+        self.instance.exchange(Method::Stop, || Ok(wire::Empty {}), result).await.flatten()
     }
 
     async fn close(&self) {
         self.instance.shut_down().await;
     }
+}
+
+fn config_request(schema: &ResourceSchema, type_name: &str, config: &Value) -> Coded<wire::ConfigRequest> {
+    let config = Some(encode(config, schema.block.ty())?);
+    Ok(wire::ConfigRequest { type_name: type_name.into(), config, capabilities: CAPABILITIES })
 }

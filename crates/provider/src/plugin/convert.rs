@@ -3,10 +3,11 @@
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use bytes::Bytes;
+use tempeh_syntax::Severity;
 use tempeh_value::schema::Block;
 use tempeh_value::{Path, Step, Type, Value, ValueError, json, msgpack};
 
-use crate::{Deferral, Diagnostic, Lease, Object, RawState, ResourceSchema, Severity, wire};
+use crate::{Diagnostic, Lease, Object, RawState, ResourceSchema, wire};
 
 pub(super) fn encode(value: &Value, ty: &Type) -> Result<wire::DynamicValue, ValueError> {
     let mut bytes = Vec::with_capacity(256);
@@ -23,35 +24,12 @@ pub(super) fn decode(value: Option<&wire::DynamicValue>, ty: &Type) -> Result<Va
     }
 }
 
-pub(super) fn encode_identity(
-    identity: Option<&Value>,
-    schema: &ResourceSchema,
-) -> Result<Option<wire::Identity>, ValueError> {
-    let Some((identity, schema)) = identity.filter(|value| !value.is_null()).zip(schema.identity.as_ref()) else {
-        return Ok(None);
-    };
-    Ok(Some(wire::Identity { data: Some(encode(identity, schema.block.ty())?) }))
-}
-
-pub(super) fn decode_identity(
-    identity: Option<&wire::Identity>,
-    schema: &ResourceSchema,
-) -> Result<Option<Value>, ValueError> {
-    let Some((identity, schema)) = identity.zip(schema.identity.as_ref()) else { return Ok(None) };
-    Ok(Some(decode(identity.data.as_ref(), schema.block.ty())?).filter(|value| !value.is_null()))
-}
-
 pub(super) fn decode_object(
     schema: &ResourceSchema,
     state: Option<&wire::DynamicValue>,
     private: &[u8],
-    identity: Option<&wire::Identity>,
 ) -> Result<Object, ValueError> {
-    Ok(Object {
-        value: decode(state, schema.block.ty())?,
-        private: private.into(),
-        identity: decode_identity(identity, schema)?,
-    })
+    Ok(Object { value: decode(state, schema.block.ty())?, private: private.into() })
 }
 
 /// Nulls the write-only attributes that a provider gave back, so that they reach no file. Returns the first.
@@ -95,15 +73,6 @@ pub(super) fn path(wire: wire::AttributePath) -> Path {
     wire.steps.into_iter().map_while(step).collect()
 }
 
-pub(super) fn deferral(wire: &wire::Deferred) -> Deferral {
-    match wire.reason {
-        1 => Deferral::ResourceConfigUnknown,
-        2 => Deferral::ProviderConfigUnknown,
-        3 => Deferral::PrerequisiteAbsent,
-        _ => Deferral::Unspecified,
-    }
-}
-
 pub(super) fn lease(private: Option<Bytes>, renew_at: Option<&wire::Timestamp>) -> Lease {
     Lease { private: private.map(Vec::from), renew_at: renew_at.and_then(time) }
 }
@@ -116,10 +85,6 @@ fn time(wire: &wire::Timestamp) -> Option<SystemTime> {
 /// The protocol's versions are signed.
 pub(super) fn version(version: u64) -> i64 {
     version.try_into().unwrap_or(i64::MAX)
-}
-
-pub(super) fn upgrade_request(type_name: &str, version: u64, state: RawState<'_>) -> wire::UpgradeRequest {
-    wire::UpgradeRequest { type_name: type_name.into(), version: self::version(version), raw: Some(raw_state(state)) }
 }
 
 pub(super) fn lease_request(type_name: &str, lease: &Lease) -> wire::LeaseRequest {

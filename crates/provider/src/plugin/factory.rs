@@ -1,3 +1,5 @@
+//! One provider package: its schema, fetched once, and the processes started from it.
+
 use std::collections::{BTreeMap, VecDeque};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};

@@ -4,7 +4,6 @@ use std::fmt::Display;
 use std::sync::Arc;
 use std::time::Duration;
 
-use bytes::Bytes;
 use prost::Message;
 use tempeh_config::addr::ProviderSource;
 
@@ -52,19 +51,14 @@ impl Instance {
     }
 
     pub(super) async fn fetch_schema(&mut self) -> Reply<ProviderSchema> {
-        let responses = async {
-            let schemas: wire::SchemaResponse = self.call(Method::Schema, &wire::Empty {}).await?;
-            Ok((schemas, self.call_optional::<wire::IdentitySchemasResponse>(Method::IdentitySchemas).await?))
-        };
-        let (schemas, identities) = match responses.await {
-            Ok(responses) => responses,
+        let mut response: wire::SchemaResponse = match self.call(Method::Schema, &wire::Empty {}).await {
+            Ok(response) => response,
             Err(error) => return Reply::failed(vec![error]),
         };
         self.had_schema_call = true;
-        let mut reply =
-            Reply::failed(convert::diagnostics([&schemas.diagnostics[..], &identities.diagnostics].concat()));
+        let mut reply = Reply::failed(convert::diagnostics(std::mem::take(&mut response.diagnostics)));
         if !reply.has_errors() {
-            match ProviderSchema::from_wire(self.channel.protocol, schemas, identities.identities) {
+            match ProviderSchema::from_wire(self.channel.protocol, response) {
                 Ok(schema) => reply.result = Some(schema),
                 Err(error) => reply.diagnostics.push(self.invalid_answer(Method::Schema, &error)),
             }
@@ -100,7 +94,7 @@ impl Instance {
     }
 
     async fn try_call<R: Message + Default>(&self, method: Method, request: &impl Message) -> Result<R, CallError> {
-        let request: Bytes = frame(request)?;
+        let request = frame(request)?;
         self.channel.call(method, request).await
     }
 

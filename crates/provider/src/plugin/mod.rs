@@ -4,6 +4,7 @@ mod cache;
 mod channel;
 mod client;
 mod convert;
+mod exchange;
 mod factory;
 mod handshake;
 mod instance;

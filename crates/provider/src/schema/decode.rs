@@ -8,17 +8,17 @@ use prost::Message;
 use tempeh_value::schema::{Attribute, Block, DescriptionKind, NestedBlock, Nesting};
 use tempeh_value::{Type, json};
 
-use super::{FunctionSchema, IdentitySchema, Parameter, ResourceSchema, SchemaError};
+use super::{FunctionSchema, Parameter, ResourceSchema, SchemaError};
 use crate::wire::{self, Protocol};
 
 type Result<T> = std::result::Result<T, SchemaError>;
 
-pub(super) fn resource(protocol: Protocol, bytes: &Bytes, identity: Option<&Bytes>) -> Result<ResourceSchema> {
+pub(super) fn resource(protocol: Protocol, bytes: &Bytes) -> Result<ResourceSchema> {
     let (version, block) = match protocol {
         Protocol::V5 => versioned::<wire::AttributeV5>(bytes)?,
         Protocol::V6 => versioned::<wire::Attribute>(bytes)?,
     };
-    Ok(ResourceSchema { version, block: Arc::new(block), identity: identity.map(self::identity).transpose()? })
+    Ok(ResourceSchema { version, block: Arc::new(block) })
 }
 
 pub(super) fn function(bytes: &Bytes) -> Result<FunctionSchema> {
@@ -74,16 +74,6 @@ fn attribute(wire: wire::Attribute) -> Result<(String, Attribute)> {
         ..shape
     };
     Ok((wire.name, attribute))
-}
-
-fn identity(bytes: &Bytes) -> Result<IdentitySchema> {
-    let schema = wire::IdentitySchema::decode(bytes.clone())?;
-    let attribute = |wire: wire::IdentityAttribute| {
-        let plain = Attribute::new(ty(&wire.name, &wire.json_type)?).described(wire.description);
-        Ok((wire.name, Attribute { required: wire.required_for_import, optional: wire.optional_for_import, ..plain }))
-    };
-    let attributes: Vec<_> = schema.attributes.into_iter().map(attribute).collect::<Result<_>>()?;
-    Ok(IdentitySchema { version: version(schema.version)?, block: Arc::new(Block::of_attributes(attributes)) })
 }
 
 fn parameter(wire: wire::Parameter) -> Result<Parameter> {

@@ -39,14 +39,6 @@ pub struct ProviderSchema {
 pub struct ResourceSchema {
     pub version: u64,
     pub block: Arc<Block>,
-    pub identity: Option<IdentitySchema>,
-}
-
-#[derive(Debug)]
-pub struct IdentitySchema {
-    pub version: u64,
-    /// Its attributes are required or optional as they are for an import.
-    pub block: Arc<Block>,
 }
 
 #[derive(Debug)]
@@ -70,22 +62,13 @@ pub struct Parameter {
     pub description_kind: DescriptionKind,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Capabilities {
-    pub plan_destroy: bool,
-    /// A new process works without first being asked for its schema.
-    pub schema_call_optional: bool,
-    pub move_resource_state: bool,
-}
-
+/// The serialised form. Tag 3 is reserved.
 #[derive(Clone, PartialEq, Message)]
 struct Stored {
     #[prost(uint32, tag = 1)]
     protocol: u32,
     #[prost(message, required, tag = 2)]
     response: wire::SchemaResponse,
-    #[prost(btree_map = "string, bytes", tag = 3)]
-    identities: BTreeMap<String, Bytes>,
 }
 
 type Table<T> = BTreeMap<String, Lazy<T>>;
@@ -97,25 +80,20 @@ struct Lazy<T> {
 
 impl ProviderSchema {
     /// Checks every part now, so that none can fail when it is asked for.
-    pub fn from_wire(
-        protocol: Protocol,
-        mut response: wire::SchemaResponse,
-        identities: BTreeMap<String, Bytes>,
-    ) -> Result<Self, SchemaError> {
+    pub fn from_wire(protocol: Protocol, response: wire::SchemaResponse) -> Result<Self, SchemaError> {
         let within = |name: &str, error| SchemaError(format!("in {name}, {error}"));
         for (name, bytes) in
             response.resources.iter().chain(&response.data_sources).chain(&response.ephemeral_resources)
         {
-            decode::resource(protocol, bytes, identities.get(name)).map_err(|error| within(name, error))?;
+            decode::resource(protocol, bytes).map_err(|error| within(name, error))?;
         }
         for (name, bytes) in &response.functions {
             decode::function(bytes).map_err(|error| within(name, error))?;
         }
-        response.diagnostics.clear();
-        Self::from_stored(Stored { protocol: protocol.number(), response, identities })
+        Self::from_stored(Stored { protocol: protocol.number(), response })
     }
 
-    /// Reads what [`Self::to_bytes`] or [`Self::subset_to_bytes`] wrote.
+    /// Reads what  [`Self::subset_to_bytes`] wrote.
     pub fn from_bytes(bytes: impl Into<Bytes>) -> Result<Self, SchemaError> {
         let bytes = bytes.into();
         let Some((checksum, body)) = bytes.strip_prefix(MAGIC).and_then(<[u8]>::split_first_chunk) else {
@@ -125,10 +103,6 @@ impl ProviderSchema {
             return Err(SchemaError("the stored schema is damaged".into()));
         }
         Self::from_stored(Stored::decode(bytes.slice_ref(body))?)
-    }
-
-    pub fn to_bytes(&self) -> Vec<u8> {
-        self.subset_to_bytes(|_, _| true)
     }
 
     /// Holds the provider's own blocks, its functions, and the resource types that `keep` accepts.
@@ -143,7 +117,6 @@ impl ProviderSchema {
         stored.response.ephemeral_resources = kept(Mode::Ephemeral);
         stored.response.functions =
             self.functions.iter().map(|(name, lazy)| (name.clone(), lazy.bytes.clone())).collect();
-        stored.identities.retain(|name, _| keep(Mode::Managed, name));
         let body = stored.encode_to_vec();
         [MAGIC, &crc32fast::hash(&body).to_le_bytes(), &body].concat()
     }
@@ -157,13 +130,7 @@ impl ProviderSchema {
     }
 
     pub fn resource(&self, mode: Mode, type_name: &str) -> Option<&Arc<ResourceSchema>> {
-        self.table(mode).get(type_name)?.get(|bytes| {
-            decode::resource(
-                self.protocol,
-                bytes,
-                self.stored.identities.get(type_name).filter(|_| mode == Mode::Managed),
-            )
-        })
+        self.table(mode).get(type_name)?.get(|bytes| decode::resource(self.protocol, bytes))
     }
 
     /// Sorted.
@@ -180,10 +147,8 @@ impl ProviderSchema {
         self.functions.keys().map(String::as_str)
     }
 
-    pub fn capabilities(&self) -> Capabilities {
-        let wire::ServerCapabilities { plan_destroy, schema_call_optional, move_resource_state } =
-            self.stored.response.capabilities.clone().unwrap_or_default();
-        Capabilities { plan_destroy, schema_call_optional, move_resource_state }
+    pub(crate) fn capabilities(&self) -> wire::ServerCapabilities {
+        self.stored.response.capabilities.clone().unwrap_or_default()
     }
 
     fn from_stored(mut stored: Stored) -> Result<Self, SchemaError> {
@@ -193,7 +158,7 @@ impl ProviderSchema {
         }
         let protocol = Protocol::from_number(stored.protocol).ok_or_else(|| SchemaError("unknown protocol".into()))?;
         let response = &mut stored.response;
-        let block = |bytes: &Bytes| decode::resource(protocol, bytes, None).map(|schema| schema.block);
+        let block = |bytes: &Bytes| decode::resource(protocol, bytes).map(|schema| schema.block);
         Ok(Self {
             protocol,
             provider: response.provider.as_ref().map(block).transpose()?.unwrap_or_default(),

@@ -195,14 +195,14 @@ messages! {
     }
 }
 
-/// What most responses have in common.
+/// What the client reads from any response.
 pub(crate) trait Response: prost::Message + Default {
     fn take_diagnostics(&mut self) -> Vec<Diagnostic> {
         Vec::new()
     }
 
-    fn deferred(&self) -> Option<&Deferred> {
-        None
+    fn is_deferred(&self) -> bool {
+        false
     }
 }
 
@@ -213,8 +213,8 @@ macro_rules! responses {
                 std::mem::take(&mut self.diagnostics)
             }
 
-            $(fn deferred(&self) -> Option<&Deferred> {
-                self.$deferred.as_ref()
+            $(fn is_deferred(&self) -> bool {
+                self.$deferred.is_some()
             })?
         }
     )*};
@@ -224,7 +224,6 @@ responses! {
     DiagnosticsResponse,
     ValidateProviderResponse,
     UpgradeStateResponse,
-    UpgradeIdentityResponse,
     ReadResponse with deferred,
     PlanResponse with deferred,
     ApplyResponse,

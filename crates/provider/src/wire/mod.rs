@@ -1,7 +1,7 @@
 //! The messages of the plugin protocol, for clients and servers alike.
 //!
 //! Versions 5 and 6 share every message here but a schema's attribute; they differ otherwise only in
-//! the names of their methods. Fields that we do not use are left out, and skipped when decoding.
+//! the names of their methods. Most fields that we do not use are left out, and skipped when decoding.
 
 /// Declares messages with public fields. The number before each field is its tag.
 macro_rules! messages {
@@ -81,11 +81,5 @@ messages! {
     Timestamp {
         1 seconds: i64 = [int64],
         2 nanos: i32 = [int32],
-    }
-
-    /// What a plugin wrote to its redirected standard output (channel 1) or error (2).
-    StdioData {
-        1 channel: i32 = [int32],
-        2 data: Bytes = [bytes = "bytes"],
     }
 }

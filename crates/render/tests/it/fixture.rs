@@ -22,7 +22,7 @@ pub(crate) fn update(block: Block, before: Value, after: Value) -> Change {
         moved_from: None,
         provider: Arc::new(provider),
         provider_key: InstanceKey::None,
-        schema: Arc::new(ResourceSchema { version: 0, block: Arc::new(block), identity: None }),
+        schema: Arc::new(ResourceSchema { version: 0, block: Arc::new(block) }),
         action: Action::Update,
         reason: None,
         before,

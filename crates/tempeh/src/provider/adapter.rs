@@ -7,8 +7,8 @@ use async_trait::async_trait;
 use tempeh_config::addr::Mode;
 use tempeh_engine::Stop;
 use tempeh_provider::{
-    ApplyRequest, Changed, Diagnostic, ImportTarget, Imported, Object, PlanRequest, ProviderFactory, ProviderSchema,
-    RawState, ReadRequest, Reply, wire,
+    ApplyRequest, Changed, Diagnostic, Imported, Object, PlanRequest, ProviderFactory, ProviderSchema, RawState,
+    ReadRequest, Reply, wire,
 };
 use tempeh_value::schema::Block;
 use tempeh_value::{Value, json};
@@ -42,7 +42,7 @@ impl Provider {
             data_sources: data_sources.iter().map(|(name, it)| (name.clone(), encoded(&it.schema()))).collect(),
             ..wire::SchemaResponse::default()
         };
-        let schema = match ProviderSchema::from_wire(wire::Protocol::V6, response, BTreeMap::new()) {
+        let schema = match ProviderSchema::from_wire(wire::Protocol::V6, response) {
             Ok(schema) => Arc::new(schema),
             Err(error) => return fail("Invalid provider schema", error.to_string()),
         };
@@ -112,7 +112,7 @@ impl tempeh_provider::Provider for Instance {
         Reply::ok(())
     }
 
-    async fn configure(&self, config: &Value, _: bool) -> Reply<()> {
+    async fn configure(&self, config: &Value) -> Reply<()> {
         self.config.get_or_init(|| self.types.config.mark_sensitive(config));
         Reply::ok(())
     }
@@ -166,10 +166,7 @@ impl tempeh_provider::Provider for Instance {
         reply.await.map(|value| Object::from(value).into())
     }
 
-    async fn import(&self, type_name: &str, target: ImportTarget<'_>) -> Reply<Vec<Imported>> {
-        let ImportTarget::Id(id) = target else {
-            return Reply::error("Unsupported provider feature", "This provider imports only by ID.");
-        };
+    async fn import(&self, type_name: &str, id: &str) -> Reply<Vec<Imported>> {
         let Some(schema) = self.types.schema.resource(Mode::Managed, type_name) else { return unknown_type(type_name) };
         let id = id.to_owned();
         // Reading fills in the rest, so even required attributes may be left out.
