@@ -19,7 +19,7 @@ pub(crate) struct Step {
 }
 
 impl Step {
-    pub(crate) fn has_flag(&self, name: &str) -> bool {
+    fn has_flag(&self, name: &str) -> bool {
         self.flags.iter().any(|flag| flag.starts_with(name))
     }
 

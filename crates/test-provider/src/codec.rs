@@ -1,11 +1,9 @@
 //! Values and schemas as the protocol carries them.
 
-use std::fmt::Debug;
-
 use bytes::Bytes;
 use prost::Message;
 use tempeh_provider::wire::{self, DynamicValue, Protocol};
-use tempeh_value::schema::{Attribute, Block, Nesting};
+use tempeh_value::schema::Block;
 use tempeh_value::{Step, Type, Value, json, msgpack};
 
 use crate::Result;
@@ -51,53 +49,37 @@ pub(crate) fn json_type(ty: &Type) -> Bytes {
     bytes.into()
 }
 
-pub(crate) fn schema(protocol: Protocol, version: i64, schema: &Block) -> Bytes {
+pub(crate) fn schema(protocol: Protocol, version: u32, block: &Block) -> Bytes {
     match protocol {
-        Protocol::V5 => wire::Schema { version, block: Some(block(schema, attribute_v5)) }.encode_to_vec().into(),
-        Protocol::V6 => wire::Schema { version, block: Some(block(schema, attribute)) }.encode_to_vec().into(),
+        Protocol::V5 => {
+            wire::Schema { version: version.into(), block: Some(block_v5(block.into())) }.encode_to_vec().into()
+        }
+        Protocol::V6 => wire::Schema::encoded(version, block),
     }
 }
 
-fn block<A: Message + Default + Debug>(schema: &Block, attribute: fn(&str, &Attribute) -> A) -> wire::Block<A> {
-    let blocks = schema.blocks().map(|(name, nested)| wire::NestedBlock {
-        name: name.to_string(),
-        block: Some(block(&nested.block, attribute)),
-        nesting: nesting(nested.nesting),
-        min_items: nested.min_items.try_into().unwrap_or_default(),
-        max_items: nested.max_items.try_into().unwrap_or_default(),
-    });
-    let attributes = schema.attributes().map(|(name, schema)| attribute(name, schema)).collect();
-    wire::Block { attributes, blocks: blocks.collect(), ..Default::default() }
+fn block_v5(block: wire::Block<wire::Attribute>) -> wire::Block<wire::AttributeV5> {
+    let nested = |wire::NestedBlock { name, block, nesting, min_items, max_items }| wire::NestedBlock {
+        name,
+        block: block.map(block_v5),
+        nesting,
+        min_items,
+        max_items,
+    };
+    let attributes = block.attributes.into_iter().map(attribute_v5).collect();
+    wire::Block { attributes, blocks: block.blocks.into_iter().map(nested).collect(), ..Default::default() }
 }
 
-fn attribute(name: &str, schema: &Attribute) -> wire::Attribute {
-    let plain = attribute_v5(name, schema).into();
-    let Some(nested) = &schema.nested else { return plain };
-    let attributes = block(&nested.block, attribute).attributes;
-    let nested_type = Some(wire::NestedType { attributes, nesting: nesting(nested.nesting) });
-    wire::Attribute { json_type: Bytes::new(), nested_type, ..plain }
-}
-
-fn attribute_v5(name: &str, schema: &Attribute) -> wire::AttributeV5 {
+fn attribute_v5(attribute: wire::Attribute) -> wire::AttributeV5 {
     wire::AttributeV5 {
-        name: name.to_owned(),
-        json_type: json_type(&schema.ty),
-        required: schema.required,
-        optional: schema.optional,
-        computed: schema.computed,
-        sensitive: schema.sensitive,
-        deprecated: schema.deprecated,
-        write_only: schema.write_only,
+        name: attribute.name,
+        json_type: attribute.json_type,
+        required: attribute.required,
+        optional: attribute.optional,
+        computed: attribute.computed,
+        sensitive: attribute.sensitive,
+        deprecated: attribute.deprecated,
+        write_only: attribute.write_only,
         ..Default::default()
-    }
-}
-
-fn nesting(nesting: Nesting) -> i32 {
-    match nesting {
-        Nesting::Single => wire::NESTING_SINGLE,
-        Nesting::Group => wire::NESTING_GROUP,
-        Nesting::List => wire::NESTING_LIST,
-        Nesting::Set => wire::NESTING_SET,
-        Nesting::Map => wire::NESTING_MAP,
     }
 }

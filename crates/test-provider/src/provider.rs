@@ -103,7 +103,7 @@ impl Lab {
         let encode = |block| codec::schema(self.protocol, 0, block);
         let resources =
             self.catalog.resources.iter().map(|(&name, block)| {
-                (name.to_owned(), codec::schema(self.protocol, i64::from(name == VERSIONED), block))
+                (name.to_owned(), codec::schema(self.protocol, u32::from(name == VERSIONED), block))
             });
         let capabilities =
             wire::ServerCapabilities { plan_destroy: true, schema_call_optional: true, move_resource_state: true };

@@ -20,13 +20,13 @@ impl Lab {
         &self,
         operation: &str,
         object: &Value,
-        passed: (&[u8], Option<&wire::Identity>, Option<&DynamicValue>),
+        (private, identity, meta): (&[u8], Option<&wire::Identity>, Option<&DynamicValue>),
     ) -> Result<Option<Lie>> {
-        let identity = decode(passed.1.and_then(|identity| identity.data.as_ref()), &identity_type())?;
-        let meta = decode(passed.2, self.catalog.meta.ty())?;
+        let identity = decode(identity.and_then(|identity| identity.data.as_ref()), &identity_type())?;
+        let meta = decode(meta, self.catalog.meta.ty())?;
         let details = [
             ("id", text(object, "id")),
-            ("private", str::from_utf8(passed.0)?),
+            ("private", str::from_utf8(private)?),
             ("identity", text(&identity, "id")),
             ("meta", text(&meta, "tag")),
             ("password", text(object, "password")),

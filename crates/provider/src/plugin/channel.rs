@@ -5,6 +5,7 @@ use bytes::{Buf, BufMut, Bytes, BytesMut};
 use h2::client::{ResponseFuture, SendRequest};
 use http::header::{CONTENT_TYPE, TE};
 use http::{HeaderMap, HeaderValue, Uri};
+use percent_encoding::percent_decode;
 use prost::Message;
 use tokio::io::{AsyncRead, AsyncWrite};
 
@@ -126,19 +127,10 @@ fn status(headers: &HeaderMap) -> Option<Result<(), CallError>> {
         0 => Ok(()),
         STATUS_UNIMPLEMENTED => Err(CallError::Unimplemented),
         _ => {
-            let message = headers.get("grpc-message").map(|text| percent_decode(text.as_bytes()));
+            let message = headers
+                .get("grpc-message")
+                .map(|text| percent_decode(text.as_bytes()).decode_utf8_lossy().into_owned());
             Err(CallError::Status { code, message: message.unwrap_or_default() })
         }
     })
-}
-
-fn percent_decode(mut text: &[u8]) -> String {
-    let mut bytes = Vec::with_capacity(text.len());
-    while let [first, rest @ ..] = text {
-        let digits = rest.get(..2).filter(|_| *first == b'%').and_then(|digits| str::from_utf8(digits).ok());
-        let escaped = digits.and_then(|digits| u8::from_str_radix(digits, 16).ok());
-        bytes.push(escaped.unwrap_or(*first));
-        text = if escaped.is_some() { &rest[2..] } else { rest };
-    }
-    String::from_utf8_lossy(&bytes).into_owned()
 }

@@ -22,7 +22,7 @@ const START_TIMEOUT: Duration = Duration::from_mins(1);
 const MAX_GREETING: u64 = 1 << 14;
 
 /// Displays as a clause about the plugin: "it printed …".
-pub(super) type LaunchError = Box<dyn Error + Send + Sync>;
+type LaunchError = Box<dyn Error + Send + Sync>;
 
 pub(super) struct Connection {
     pub(super) channel: Channel,

@@ -10,7 +10,7 @@ use crate::wire;
 impl wire::Schema<wire::Attribute> {
     /// An entry for a version-6 [`wire::SchemaResponse`].
     pub fn encoded(version: u32, block: &Block) -> Bytes {
-        Self { version: version.into(), block: Some(self::block(block)) }.encode_to_vec().into()
+        Self { version: version.into(), block: Some(block.into()) }.encode_to_vec().into()
     }
 }
 
@@ -32,20 +32,22 @@ impl wire::Function {
     }
 }
 
-fn block(block: &Block) -> wire::Block<wire::Attribute> {
-    wire::Block {
-        attributes: block.attributes().map(attribute).collect(),
-        blocks: block.blocks().map(nested_block).collect(),
-        description: block.description.to_string(),
-        description_kind: description_kind(block.description_kind),
-        deprecated: block.deprecated,
+impl From<&Block> for wire::Block<wire::Attribute> {
+    fn from(block: &Block) -> Self {
+        Self {
+            attributes: block.attributes().map(attribute).collect(),
+            blocks: block.blocks().map(nested_block).collect(),
+            description: block.description.to_string(),
+            description_kind: description_kind(block.description_kind),
+            deprecated: block.deprecated,
+        }
     }
 }
 
 fn nested_block((name, nested): (&EcoString, &NestedBlock)) -> wire::NestedBlock<wire::Attribute> {
     wire::NestedBlock {
         name: name.to_string(),
-        block: Some(block(&nested.block)),
+        block: Some(wire::Block::from(&nested.block)),
         nesting: nesting(nested.nesting),
         min_items: nested.min_items.try_into().unwrap_or(i64::MAX),
         max_items: nested.max_items.try_into().unwrap_or(i64::MAX),

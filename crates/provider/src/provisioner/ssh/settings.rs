@@ -16,8 +16,8 @@ pub(in crate::provisioner) struct Settings {
     /// The file of the key that the agent is to offer first.
     pub(super) agent_identity: Option<String>,
     pub(super) timeout: Duration,
-    pub windows: bool,
-    pub script_path: String,
+    pub(in crate::provisioner) windows: bool,
+    pub(in crate::provisioner) script_path: String,
 }
 
 pub(super) struct Host {
