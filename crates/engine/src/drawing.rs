@@ -7,9 +7,9 @@ use tempeh_state::State;
 use tempeh_syntax::Diagnostics;
 
 use crate::Engine;
-use crate::apply::{Schedule, Step};
 use crate::dag::Dag;
 use crate::graph::{Graph, Kind, NodeId, Purpose, Selector};
+use crate::schedule::{Schedule, Step};
 
 impl Engine<'_> {
     /// The graph that a plan walks. To destroy, that is the stored resources, each waiting for those that use it.
@@ -51,13 +51,13 @@ impl Engine<'_> {
 
     /// A plan's resource blocks, and which depend on which.
     pub fn draw_resources(&self, plan: &Plan, diagnostics: &mut Diagnostics) -> Option<Drawing> {
-        let graph = self.graph_for(plan, diagnostics)?;
+        let graph = Graph::for_plan(self, plan, diagnostics)?;
         Some(drawing(&graph.dag, |step| label(&graph, NodeId(step)).filter(|(_, kind)| *kind == NodeKind::Resource)))
     }
 
     /// What applying a plan does to objects, and which of that waits for which.
     pub fn draw_operations(&self, plan: &Plan) -> Option<Drawing> {
-        let graph = self.graph_for(plan, &mut Diagnostics::new())?;
+        let graph = Graph::for_plan(self, plan, &mut Diagnostics::new())?;
         let schedule = Schedule::new(&graph, plan).ok()?;
         let is_operation = |&step: &usize| !matches!(schedule.steps[step], Step::Evaluate(_));
         Some(drawing(&schedule.dag, |step| {
@@ -67,7 +67,7 @@ impl Engine<'_> {
 
     /// The steps that applying a plan takes.
     pub fn draw_schedule(&self, plan: &Plan, allow_cycles: bool, diagnostics: &mut Diagnostics) -> Option<Drawing> {
-        let graph = self.graph_for(plan, diagnostics)?;
+        let graph = Graph::for_plan(self, plan, diagnostics)?;
         let build = if allow_cycles { Schedule::allowing_cycles } else { Schedule::new };
         let schedule = diagnostics.ok(build(&graph, plan))?;
         Some(drawing(&schedule.dag, |step| match schedule.steps[step] {

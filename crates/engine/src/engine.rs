@@ -1,3 +1,5 @@
+//! What every operation starts from, and the root variables as they were given.
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -53,9 +55,8 @@ impl Engine<'_> {
         diagnostics.extend(problems);
         (!failed).then_some(given)
     }
-}
 
-impl Engine<'_> {
+    /// Where each root variable was set, in words.
     pub(crate) fn variable_origins(&self) -> BTreeMap<Name, String> {
         let origin = |name: &Name| match self.inputs.get(name)? {
             Input::Environment(_) => Some(format!("by TF_VAR_{name}")),

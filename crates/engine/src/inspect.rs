@@ -38,7 +38,7 @@ impl Engine<'_> {
         diagnostics: &mut Diagnostics,
         use_scope: impl FnOnce(&dyn Scope) -> T,
     ) -> Option<T> {
-        let graph = self.graph_for(plan, diagnostics)?;
+        let graph = Graph::for_plan(self, plan, diagnostics)?;
         let walk = Walk::over_plan(self, &graph, plan);
         Some(use_scope(&InstanceScope::new(&walk, ModuleId::ROOT, 0)))
     }

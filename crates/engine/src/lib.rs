@@ -19,12 +19,13 @@ mod object;
 mod plan;
 mod profile;
 mod providers;
+mod schedule;
 mod stop;
 mod validate;
 mod walker;
 
 pub use engine::Engine;
-pub use eval::{MAX_INSTANCES, Parallelism, is_failed_condition};
+pub use eval::{Parallelism, is_failed_condition};
 pub use plan::{PlanOptions, Refresh};
 pub use profile::Profile;
 pub use providers::Providers;

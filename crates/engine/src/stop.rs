@@ -1,3 +1,5 @@
+//! Cancelling an operation.
+
 use tempeh_syntax::Diagnostic;
 use tokio::sync::watch;
 

@@ -7,9 +7,9 @@ use tempeh_syntax::Diagnostics;
 use tempeh_value::Value;
 
 use crate::Engine;
-use crate::client::{Client, Placement};
+use crate::client::Client;
 use crate::engine::Given;
-use crate::eval::{InstanceScope, Outcome, Phase, Walk, all};
+use crate::eval::{Each, InstanceScope, MAX_INSTANCES, Member, Outcome, Phase, Placement, Walk, all};
 use crate::graph::{Graph, NodeId, PreparedProvisioner, Purpose, Selector};
 
 impl Engine<'_> {
@@ -41,9 +41,9 @@ impl Engine<'_> {
 async fn resource(walk: &Walk<'_>, id: NodeId) -> Outcome {
     let Some(config) = walk.graph[id].resource().and_then(|node| node.config) else { return Ok(()) };
     let scope = InstanceScope::new(walk, walk.graph[id].module, 0);
-    let members = walk.members(&config.repetition, &scope, crate::MAX_INSTANCES);
+    let members = walk.members(&config.repetition, &scope, MAX_INSTANCES);
     // Its other mistakes are worth finding even if that failed.
-    let member = crate::eval::Member { key: InstanceKey::None, each: crate::eval::Each::Unknown };
+    let member = Member { key: InstanceKey::None, each: Each::Unknown };
     let scope = scope.with_member(&member);
     let addr = ResourceAddr { module: scope.module_addr().clone(), name: config.name.clone() }
         .instance(InstanceKey::None)

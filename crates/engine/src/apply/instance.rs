@@ -9,11 +9,12 @@ use tempeh_state::{Dependencies, DeposedKey, Object, Operation, Record, Status, 
 use tempeh_syntax::Diagnostics;
 use tempeh_value::{Value, ValueError};
 
-use super::{Applier, changed_since_plan, provision};
-use crate::client::{Client, Loaded, Proposal};
-use crate::eval::{Each, InstanceScope, Member, Outcome};
+use super::{Applier, provision};
+use crate::client::{AppliedObject, Client, Loaded, Proposal};
+use crate::eval::{Each, InstanceScope, Member, Outcome, all};
 use crate::graph::merge_dependencies;
 use crate::object::check_compatible;
+use crate::schedule::changed_since_plan;
 
 impl Applier<'_> {
     pub(super) async fn apply_instance(&self, step: usize, group: usize, index: usize) -> Outcome {
@@ -122,7 +123,7 @@ impl Applier<'_> {
         let is_incomplete = must_provision || old.is_none() && applied.errors.has_errors();
         new.object.status = if is_incomplete { Status::Tainted } else { Status::Ready };
         let stored = Stored { depose_current: depose.cloned(), ..client.stored(new.object.clone()) };
-        crate::eval::all([self.ledger.commit(client, &Record::Stored(stored)).await, applied.errors.into_result(())])?;
+        all([self.ledger.commit(client, &Record::Stored(stored)).await, applied.errors.into_result(())])?;
         if must_provision {
             provision::run(client, &scope.with_self(client.id, &new.value), When::Create).await?;
             self.ledger
@@ -133,7 +134,7 @@ impl Applier<'_> {
     }
 
     /// Returns the errors of a call that left no object. One that got no answer stays on record as interrupted.
-    pub(super) fn abandon(&self, client: &Client<'_>, applied: crate::client::AppliedObject) -> Diagnostics {
+    pub(super) fn abandon(&self, client: &Client<'_>, applied: AppliedObject) -> Diagnostics {
         if !applied.is_uncertain {
             self.ledger.note(&Record::Abandoned(client.addr.clone()));
         }

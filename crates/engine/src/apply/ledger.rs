@@ -1,3 +1,5 @@
+//! What an apply records, and when it waits for the disk.
+
 use parking_lot::Mutex;
 use tempeh_state::{Journal, ObjectAddr, Operation, Record, State};
 use tempeh_syntax::Diagnostic;

@@ -3,26 +3,22 @@
 mod destroy;
 mod instance;
 mod ledger;
-mod ordering;
 mod provision;
-mod schedule;
 
 use std::sync::OnceLock;
 
 use ledger::Ledger;
-pub(crate) use schedule::{Schedule, Step};
 use tempeh_config::module::Repetition;
-use tempeh_plan::{Action, DeferralReason, Event, Plan, PlanMode, Selection};
+use tempeh_plan::{Action, Event, Plan, PlanMode, Selection};
 use tempeh_state::{Journal, State};
 use tempeh_syntax::{Diagnostic, Diagnostics};
 
+use crate::Engine;
 use crate::dag::Dag;
 use crate::engine::Given;
-use crate::eval::{InstanceScope, Member, Outcome, Phase, Steps, Walk};
-
-use crate::graph::{Graph, Purpose, Selector};
-use crate::plan::store_output;
-use crate::{Engine, MAX_INSTANCES};
+use crate::eval::{InstanceScope, MAX_INSTANCES, Member, Outcome, Phase, Steps, Walk, store_output};
+use crate::graph::Graph;
+use crate::schedule::{Schedule, Step, changed_since_plan, is_unplanned_output};
 
 struct Applier<'a> {
     walk: Walk<'a>,
@@ -46,7 +42,7 @@ impl Engine<'_> {
             return None;
         }
         let given = diagnostics.ok(self.variables_for(plan))?;
-        let graph = self.graph_for(plan, diagnostics)?;
+        let graph = Graph::for_plan(self, plan, diagnostics)?;
         let schedule = diagnostics.ok(Schedule::new(&graph, plan))?;
         let mut walk = Walk::new(self, &graph, Phase::Apply, &given, &plan.prior_state).planned_at(plan.timestamp);
         walk.checks.expect_planned(&graph, &plan.checks);
@@ -65,18 +61,6 @@ impl Engine<'_> {
         Some(applier.finish())
     }
 
-    pub(crate) fn graph_for<'a>(&'a self, plan: &'a Plan, diagnostics: &mut Diagnostics) -> Option<Graph<'a>> {
-        // A destroy selects by what the state says, and its changes already tell the result.
-        let selector =
-            if plan.mode == PlanMode::Destroy { Selector::default() } else { Selector::new(&plan.selection) };
-        let mut problems = Diagnostics::new();
-        let graph = Graph::build(self, &plan.prior_state, &selector, Purpose::Apply, &mut problems);
-        // The plan has shown the warnings.
-        let mut graph = diagnostics.ok(problems.into_result(graph))??;
-        graph.leave_out(plan.deferred.iter().filter(|it| it.reason != DeferralReason::StillInUse).map(|it| &it.block));
-        Some(graph)
-    }
-
     /// The planned values, and the ephemeral ones as they are given now.
     fn variables_for(&self, plan: &Plan) -> Outcome<Given> {
         let mut given = plan.variables.clone();
@@ -92,7 +76,7 @@ impl Applier<'_> {
         match self.schedule.steps[step] {
             Step::Barrier => Ok(()),
             // It may read a resource that was left out, and has never been applied. Then it stays as it is.
-            Step::Evaluate(id) if schedule::is_unplanned_output(&self.walk.graph[id], self.plan) => {
+            Step::Evaluate(id) if is_unplanned_output(&self.walk.graph[id], self.plan) => {
                 self.walk.visit(id).await.or(Ok(()))
             }
             Step::Evaluate(id) => self.walk.visit(id).await,
@@ -117,14 +101,13 @@ impl Applier<'_> {
 
     fn finish(self) -> State {
         let mut state = self.ledger.into_state();
-        for (name, output) in self.walk.root_outputs() {
+        for (id, name, output) in self.walk.root_outputs() {
             // One that was known keeps the value that the plan showed.
-            let planned =
-                self.plan.outputs.binary_search_by(|change| change.name.cmp(name)).map(|at| &self.plan.outputs[at]);
+            let planned = self.plan.outputs.binary_search_by(|change| change.name.cmp(name));
+            let was_known = planned.is_ok_and(|at| self.plan.outputs[at].after.is_wholly_known());
             // One that targeting left out may read an object that does not exist, and then stays as it is.
-            let is_unreachable =
-                planned.is_err() && self.plan.selection != Selection::Everything && output.value.is_unknown();
-            if !(is_unreachable || planned.is_ok_and(|change| change.after.is_wholly_known())) {
+            let is_unreachable = output.value.is_unknown() && is_unplanned_output(&self.walk.graph[id], self.plan);
+            if !(was_known || is_unreachable) {
                 store_output(&mut state, name, output);
             }
         }
@@ -151,10 +134,4 @@ impl Steps for Applier<'_> {
     fn name(&self, step: usize) -> Option<String> {
         self.schedule.name(step, self.walk.graph, self.plan)
     }
-}
-
-fn changed_since_plan(instance: &dyn std::fmt::Display) -> Diagnostic {
-    let detail =
-        format!("The plan has {instance}, which the configuration no longer gives. Has a file that it reads changed?");
-    Diagnostic::error("Instances changed since the plan", detail)
 }

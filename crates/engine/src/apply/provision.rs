@@ -5,8 +5,8 @@ use tempeh_plan::Event;
 use tempeh_provider::provisioner::RunRequest;
 use tempeh_syntax::{Diagnostic, Diagnostics};
 
-use crate::client::{Client, Placement};
-use crate::eval::{InstanceScope, Outcome};
+use crate::client::Client;
+use crate::eval::{InstanceScope, Outcome, Placement};
 use crate::graph::PreparedProvisioner;
 
 pub(super) fn has_any(client: &Client<'_>, when: When) -> bool {

@@ -5,9 +5,9 @@ use tempeh_provider::{ApplyRequest, Changed, PlanRequest, Reply};
 use tempeh_syntax::Diagnostics;
 use tempeh_value::{Path, Value, ValueError};
 
-use super::{Client, is_write_only};
+use super::Client;
 use crate::eval::Outcome;
-use crate::object::{check_compatible, check_plan, ignore_all, ignore_paths, propose};
+use crate::object::{check_compatible, check_plan, ignore_all, ignore_paths, is_write_only, propose};
 
 /// What a provider would make of a configuration.
 pub(crate) struct Proposal {

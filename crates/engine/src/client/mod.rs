@@ -3,22 +3,21 @@
 mod change;
 mod read;
 
-use std::fmt::Display;
 use std::sync::Arc;
 
 pub(crate) use change::{AppliedObject, Proposal};
 pub(crate) use read::Loaded;
-use tempeh_config::addr::InstanceKey;
-use tempeh_lang::Decoder;
-use tempeh_plan::Event;
+use tempeh_config::addr::{InstanceKey, Mode};
+use tempeh_plan::{Action, Change, Event};
 use tempeh_provider::{Provider, Reply};
-use tempeh_state::ObjectAddr;
-use tempeh_syntax::{Diagnostic, Diagnostics, Span};
+use tempeh_state::{Object, ObjectAddr, Stored};
+use tempeh_syntax::{Diagnostic, Diagnostics};
 use tempeh_value::schema::Block;
-use tempeh_value::{Path, Value, ValueError};
+use tempeh_value::{Marks, Path, Value, ValueError};
 
-use crate::eval::{InstanceScope, Outcome, Permit, Phase, Subject, Walk};
+use crate::eval::{InstanceScope, Outcome, Permit, Phase, Placement, Subject, Walk};
 use crate::graph::{Binding, NodeId, ResourceNode};
+use crate::object::{depth_in, is_write_only};
 
 pub(crate) struct Client<'w> {
     pub walk: &'w Walk<'w>,
@@ -31,7 +30,7 @@ pub(crate) struct Client<'w> {
     pub provider: &'w Arc<dyn Provider>,
     /// The real provider, even under a mock.
     validator: &'w Arc<dyn Provider>,
-    pub provider_key: InstanceKey,
+    provider_key: InstanceKey,
     meta: Option<Value>,
 }
 
@@ -115,7 +114,7 @@ impl<'w> Client<'w> {
     }
 
     /// An error for an answer that breaks the protocol's rules.
-    pub(crate) fn provider_fault(&self, summary: &str, fault: &ValueError) -> Diagnostics {
+    fn provider_fault(&self, summary: &str, fault: &ValueError) -> Diagnostics {
         let (provider, addr, ValueError { path, message }) = (&self.binding.addr, self.addr, fault);
         self.error(
             summary,
@@ -127,7 +126,7 @@ impl<'w> Client<'w> {
     pub(crate) fn config(&self, scope: &InstanceScope<'_>) -> Outcome<Value> {
         let decoder = &self.node.body.as_ref().ok_or_else(Diagnostics::new)?.decoder;
         let config = decoder.eval(scope)?;
-        if !config.deep_marks().is_ephemeral() || self.node.mode() == tempeh_config::addr::Mode::Ephemeral {
+        if !config.deep_marks().is_ephemeral() || self.node.mode() == Mode::Ephemeral {
             return Ok(config);
         }
         let marked = config.marked_paths().into_iter().filter(|(_, marks)| marks.is_ephemeral());
@@ -139,7 +138,7 @@ impl<'w> Client<'w> {
         };
         let refusals: Diagnostics =
             marked.filter(|(path, _)| !is_write_only(self.block(), path)).map(refusal).collect();
-        refusals.into_result(config.without_marks_deep(tempeh_value::Marks::EPHEMERAL))
+        refusals.into_result(config.without_marks_deep(Marks::EPHEMERAL))
     }
 
     /// Has the provider check arguments, which carry no marks.
@@ -158,64 +157,6 @@ impl<'w> Client<'w> {
         let subject = Subject { id: self.id, scope: scope.with_self(self.id, value) };
         self.walk.require_all(&subject, &config.lifecycle.postconditions, "Resource postcondition failed", None)
     }
-}
-
-/// The schema's members along a path, each with how many steps lead up to and include it.
-fn members_along<'a>(
-    block: &'a Block,
-    path: &'a Path,
-) -> impl Iterator<Item = (usize, &'a tempeh_value::schema::Member)> {
-    let at = |block: &'a Block, depth: usize| Some((depth + 1, block.member(path.get(depth)?.name()?)?));
-    std::iter::successors(at(block, 0), move |(depth, member)| {
-        member.nested().and_then(|(block, nesting)| at(block, depth + usize::from(!nesting.is_single())))
-    })
-}
-
-/// How many of a path's steps lead to an argument rather than into its value.
-fn depth_in(block: &Block, path: &Path) -> usize {
-    members_along(block, path).last().map_or(0, |(depth, _)| depth)
-}
-
-fn is_write_only(block: &Block, path: &Path) -> bool {
-    members_along(block, path).any(|(_, member)| member.as_attribute().is_some_and(|attribute| attribute.write_only))
-}
-
-/// Where a provider's diagnostics belong.
-pub(crate) struct Placement<'a> {
-    pub span: Option<Span>,
-    pub decoder: Option<&'a Decoder>,
-    pub subject: &'a (dyn Display + Sync),
-}
-
-impl Placement<'_> {
-    pub(crate) fn place(&self, problems: Vec<tempeh_provider::Diagnostic>) -> Diagnostics {
-        let place = |problem: tempeh_provider::Diagnostic| {
-            let span = problem.path.as_ref().zip(self.decoder).and_then(|(path, decoder)| decoder.span_of(path));
-            Diagnostic::from(problem).at(span.or(self.span)).with_address(self.subject.to_string())
-        };
-        problems.into_iter().map(place).collect()
-    }
-}
-
-impl Walk<'_> {
-    /// A reply's result, or its errors. Its warnings are reported either way.
-    pub(crate) fn accept<T>(&self, reply: Reply<T>, placement: &Placement<'_>) -> Outcome<T> {
-        let diagnostics = placement.place(reply.diagnostics);
-        match reply.result {
-            _ if diagnostics.has_errors() => Err(diagnostics),
-            Some(result) => {
-                self.report(diagnostics);
-                Ok(result)
-            }
-            None => Err(placement.place(vec![tempeh_provider::Diagnostic::error(
-                "Provider gave no answer",
-                "It gave neither a result nor an error.",
-            )])),
-        }
-    }
-}
-
-impl Client<'_> {
     /// A place among the `-parallelism` operations, which those of an in-process provider do not need.
     pub(crate) async fn permit(&self) -> Outcome<Option<Permit<'_>>> {
         let provisions = self.walk.phase == Phase::Apply && !self.node.provisioners.is_empty();
@@ -226,8 +167,8 @@ impl Client<'_> {
     }
 
     /// A change to this object, with nothing to say of why.
-    pub(crate) fn change(&self, action: tempeh_plan::Action, before: &Value, after: &Value) -> tempeh_plan::Change {
-        tempeh_plan::Change {
+    pub(crate) fn change(&self, action: Action, before: &Value, after: &Value) -> Change {
+        Change {
             addr: self.addr.clone(),
             moved_from: None,
             provider: Arc::clone(&self.binding.addr),
@@ -246,8 +187,8 @@ impl Client<'_> {
     }
 
     /// The record that puts this object at its address.
-    pub(crate) fn stored(&self, object: tempeh_state::Object) -> tempeh_state::Stored {
-        tempeh_state::Stored {
+    pub(crate) fn stored(&self, object: Object) -> Stored {
+        Stored {
             addr: self.addr.clone(),
             provider: self.binding.addr.as_ref().clone(),
             provider_key: self.provider_key.clone(),

@@ -12,7 +12,7 @@ use tempeh_value::{Kind, Type, Value, convert};
 use super::{Outcome, Phase, Walk, all};
 
 /// How many instances one resource block or module call may have, in all module instances together.
-pub const MAX_INSTANCES: usize = 2_000_000;
+pub(crate) const MAX_INSTANCES: usize = 2_000_000;
 
 /// One instance of a repeated block.
 #[derive(Clone, Debug, Default)]
@@ -219,7 +219,7 @@ pub(crate) fn keyed_members(value: &Value) -> Result<Vec<Member>, Refusal> {
 }
 
 /// The key that a value stands for in an address.
-pub(crate) fn instance_key(expr: &Expr, scope: &dyn Scope) -> Outcome<InstanceKey> {
+pub(super) fn instance_key(expr: &Expr, scope: &dyn Scope) -> Outcome<InstanceKey> {
     let value = eval(expr, scope)?;
     let key = match value.kind() {
         _ if value.is_marked() => None,

@@ -7,6 +7,7 @@ mod ephemeral;
 mod expansion;
 mod functions;
 mod pending;
+mod placement;
 mod provider;
 mod scope;
 mod stored;
@@ -16,11 +17,13 @@ use std::sync::OnceLock;
 use std::time::Instant;
 
 pub use admission::Parallelism;
+use checks::Checks;
+pub(crate) use checks::Subject;
 pub use checks::is_failed_condition;
-pub(crate) use checks::{Checks, Subject};
-pub use expansion::MAX_INSTANCES;
-pub(crate) use expansion::{Each, Expansion, Member, assemble, instance_key, key_step, keyed_members};
+pub(crate) use expansion::{Each, MAX_INSTANCES, Member, assemble, key_step, keyed_members};
+use expansion::{Expansion, instance_key};
 use parking_lot::Mutex;
+pub(crate) use placement::Placement;
 pub(crate) use scope::InstanceScope;
 pub(crate) use stored::{Stored, stored_value};
 use tempeh_config::ModuleId;
@@ -29,6 +32,7 @@ use tempeh_lang::FunctionContext;
 use tempeh_state::{ObjectAddr, State};
 use tempeh_syntax::{Diagnostics, Severity};
 use tempeh_value::Value;
+pub(crate) use values::store_output;
 
 use crate::dag::Dag;
 use crate::engine::Given;
@@ -249,7 +253,7 @@ impl<'a> Walk<'a> {
     }
 
     /// A scope for each instance of a module.
-    pub(crate) fn scopes(&self, module: ModuleId) -> impl ExactSizeIterator<Item = InstanceScope<'_>> {
+    fn scopes(&self, module: ModuleId) -> impl ExactSizeIterator<Item = InstanceScope<'_>> {
         (0..self.expansion(module).instances.len()).map(move |ordinal| InstanceScope::new(self, module, ordinal))
     }
 

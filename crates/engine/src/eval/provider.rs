@@ -10,8 +10,7 @@ use tempeh_config::module::Repetition;
 use tempeh_provider::Provider;
 use tempeh_syntax::{Diagnostic, Diagnostics, Expr, Name};
 
-use super::{InstanceScope, MAX_INSTANCES, Member, Outcome, Phase, Walk, all, instance_key};
-use crate::client::Placement;
+use super::{InstanceScope, MAX_INSTANCES, Member, Outcome, Phase, Placement, Walk, all, instance_key};
 use crate::graph::{Binding, Edge, Graph, NodeId, ProviderKey, ProviderNode};
 
 /// The running instances of each provider node.

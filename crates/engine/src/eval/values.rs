@@ -1,8 +1,11 @@
 //! Variables and outputs.
 
+use tempeh_config::ModuleId;
+use tempeh_config::addr::Name;
 use tempeh_config::module::{Output, Variable};
 use tempeh_lang::eval;
-use tempeh_syntax::{Diagnostic, Span};
+use tempeh_state::State;
+use tempeh_syntax::{Diagnostic, Expr, Span};
 use tempeh_value::{Marks, Value};
 
 use super::{InstanceScope, Outcome, Phase, Subject, Walk};
@@ -36,7 +39,7 @@ impl Walk<'_> {
         Ok((variable.settle(given, span, self.engine.sources)?, span))
     }
 
-    fn argument(&self, variable: &Variable, expr: &tempeh_syntax::Expr, caller: &InstanceScope<'_>) -> Outcome<Value> {
+    fn argument(&self, variable: &Variable, expr: &Expr, caller: &InstanceScope<'_>) -> Outcome<Value> {
         let given = eval(expr, caller)?;
         if given.deep_marks().is_ephemeral() && !variable.ephemeral {
             let detail =
@@ -74,5 +77,23 @@ impl Walk<'_> {
         }
         let marks = [(output.sensitive, Marks::SENSITIVE), (output.ephemeral, Marks::EPHEMERAL)];
         Ok(value.with_marks(marks.into_iter().filter_map(|(declared, mark)| declared.then_some(mark)).collect()))
+    }
+
+    /// The root module's outputs that this walk has evaluated. They may hold unknowns.
+    pub(crate) fn root_outputs(&self) -> impl Iterator<Item = (NodeId, &Name, tempeh_state::Output)> {
+        let nodes = &self.graph.module(ModuleId::ROOT).outputs;
+        self.graph.config.root().outputs.values().zip(nodes).filter_map(|(config, (name, id))| {
+            let (value, deprecated) = (self.published(*id, 0)?.unmark_deep().0, config.deprecated.clone());
+            Some((*id, name, tempeh_state::Output { value, sensitive: config.sensitive, deprecated }))
+        })
+    }
+}
+
+/// A state holds no null output, and no unknowns.
+pub(crate) fn store_output(state: &mut State, name: &Name, output: tempeh_state::Output) {
+    if output.value.is_null() {
+        state.outputs.remove(name);
+    } else {
+        state.outputs.insert(name.clone(), tempeh_state::Output { value: output.value.unknown_as_null(), ..output });
     }
 }

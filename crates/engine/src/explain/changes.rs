@@ -8,7 +8,7 @@ use tempeh_value::{Path, Step};
 use super::frame::Frame;
 use super::trail::{Trail, Way, differs_at, is_unknown_at, spell};
 use super::{Cause, Explainer, Weight, best, with_stack};
-use crate::eval::{InstanceScope, Member};
+use crate::eval::{InstanceScope, MAX_INSTANCES, Member, key_step};
 use crate::graph::{NodeId, ResourceNode};
 
 /// Where the configuration declares a changing object.
@@ -65,7 +65,7 @@ impl<'a> Explainer<'a> {
     }
 
     pub(super) fn members(&mut self, id: NodeId, repetition: &Repetition, scope: &InstanceScope<'_>) -> &[Member] {
-        let expand = || self.walk.members(repetition, scope, crate::MAX_INSTANCES).unwrap_or_default();
+        let expand = || self.walk.members(repetition, scope, MAX_INSTANCES).unwrap_or_default();
         self.members.entry((id, scope.ordinal)).or_insert_with(expand)
     }
 
@@ -129,7 +129,7 @@ impl<'a> Explainer<'a> {
         let (member, outer) = (self.member(site, change)?, site.scope?);
         let mut links = Vec::new();
         for trigger in &site.config.lifecycle.replace_triggered_by {
-            let steps = trigger.resolve(|expr| crate::eval::key_step(expr, &outer.with_member(&member))).ok()?;
+            let steps = trigger.resolve(|expr| key_step(expr, &outer.with_member(&member))).ok()?;
             let [StepKind::Attr(ty), StepKind::Attr(name), rest @ ..] = &steps[..] else { continue };
             let name = tempeh_config::addr::ResourceName {
                 mode: tempeh_config::addr::Mode::Managed,

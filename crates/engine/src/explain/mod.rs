@@ -23,7 +23,7 @@ use self::frame::Occurrence;
 use self::trail::Way;
 use crate::Engine;
 use crate::eval::{Member, Walk};
-use crate::graph::NodeId;
+use crate::graph::{Graph, NodeId};
 
 /// How well a cause accounts for a change. Only the best of a value's causes are told.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -67,7 +67,7 @@ impl Engine<'_> {
         wanted: impl Fn(&Change) -> bool,
         diagnostics: &mut Diagnostics,
     ) -> Option<Explanations> {
-        let graph = self.graph_for(plan, diagnostics)?;
+        let graph = Graph::for_plan(self, plan, diagnostics)?;
         let walk = Walk::over_plan(self, &graph, plan);
         let mut explainer = Explainer::new(&walk, plan);
         let chosen = plan.changes.iter().enumerate().filter(|(_, change)| wanted(change));

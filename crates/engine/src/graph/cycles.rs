@@ -1,3 +1,5 @@
+//! The pass that orders the nodes, and reports each cycle edge by edge.
+
 use std::fmt::Write;
 
 use tempeh_syntax::Diagnostic;

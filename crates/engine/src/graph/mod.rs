@@ -19,11 +19,12 @@ use rustc_hash::FxHashMap;
 pub(crate) use select::Selector;
 use tempeh_config::addr::{BlockAddr, ModulePath, Referent};
 use tempeh_config::{Config, ModuleId};
+use tempeh_plan::{DeferralReason, Plan, PlanMode};
 use tempeh_state::State;
 use tempeh_syntax::{Diagnostics, SourceMap};
 
-use crate::Providers;
 use crate::dag::Dag;
+use crate::{Engine, Providers};
 
 pub(crate) struct Graph<'a> {
     pub config: &'a Config,
@@ -98,7 +99,7 @@ impl<'a> Graph<'a> {
     /// A node with a mistake of its own is marked as broken, and the graph is still returned: walking the rest of it
     /// finds the other mistakes in the same run.
     pub(crate) fn build(
-        engine: &crate::Engine<'a>,
+        engine: &Engine<'a>,
         state: &'a State,
         selector: &Selector,
         purpose: Purpose,
@@ -127,6 +128,19 @@ impl<'a> Graph<'a> {
             }
         }
         Some(builder.graph)
+    }
+
+    /// The graph that a finished plan is applied, drawn or explained over.
+    pub(crate) fn for_plan(engine: &Engine<'a>, plan: &'a Plan, diagnostics: &mut Diagnostics) -> Option<Self> {
+        // A destroy selects by what the state says, and its changes already tell the result.
+        let selector =
+            if plan.mode == PlanMode::Destroy { Selector::default() } else { Selector::new(&plan.selection) };
+        let mut problems = Diagnostics::new();
+        let graph = Self::build(engine, &plan.prior_state, &selector, Purpose::Apply, &mut problems);
+        // The plan has shown the warnings.
+        let mut graph = diagnostics.ok(problems.into_result(graph))??;
+        graph.leave_out(plan.deferred.iter().filter(|it| it.reason != DeferralReason::StillInUse).map(|it| &it.block));
+        Some(graph)
     }
 
     pub(crate) fn len(&self) -> usize {

@@ -1,3 +1,5 @@
+//! The kinds of node and edge, and what the passes find out about each.
+
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 

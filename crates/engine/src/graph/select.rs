@@ -149,7 +149,7 @@ fn outputs_that_follow(graph: &Graph<'_>, kept: &[bool]) -> Vec<usize> {
 
 impl Graph<'_> {
     /// Deselects resources, and all that depends on them.
-    pub(crate) fn leave_out<'b>(&mut self, blocks: impl Iterator<Item = &'b BlockAddr>) {
+    pub(super) fn leave_out<'b>(&mut self, blocks: impl Iterator<Item = &'b BlockAddr>) {
         let roots: Vec<_> = blocks.filter_map(|block| Some(self.find(block)?.0)).collect();
         if !roots.is_empty() {
             chosen(&self.dag.reversed().reach(roots)).for_each(|node| self.nodes[node].selected = Selected::No);

@@ -1,3 +1,5 @@
+//! Carrying out moves, in order, on a copy of the state.
+
 use std::collections::BTreeMap;
 use std::ops::Bound;
 

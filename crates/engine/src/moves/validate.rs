@@ -1,3 +1,5 @@
+//! Moves that contradict each other, or the configuration.
+
 use rustc_hash::FxHashMap;
 use tempeh_config::addr::{InstanceKey, ModuleInstance, Referent};
 use tempeh_syntax::{Diagnostic, Diagnostics};

@@ -4,15 +4,9 @@ use std::hash::{Hash, Hasher};
 
 use rustc_hash::{FxHashMap, FxHasher};
 use tempeh_value::schema::{Block, Member, Nesting};
-use tempeh_value::{Kind, Value, ValueError};
+use tempeh_value::{Kind, Value};
 
-use super::{same_keys, within};
-
-type Verdict = Result<(), ValueError>;
-
-fn fault(message: &str) -> Verdict {
-    Err(ValueError::new(message))
-}
+use super::{Verdict, fault, same_keys, within};
 
 /// Both objects are unmarked. `actual` may still hold unknowns where `planned` does.
 pub(crate) fn check_compatible(schema: &Block, planned: &Value, actual: &Value) -> Verdict {

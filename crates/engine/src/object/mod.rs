@@ -3,15 +3,23 @@
 mod compatible;
 mod ignore;
 mod normalize;
+mod paths;
 mod propose;
 mod valid_plan;
 
 pub(crate) use compatible::check_compatible;
 pub(crate) use ignore::{ignore_all, ignore_paths};
 pub(crate) use normalize::normalize;
+pub(crate) use paths::{depth_in, is_write_only, path_of};
 pub(crate) use propose::{propose, propose_unknown};
-use tempeh_value::{Kind, Step, Value, ValueError};
+use tempeh_value::{Kind, Value, ValueError};
 pub(crate) use valid_plan::check_plan;
+
+type Verdict = Result<(), ValueError>;
+
+fn fault(message: &str) -> Verdict {
+    Err(ValueError::new(message))
+}
 
 /// Structural equality, except that any two unknowns of one type are alike.
 fn same_shape(a: &Value, b: &Value) -> bool {
@@ -57,15 +65,4 @@ fn member(object: &Value, index: usize, member: &tempeh_value::schema::Member) -
         None if object.is_null() => Value::null(member.ty()),
         None => Value::unknown(member.ty()),
     }
-}
-
-/// A path from a reference's steps.
-pub(crate) fn path_of<'a>(steps: impl IntoIterator<Item = &'a tempeh_syntax::StepKind>) -> tempeh_value::Path {
-    use tempeh_syntax::StepKind;
-    let step = |step: &StepKind| match step {
-        StepKind::Attr(name) => Step::Attr(name.clone()),
-        StepKind::Index(index) => Step::index(*index),
-        StepKind::Key(key) => Step::Index(Value::string(key.clone())),
-    };
-    steps.into_iter().map(step).collect()
 }

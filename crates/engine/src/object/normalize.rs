@@ -1,3 +1,5 @@
+//! Tidying the nested blocks of an object that a provider has read.
+
 use tempeh_value::Value;
 use tempeh_value::schema::{Block, Member, NestedBlock, Nesting};
 

@@ -1,15 +1,9 @@
 //! Whether a provider's plan respects the configuration. Faults never quote a value, which may be secret.
 
+use tempeh_value::Value;
 use tempeh_value::schema::{Attribute, Block, Member, Nesting};
-use tempeh_value::{Value, ValueError};
 
-use super::{counterpart, member, same_keys, same_shape, within};
-
-type Verdict = Result<(), ValueError>;
-
-fn fault(message: &str) -> Verdict {
-    Err(ValueError::new(message))
-}
+use super::{Verdict, counterpart, fault, member, same_keys, same_shape, within};
 
 pub(crate) fn check_plan(schema: &Block, prior: &Value, config: &Value, planned: &Value) -> Verdict {
     match (config.is_null(), planned.is_null()) {

@@ -5,7 +5,7 @@ use tempeh_config::module::Repetition;
 use tempeh_plan::{Action, DeferralReason, Deferred, Plan};
 
 use super::Planner;
-use crate::eval::InstanceScope;
+use crate::eval::{InstanceScope, MAX_INSTANCES};
 use crate::graph::{Kind, NodeId, ProviderNode};
 
 impl Planner<'_> {
@@ -37,7 +37,7 @@ impl Planner<'_> {
         let scope = InstanceScope::new(&self.walk, self.walk.graph[id].module, 0);
         let repetition =
             provider.block.and_then(|block| block.for_each.clone()).map(Repetition::ForEach).unwrap_or_default();
-        let members = self.walk.members(&repetition, &scope, crate::MAX_INSTANCES).unwrap_or_default();
+        let members = self.walk.members(&repetition, &scope, MAX_INSTANCES).unwrap_or_default();
         members
             .iter()
             .any(|member| provider.decoder.eval(&scope.with_member(member)).is_ok_and(|it| !it.is_wholly_known()))

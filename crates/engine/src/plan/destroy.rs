@@ -7,8 +7,9 @@ use tempeh_plan::{Action, Change, Plan};
 use tempeh_state::State;
 use tempeh_syntax::Diagnostics;
 
-use super::instance::{guard, record};
+use super::instance::check_prevent_destroy;
 use super::jobs::{Group, Job, Wanted};
+use super::prior::prior_record;
 use super::resource::ObjectPlan;
 use super::{Planner, Refresh, Request, outputs};
 use crate::client::Client;
@@ -123,8 +124,12 @@ impl Planner<'_> {
         let loaded = self.load(&client, stored).await?;
         let change = self.removal(&client, &loaded, None).await?;
         // This walk reaches an object's users after it, and a refusal must not hide them.
-        self.walk.report(guard(&client, &change).err().unwrap_or_default());
-        Ok(ObjectPlan { change: Some(change), record: record(&client, job, Some(loaded)), ..ObjectPlan::default() })
+        self.walk.report(check_prevent_destroy(&client, &change).err().unwrap_or_default());
+        Ok(ObjectPlan {
+            change: Some(change),
+            record: prior_record(&client, job, Some(loaded)),
+            ..ObjectPlan::default()
+        })
     }
 }
 

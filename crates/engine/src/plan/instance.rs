@@ -1,26 +1,18 @@
-//! Planning one declared instance.
+//! Planning one declared instance of a managed resource.
 
 use std::sync::Arc;
 
 use tempeh_plan::{Action, Change, PlanMode, Reason};
-use tempeh_state::{Dependencies, Object, Record, Status};
+use tempeh_state::{Dependencies, Object, Status};
 use tempeh_value::{Marks, Value};
 
 use super::jobs::Job;
+use super::prior::{Refreshed, prior_record};
 use super::resource::ObjectPlan;
 use super::{Planner, Refresh, generate};
 use crate::client::{Client, Loaded};
 use crate::eval::{InstanceScope, Outcome};
 use crate::graph::merge_dependencies;
-use crate::object::propose_unknown;
-
-/// A stored object after upgrading and refreshing.
-#[derive(Default)]
-pub(super) struct Refreshed {
-    /// Absent if there is none, or it is gone.
-    pub current: Option<Loaded>,
-    pub drift: Option<Box<Change>>,
-}
 
 impl Planner<'_> {
     pub(super) async fn plan_managed(
@@ -54,10 +46,10 @@ impl Planner<'_> {
             change.used_before = used_before;
         }
         let value = change.as_ref().map(|change| &change.after).or(prior.as_ref().map(|prior| &prior.value)).cloned();
-        let objection = change.as_ref().map_or(Ok(()), |change| guard(client, change)).and_then(|()| {
+        let objection = change.as_ref().map_or(Ok(()), |change| check_prevent_destroy(client, change)).and_then(|()| {
             client.postconditions(scope, value.as_ref().unwrap_or(&Value::unknown(client.block().ty().clone())))
         });
-        Ok(ObjectPlan { change, drift, record: record(client, job, prior), value, objection: objection.err() })
+        Ok(ObjectPlan { change, drift, record: prior_record(client, job, prior), value, objection: objection.err() })
     }
 
     /// Under `-minimal-refresh`, an object that would not change as it is stored comes back unread, with its plan.
@@ -75,39 +67,6 @@ impl Planner<'_> {
             return Ok((Refreshed { current: Some(loaded), drift: None }, Some(change)));
         }
         Ok((self.refresh(client, loaded).await?, None))
-    }
-
-    pub(super) async fn refresh(&self, client: &Client<'_>, loaded: Loaded) -> Outcome<Refreshed> {
-        let (origin, other_type) = (self.moves.origin(&client.addr.instance), self.other_type(client));
-        let before = loaded.value.clone();
-        let current =
-            if self.request.options.refresh == Refresh::None { Some(loaded) } else { client.refresh(&loaded).await? };
-        let action = match &current {
-            _ if other_type.is_some() || client.addr.deposed.is_some() => None,
-            None => Some(Action::Delete),
-            Some(now) if now.value != before => Some(Action::Update),
-            Some(_) => origin.map(|_| Action::NoOp),
-        };
-        let drift = action.map(|action| {
-            let after = current.as_ref().map_or_else(|| client.null(), |now| now.value.clone());
-            Box::new(Change { moved_from: self.moved_from(client), ..client.change(action, &before, &after) })
-        });
-        Ok(Refreshed { current, drift })
-    }
-
-    pub(super) async fn load(&self, client: &Client<'_>, stored: &Object) -> Outcome<Loaded> {
-        client.load(stored, self.other_type(client)).await
-    }
-
-    /// The provider and type that an object had, if it has moved from another.
-    fn other_type(&self, client: &Client<'_>) -> Option<(&tempeh_config::addr::ProviderSource, &str)> {
-        let origin = self.moves.origin(&client.addr.instance)?;
-        let ty = &origin.addr.resource.name.ty;
-        (*ty != client.node.addr.name.ty).then_some((&origin.provider, ty))
-    }
-
-    pub(super) fn moved_from(&self, client: &Client<'_>) -> Option<Box<tempeh_config::addr::InstanceAddr>> {
-        self.moves.origin(&client.addr.instance).map(|origin| Box::new(origin.addr.clone()))
     }
 
     async fn choose_change(
@@ -146,39 +105,6 @@ impl Planner<'_> {
         }
         let merged = merge_dependencies(configured, &object.dependencies);
         (self.request.options.refresh != Refresh::None).then(|| std::mem::replace(&mut object.dependencies, merged))
-    }
-
-    pub(super) async fn plan_data(&self, client: &Client<'_>, scope: &InstanceScope<'_>) -> Outcome<ObjectPlan> {
-        client.preconditions(scope)?;
-        let config = client.config(scope)?;
-        let (plain, marks) = config.unmark_with_paths();
-        let unread = || propose_unknown(client.block(), &plain).mark_paths(&marks);
-        let is_in_check = client.node.config.is_some_and(|config| config.check.is_some());
-        let deferral = if config.is_wholly_known() {
-            self.walk.waits_for_changes(client.id, scope).then_some(Reason::ReadBecauseDependencyPending)
-        } else {
-            Some(Reason::ReadBecauseConfigUnknown)
-        };
-        let value = match deferral {
-            Some(_) => unread(),
-            None if is_in_check => client.read_data(&config).await.unwrap_or_else(|errors| {
-                self.walk.fail_check_data(client.id, scope, errors);
-                unread()
-            }),
-            None => client.read_data(&config).await?,
-        };
-        let record = match deferral {
-            Some(_) => Record::Removed(client.addr.clone()),
-            None => Record::Stored(client.stored(client.loaded(value.unknown_as_null(), Vec::new()).object)),
-        };
-        let reason = deferral.or(is_in_check.then_some(Reason::ReadBecauseCheckNested));
-        let reason = reason.filter(|_| self.request.options.mode != PlanMode::RefreshOnly);
-        let moved_from = reason.and_then(|_| self.moved_from(client));
-        let change =
-            reason.map(|_| Change { reason, moved_from, ..client.change(Action::Read, &client.null(), &value) });
-        let value = client.block().mark_sensitive(&value);
-        let objection = client.postconditions(scope, &value).err();
-        Ok(ObjectPlan { change, drift: None, record: Some(Box::new(record)), value: Some(value), objection })
     }
 }
 
@@ -224,7 +150,7 @@ fn same_sensitivity(a: &Value, b: &Value) -> bool {
 }
 
 /// Refuses a change that `prevent_destroy` forbids.
-pub(super) fn guard(client: &Client<'_>, change: &Change) -> Outcome {
+pub(super) fn check_prevent_destroy(client: &Client<'_>, change: &Change) -> Outcome {
     let is_protected = client.node.config.is_some_and(|config| config.lifecycle.prevent_destroy);
     if is_protected && change.action.destroys() && change.addr.deposed.is_none() {
         let detail = format!(
@@ -235,12 +161,4 @@ pub(super) fn guard(client: &Client<'_>, change: &Change) -> Outcome {
         return Err(client.error("Instance cannot be destroyed", detail));
     }
     Ok(())
-}
-
-/// What the plan's prior state must be told about an object.
-pub(super) fn record(client: &Client<'_>, job: &Job<'_>, current: Option<Loaded>) -> Option<Box<Record>> {
-    match current {
-        Some(current) => Some(Box::new(Record::Stored(client.stored(current.object)))),
-        None => job.stored.map(|_| Box::new(Record::Removed(client.addr.clone()))),
-    }
 }

@@ -1,5 +1,6 @@
 //! Making a plan.
 
+mod data;
 mod deferral;
 mod destroy;
 mod generate;
@@ -8,6 +9,7 @@ mod imports;
 mod instance;
 mod jobs;
 mod outputs;
+mod prior;
 mod relevant;
 mod removal;
 mod resource;
@@ -15,7 +17,6 @@ mod triggers;
 
 use std::sync::OnceLock;
 
-pub(crate) use outputs::store as store_output;
 use resource::ResourcePlan;
 use rustc_hash::FxHashSet;
 use tempeh_config::addr::{InstanceAddr, Mode, Target};
@@ -25,11 +26,11 @@ use tempeh_state::State;
 use tempeh_syntax::{Diagnostic, Diagnostics, Severity};
 
 use crate::Engine;
-use crate::apply::Schedule;
 use crate::engine::Given;
 use crate::eval::{Outcome, Phase, Walk};
 use crate::graph::{Graph, NodeId, Purpose, Selected, Selector};
 use crate::moves::Moves;
+use crate::schedule::Schedule;
 
 #[derive(Clone, Debug, Default)]
 pub struct PlanOptions {

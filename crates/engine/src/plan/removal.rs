@@ -4,8 +4,9 @@ use tempeh_plan::{Action, Change, PlanMode, Reason};
 use tempeh_syntax::Diagnostics;
 
 use super::Planner;
-use super::instance::{Refreshed, guard, record};
+use super::instance::check_prevent_destroy;
 use super::jobs::Job;
+use super::prior::{Refreshed, prior_record};
 use super::resource::ObjectPlan;
 use crate::client::{Client, Loaded};
 use crate::eval::Outcome;
@@ -25,8 +26,8 @@ impl Planner<'_> {
             }
             Some(doomed) => change = Some(self.removal(&client, doomed, reason).await?),
         }
-        let objection = change.as_ref().and_then(|change| guard(&client, change).err());
-        Ok(ObjectPlan { change, drift, record: record(&client, job, current), value, objection })
+        let objection = change.as_ref().and_then(|change| check_prevent_destroy(&client, change).err());
+        Ok(ObjectPlan { change, drift, record: prior_record(&client, job, current), value, objection })
     }
 
     pub(super) async fn removal(

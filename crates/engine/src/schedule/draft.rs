@@ -1,45 +1,15 @@
-//! The steps of an apply and their order, derived from the plan alone.
+//! Turning a plan's changes into steps, and ordering them as the configuration says.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use tempeh_config::ModuleId;
 use tempeh_config::addr::{InstanceKey, Mode, ModuleInstance, Referent};
-use tempeh_plan::{Action, Change, Plan, PlanMode, Selection};
-use tempeh_state::DeposedKey;
-use tempeh_syntax::{Diagnostic, Diagnostics};
+use tempeh_plan::{Action, Change, Plan, PlanMode};
+use tempeh_syntax::Diagnostic;
 
-use super::ordering::{self, Operation, Strength, Timing};
+use super::ordering::{Operation, Strength, Timing};
+use super::{Step, changed_since_plan, is_unplanned_output};
 use crate::dag::Dag;
-use crate::graph::{Edge, Graph, Kind, NodeId, Selected, Why};
-
-pub(crate) struct Schedule {
-    /// The first of them stand for the graph's nodes. A resource's is the barrier after all of its instances.
-    pub steps: Vec<Step>,
-    pub dag: Dag,
-    /// The resources, each in one module instance, that have instances to apply.
-    pub groups: Vec<(NodeId, ModuleInstance)>,
-    /// By change: where a create-before-destroy replacement puts the old object.
-    pub deposed_keys: FxHashMap<usize, DeposedKey>,
-    /// By step: whether its object is stored as create-before-destroy. Empty if none is.
-    flagged: Vec<bool>,
-}
-
-pub(crate) enum Step {
-    /// Joins N steps to M with N + M edges.
-    Barrier,
-    Evaluate(NodeId),
-    /// Finds a group's module instance and `each.value`s.
-    Expand(usize),
-    /// Creates, updates or reads an instance, or checks the conditions of one that does not change.
-    Apply {
-        group: usize,
-        change: usize,
-    },
-    /// Destroys or forgets an object.
-    Destroy {
-        node: NodeId,
-        change: usize,
-    },
-}
+use crate::graph::{Edge, Graph, Kind, Node, NodeId, Selected, Why};
 
 /// A schedule whose edges are still being collected.
 pub(super) struct Draft<'a> {
@@ -49,7 +19,7 @@ pub(super) struct Draft<'a> {
     /// `(step, what it waits for, how surely)`
     pub edges: Vec<(usize, usize, Strength)>,
     pub operations: Vec<Operation>,
-    groups: Vec<(NodeId, ModuleInstance)>,
+    pub groups: Vec<(NodeId, ModuleInstance)>,
     /// Each group's `Expand` step.
     starts: Vec<usize>,
     /// Barriers after the applied instances of a resource: in one module instance, with one key, or both.
@@ -60,74 +30,8 @@ pub(super) struct Draft<'a> {
     roots: Vec<NodeId>,
 }
 
-impl Schedule {
-    pub(crate) fn new(graph: &Graph<'_>, plan: &Plan) -> Result<Self, Diagnostics> {
-        let schedule = Self::allowing_cycles(graph, plan)?;
-        if schedule.dag.order().len() == schedule.steps.len() {
-            return Ok(schedule);
-        }
-        let describe = |cycle: Vec<usize>| {
-            let names: Vec<_> = cycle.iter().filter_map(|&step| schedule.name(step, graph, plan)).collect();
-            let detail =
-                format!("Each of these waits for the next, and the last for the first:\n  {}", names.join("\n  "));
-            Diagnostic::error("Cycle in the order of changes", detail)
-        };
-        Err(schedule.dag.cycles().into_iter().map(describe).collect())
-    }
-
-    pub(crate) fn allowing_cycles(graph: &Graph<'_>, plan: &Plan) -> Result<Self, Diagnostics> {
-        let mut draft = Draft::new(graph, plan);
-        draft.add_changes()?;
-        draft.follow_configuration();
-        let flagged = draft.create_before_destroy_steps();
-        ordering::follow_stored_dependencies(&mut draft);
-        draft.choose_evaluations();
-        let replaced = plan.changes.iter().enumerate().filter(|(_, change)| change.action == Action::CreateThenDelete);
-        let deposed_keys = replaced.map(|(index, change)| (index, unused_key(plan, change))).collect();
-        Ok(Self {
-            dag: ordering::resolve(draft.steps.len(), draft.edges),
-            steps: draft.steps,
-            groups: draft.groups,
-            deposed_keys,
-            flagged,
-        })
-    }
-
-    pub(crate) fn is_create_before_destroy(&self, step: usize) -> bool {
-        self.flagged.get(step) == Some(&true)
-    }
-
-    /// What a step is called, unless it is only plumbing.
-    pub(crate) fn name(&self, step: usize, graph: &Graph<'_>, plan: &Plan) -> Option<String> {
-        match self.steps[step] {
-            Step::Barrier | Step::Expand(_) => None,
-            Step::Evaluate(id) => Some(graph.name(id)),
-            Step::Apply { change, .. } => Some(plan.changes[change].addr.to_string()),
-            Step::Destroy { change, .. } => Some(format!("{} (destroy)", plan.changes[change].addr)),
-        }
-    }
-}
-
-/// A root output that a targeted plan says nothing of. Its apply updates it if it can.
-pub(super) fn is_unplanned_output(node: &crate::graph::Node<'_>, plan: &Plan) -> bool {
-    let Kind::Output(output) = node.kind else { return false };
-    node.module == ModuleId::ROOT
-        && plan.selection != Selection::Everything
-        && plan.outputs.binary_search_by(|change| change.name.cmp(&output.name)).is_err()
-}
-
-fn unused_key(plan: &Plan, change: &Change) -> DeposedKey {
-    let instance = plan.prior_state.instance(&change.addr.instance);
-    loop {
-        let key = DeposedKey::random();
-        if instance.is_none_or(|instance| !instance.deposed.contains_key(&key)) {
-            return key;
-        }
-    }
-}
-
 impl<'a> Draft<'a> {
-    fn new(graph: &'a Graph<'a>, plan: &'a Plan) -> Self {
+    pub(super) fn new(graph: &'a Graph<'a>, plan: &'a Plan) -> Self {
         let (edges, operations, groups, starts, applied, ready, roots) = Default::default();
         let steps = (0..graph.len()).map(|_| Step::Barrier).collect();
         let mut draft = Self { graph, plan, steps, edges, operations, groups, starts, applied, ready, roots };
@@ -148,7 +52,7 @@ impl<'a> Draft<'a> {
         self.edges.push((step, first, Strength::Required));
     }
 
-    fn add_changes(&mut self) -> Result<(), Diagnostic> {
+    pub(super) fn add_changes(&mut self) -> Result<(), Diagnostic> {
         let (graph, plan) = (self.graph, self.plan);
         let stored = graph.nodes().flat_map(|(id, node)| {
             node.resource().into_iter().flat_map(move |it| it.stored.iter().map(move |(addr, _)| (*addr, id)))
@@ -162,7 +66,7 @@ impl<'a> Draft<'a> {
             let module = graph.config.descend(ModuleId::ROOT, addr.module.steps().iter().map(|step| &step.name));
             let declared =
                 module.and_then(|module| graph.module(module).named.get(&Referent::Resource(addr.name.clone())));
-            let &id = declared.or(stored.get(addr)).ok_or_else(|| super::changed_since_plan(addr))?;
+            let &id = declared.or(stored.get(addr)).ok_or_else(|| changed_since_plan(addr))?;
             for (change, index) in changes.iter().zip(indexes.by_ref()) {
                 self.add_change(id, change, index, keyed.contains(&id));
             }
@@ -228,7 +132,7 @@ impl<'a> Draft<'a> {
         step
     }
 
-    fn follow_configuration(&mut self) {
+    pub(super) fn follow_configuration(&mut self) {
         let graph = self.graph;
         for (id, node) in graph.nodes() {
             node.edges.iter().for_each(|edge| self.follow(self.ready[id.0], edge, None));
@@ -259,7 +163,7 @@ impl<'a> Draft<'a> {
 
     /// As in OpenTofu, only the instances that are applied force the setting on what they wait for. The next plan
     /// stores it for the rest, before it orders anything.
-    fn create_before_destroy_steps(&self) -> Vec<bool> {
+    pub(super) fn create_before_destroy_steps(&self) -> Vec<bool> {
         let asks = |step: &usize| {
             let Step::Apply { group, change } = self.steps[*step] else { return false };
             let config = self.graph[self.groups[group].0].resource().and_then(|node| node.config);
@@ -293,9 +197,9 @@ impl<'a> Draft<'a> {
     }
 
     /// Turns the nodes whose values or conditions matter into steps. The others remain as barriers.
-    fn choose_evaluations(&mut self) {
+    pub(super) fn choose_evaluations(&mut self) {
         let after_changes = self.readers_of_changes();
-        let matters = |id: NodeId, node: &crate::graph::Node<'_>| match node.kind {
+        let matters = |id: NodeId, node: &Node<'_>| match node.kind {
             _ if self.plan.mode == PlanMode::Destroy || node.selected == Selected::No => false,
             Kind::Output(_) if is_unplanned_output(node, self.plan) => after_changes[id.0],
             Kind::Output(output) => node.module == ModuleId::ROOT || !output.preconditions.is_empty(),

@@ -14,7 +14,8 @@ use tempeh_config::addr::{ModuleInstance, Name};
 use tempeh_plan::{Action, Change, Plan};
 use tempeh_state::Dependencies;
 
-use super::schedule::{Draft, Step};
+use super::Step;
+use super::draft::Draft;
 use crate::dag::Dag;
 use crate::graph::NodeId;
 
