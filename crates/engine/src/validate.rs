@@ -1,6 +1,6 @@
 //! Checking a configuration by itself, for any inputs and any state.
 
-use tempeh_config::addr::{InstanceKey, ResourceAddr};
+use tempeh_config::addr::InstanceKey;
 use tempeh_platform::bulky::Bulky;
 use tempeh_state::State;
 use tempeh_syntax::Diagnostics;
@@ -39,15 +39,13 @@ impl Engine<'_> {
 }
 
 async fn resource(walk: &Walk<'_>, id: NodeId) -> Outcome {
-    let Some(config) = walk.graph[id].resource().and_then(|node| node.config) else { return Ok(()) };
+    let Some(config) = walk.graph[id].resource_config() else { return Ok(()) };
     let scope = InstanceScope::new(walk, walk.graph[id].module, 0);
     let members = walk.members(&config.repetition, &scope, MAX_INSTANCES);
     // Its other mistakes are worth finding even if that failed.
     let member = Member { key: InstanceKey::None, each: Each::Unknown };
     let scope = scope.with_member(&member);
-    let addr = ResourceAddr { module: scope.module_addr().clone(), name: config.name.clone() }
-        .instance(InstanceKey::None)
-        .into();
+    let addr = scope.resource_addr(&config.name).instance(InstanceKey::None).into();
     let client = Client::declared(id, &addr, &scope)?;
     let arguments = async {
         let arguments = client.config(&scope)?.unmark_deep().0;

@@ -22,7 +22,7 @@ impl Applier<'_> {
         let (addr, node) = (&change.addr.instance, &self.walk.graph[id]);
         let (ordinal, members) = self.expansions[group].get().ok_or_else(Diagnostics::new)?;
         let counted = Member { key: addr.key.clone(), each: Each::None };
-        let member = match node.resource().and_then(|node| node.config).map(|config| &config.repetition) {
+        let member = match node.resource_config().map(|config| &config.repetition) {
             Some(Repetition::ForEach(_)) => {
                 &members[members
                     .binary_search_by(|member| member.key.cmp(&addr.key))

@@ -89,7 +89,7 @@ impl Applier<'_> {
     fn expand(&self, group: usize) -> Outcome {
         let (id, module) = &self.schedule.groups[group];
         let (module, ordinal) = self.walk.locate(module).ok_or_else(|| changed_since_plan(module))?;
-        let members = match self.walk.graph[*id].resource().and_then(|node| node.config).map(|it| &it.repetition) {
+        let members = match self.walk.graph[*id].resource_config().map(|it| &it.repetition) {
             Some(for_each @ Repetition::ForEach(_)) => {
                 self.walk.members(for_each, &InstanceScope::new(&self.walk, module, ordinal), MAX_INSTANCES)?
             }

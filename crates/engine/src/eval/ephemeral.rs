@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Instant, SystemTime};
 
 use futures_util::future::join_all;
-use tempeh_config::addr::{InstanceAddr, Mode, ResourceAddr};
+use tempeh_config::addr::{InstanceAddr, Mode, ResourceName};
 use tempeh_plan::{Ephemeral, EphemeralStage, Event, EventSink};
 use tempeh_provider::{Lease, Provider, Reply};
 use tempeh_syntax::{Diagnostic, Diagnostics};
@@ -31,9 +31,11 @@ impl Walk<'_> {
         let module = self.graph[id].module;
         let mut values = Vec::new();
         for (scope, members) in self.scopes(module).zip(self.members_in_each(module, &config.repetition)?) {
-            let opened =
-                all(join_all(members.iter().map(|member| self.open_instance(id, scope.with_member(member)))).await)?;
-            let resource = ResourceAddr { module: scope.module_addr().clone(), name: node.addr.name.clone() };
+            let opened = all(join_all(
+                members.iter().map(|member| self.open_instance(id, &config.name, scope.with_member(member))),
+            )
+            .await)?;
+            let resource = scope.resource_addr(&node.addr.name);
             let addrs = members.iter().map(|member| resource.instance(member.key.clone()));
             self.ephemerals.lock().extend(addrs.map(|addr| Ephemeral { addr, provider: binding.addr.source.clone() }));
             let instances = members.iter().map(|member| member.key.clone()).zip(opened);
@@ -43,9 +45,8 @@ impl Walk<'_> {
         Ok(())
     }
 
-    async fn open_instance(&self, id: NodeId, scope: InstanceScope<'_>) -> Outcome<Value> {
-        let name = self.graph[id].resource().ok_or_else(Diagnostics::new)?.addr.name.clone();
-        let addr = ResourceAddr { module: scope.module_addr().clone(), name }.instance(scope.key()).into();
+    async fn open_instance(&self, id: NodeId, name: &ResourceName, scope: InstanceScope<'_>) -> Outcome<Value> {
+        let addr = scope.resource_addr(name).instance(scope.key()).into();
         let client = Client::declared(id, &addr, &scope)?;
         client.preconditions(&scope)?;
         let (config, marks) = client.config(&scope)?.unmark_with_paths();

@@ -6,7 +6,7 @@ use tempeh_config::ModuleId;
 use tempeh_config::addr::{InstanceKey, ModuleInstance};
 use tempeh_config::module::Repetition;
 use tempeh_lang::{Scope, eval};
-use tempeh_syntax::{Diagnostic, Expr};
+use tempeh_syntax::{Diagnostic, Expr, StepKind};
 use tempeh_value::{Kind, Type, Value, convert};
 
 use super::{Outcome, Phase, Walk, all};
@@ -177,6 +177,7 @@ fn settled(value: &Value, ty: &Type) -> Result<Value, Refusal> {
 }
 
 fn counted(value: &Value, room: usize) -> Result<Vec<Member>, Refusal> {
+    // As in OpenTofu, a count may be sensitive or ephemeral.
     let count = settled(&value.unmark_deep().0, &Type::Number)?;
     let count = count.as_number().filter(|count| count.is_integer() && !count.is_negative());
     let count = count.ok_or_else(|| Refusal::must("be a whole number, zero or more"))?;
@@ -218,13 +219,17 @@ pub(crate) fn keyed_members(value: &Value) -> Result<Vec<Member>, Refusal> {
     }
 }
 
-/// The key that a value stands for in an address.
 pub(super) fn instance_key(expr: &Expr, scope: &dyn Scope) -> Outcome<InstanceKey> {
+    key_step(expr, scope).map(|step| InstanceKey::of_step(&step))
+}
+
+/// The step that a computed key of an address stands for.
+pub(crate) fn key_step(expr: &Expr, scope: &dyn Scope) -> Outcome<StepKind> {
     let value = eval(expr, scope)?;
     let key = match value.kind() {
         _ if value.is_marked() => None,
-        Kind::String(key) => Some(InstanceKey::Str(key.clone())),
-        Kind::Number(index) => index.as_i64().map(InstanceKey::Int),
+        Kind::String(key) => Some(StepKind::Key(key.clone())),
+        Kind::Number(index) => index.as_i64().map(StepKind::Index),
         _ => None,
     };
     let detail =
@@ -263,13 +268,4 @@ pub(crate) fn assemble(
 
 fn only(mut instances: impl Iterator<Item = (InstanceKey, Value)>) -> Option<Value> {
     instances.next().filter(|(key, _)| key.is_none()).map(|(_, value)| value)
-}
-
-/// The step that a computed key of an address stands for.
-pub(crate) fn key_step(expr: &Expr, scope: &dyn Scope) -> Outcome<tempeh_syntax::StepKind> {
-    match instance_key(expr, scope)? {
-        InstanceKey::Int(index) => Ok(tempeh_syntax::StepKind::Index(index)),
-        InstanceKey::Str(key) => Ok(tempeh_syntax::StepKind::Key(key)),
-        InstanceKey::None => Err(tempeh_syntax::Diagnostics::new()),
-    }
 }

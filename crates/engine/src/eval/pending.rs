@@ -38,7 +38,7 @@ impl Walk<'_> {
         if !self.pending[id.0].anywhere.load(Ordering::Acquire) {
             return false;
         }
-        if node.resource().and_then(|it| it.config).is_some_and(tempeh_config::module::Resource::has_conditions) {
+        if node.resource_config().is_some_and(tempeh_config::module::Resource::has_conditions) {
             return self.changes_behind(node.edges.iter().map(|edge| edge.to).collect(), scope);
         }
         let is_managed = |edge: &&Edge| graph[edge.to].resource().is_some_and(|it| it.mode() == Mode::Managed);

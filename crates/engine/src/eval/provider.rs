@@ -6,7 +6,6 @@ use std::sync::{Arc, OnceLock};
 use futures_util::future::join_all;
 use rustc_hash::FxHashMap;
 use tempeh_config::addr::InstanceKey;
-use tempeh_config::module::Repetition;
 use tempeh_provider::Provider;
 use tempeh_syntax::{Diagnostic, Diagnostics, Expr, Name};
 
@@ -35,11 +34,10 @@ impl Instances {
 impl Walk<'_> {
     pub(super) async fn start_provider(&self, id: NodeId, node: &ProviderNode<'_>) -> Outcome {
         let scope = InstanceScope::new(self, self.graph[id].module, 0);
-        let for_each = node.block.and_then(|block| block.for_each.clone());
-        if let Some(expr) = for_each.as_ref().filter(|_| self.phase == Phase::Validate) {
+        if let Some(expr) = node.repetition.expr().filter(|_| self.phase == Phase::Validate) {
             self.require_static(id, expr)?;
         }
-        let members = self.members(&for_each.map(Repetition::ForEach).unwrap_or_default(), &scope, MAX_INSTANCES)?;
+        let members = self.members(&node.repetition, &scope, MAX_INSTANCES)?;
         let start = async |member: &Member| {
             Ok((member.key.clone(), self.start_instance(id, node, scope.with_member(member)).await?))
         };

@@ -1,7 +1,7 @@
 //! What the references in one instance of a block resolve to.
 
 use tempeh_config::ModuleId;
-use tempeh_config::addr::{InstanceKey, Mode, ModuleInstance, Name, Reference, Referent};
+use tempeh_config::addr::{InstanceKey, Mode, ModuleInstance, Name, Reference, Referent, ResourceAddr, ResourceName};
 use tempeh_config::module::Repetition;
 use tempeh_lang::{FunctionContext, ProviderFunction, Scope};
 use tempeh_syntax::{Diagnostic, Step, StepKind, Traversal};
@@ -36,6 +36,10 @@ impl<'w> InstanceScope<'w> {
 
     pub(crate) fn module_addr(&self) -> &'w ModuleInstance {
         &self.walk.expansion(self.module).instances[self.ordinal].addr
+    }
+
+    pub(crate) fn resource_addr(&self, name: &ResourceName) -> ResourceAddr {
+        ResourceAddr { module: self.module_addr().clone(), name: name.clone() }
     }
 
     pub(crate) fn key(&self) -> InstanceKey {

@@ -52,7 +52,7 @@ impl<'a> Stored<'a> {
         rest: &[Step],
     ) -> (Value, usize) {
         let (Some(config), Some(binding)) = (node.config, &node.binding) else { return (Value::DYNAMIC, 0) };
-        let addr = || ResourceAddr { module: scope.module_addr().clone(), name: config.name.clone() };
+        let addr = || scope.resource_addr(&config.name);
         let key = rest.first().map(|step| InstanceKey::of_step(&step.kind)).unwrap_or_default();
         if let (Repetition::Count(_), InstanceKey::Int(_)) | (Repetition::ForEach(_), InstanceKey::Str(_)) =
             (&config.repetition, &key)

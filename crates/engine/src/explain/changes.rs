@@ -1,6 +1,7 @@
 //! Why an object changes, and why one of its arguments does.
 
-use tempeh_config::module::Repetition;
+use tempeh_config::addr::{Mode, ModuleInstance, ResourceName};
+use tempeh_config::module::{Repetition, Resource};
 use tempeh_plan::{Action, Change, LinkId, LinkKind, PlanMode, Reason};
 use tempeh_syntax::StepKind;
 use tempeh_value::{Path, Step};
@@ -10,13 +11,14 @@ use super::trail::{Trail, Way, differs_at, is_unknown_at, spell};
 use super::{Cause, Explainer, Weight, best, with_stack};
 use crate::eval::{InstanceScope, MAX_INSTANCES, Member, key_step};
 use crate::graph::{NodeId, ResourceNode};
+use crate::plan::modifies;
 
 /// Where the configuration declares a changing object.
 #[derive(Clone, Copy)]
 pub(super) struct Site<'a> {
     pub id: NodeId,
     pub node: &'a ResourceNode<'a>,
-    pub config: &'a tempeh_config::module::Resource,
+    pub config: &'a Resource,
     /// Absent if the module instance is gone.
     pub scope: Option<InstanceScope<'a>>,
 }
@@ -53,7 +55,7 @@ impl<'a> Explainer<'a> {
 
     fn site(&self, index: usize) -> Option<Site<'a>> {
         let (walk, addr) = (self.walk, &self.plan.changes[index].addr.instance.resource);
-        let id = walk.graph.find(&addr.block())?;
+        let id = walk.graph.declaring(addr)?;
         let node = walk.graph[id].resource()?;
         let scope = walk.locate(&addr.module).map(|(module, ordinal)| InstanceScope::new(walk, module, ordinal));
         Some(Site { id, node, config: node.config?, scope })
@@ -131,17 +133,10 @@ impl<'a> Explainer<'a> {
         for trigger in &site.config.lifecycle.replace_triggered_by {
             let steps = trigger.resolve(|expr| key_step(expr, &outer.with_member(&member))).ok()?;
             let [StepKind::Attr(ty), StepKind::Attr(name), rest @ ..] = &steps[..] else { continue };
-            let name = tempeh_config::addr::ResourceName {
-                mode: tempeh_config::addr::Mode::Managed,
-                ty: ty.clone(),
-                name: name.clone(),
-            };
-            let (rest, addr): (Vec<_>, _) =
-                (rest.iter().cloned().map(Way::To).collect(), self.resource_addr(&outer, &name));
+            let name = ResourceName { mode: Mode::Managed, ty: ty.clone(), name: name.clone() };
+            let (rest, addr): (Vec<_>, _) = (rest.iter().cloned().map(Way::To).collect(), outer.resource_addr(&name));
             let (mut positions, trail) = self.instances(&outer, &addr, &rest);
-            let fires = |it: &Change| {
-                (it.action == Action::Update || it.action.is_replace()) && (trail.is_empty() || differs_at(it, trail))
-            };
+            let fires = |it: &Change| modifies(it.action) && (trail.is_empty() || differs_at(it, trail));
             if let Some(position) = positions.find(|&position| fires(&self.plan.changes[position])) {
                 let (text, cause) = (
                     format!("its replace_triggered_by names {name}{}", spell(&rest)),
@@ -173,7 +168,7 @@ impl<'a> Explainer<'a> {
         self.repetition_of("its", &site.config.repetition, site.scope, verb)
     }
 
-    fn missing_module(&mut self, addr: &tempeh_config::addr::ModuleInstance) -> LinkId {
+    fn missing_module(&mut self, addr: &ModuleInstance) -> LinkId {
         let (walk, steps) = (self.walk, addr.steps());
         let deepest = (0..steps.len())
             .rev()

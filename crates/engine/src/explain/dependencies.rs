@@ -78,7 +78,7 @@ impl<'a> Explainer<'a> {
             _ => from == site.id && walk.graph[edge.to].resource().is_some_and(|it| it.mode() == Mode::Managed),
         };
         let (route, order) = search(walk.graph, [site.id].into_iter(), follows);
-        let changing = self.dependencies.changing.get_or_insert_with(|| {
+        let changing = self.routes.changing.get_or_insert_with(|| {
             let changes = self
                 .plan
                 .changes
@@ -104,9 +104,9 @@ impl<'a> Explainer<'a> {
     /// Why the new object comes first, if its own block does not ask for that.
     pub(super) fn forced_order(&mut self, site: Site<'a>) -> Option<LinkId> {
         let graph = self.walk.graph;
-        let route = self.dependencies.from_create_before_destroy.get_or_insert_with(|| {
+        let route = self.routes.from_create_before_destroy.get_or_insert_with(|| {
             let asks = |node: &crate::graph::Node<'_>| {
-                node.resource().and_then(|it| it.config).is_some_and(|it| it.lifecycle.create_before_destroy)
+                node.resource_config().is_some_and(|it| it.lifecycle.create_before_destroy)
             };
             search(graph, graph.nodes().filter(|(_, node)| asks(node)).map(|(id, _)| id), |_, _| true).0
         });
@@ -122,7 +122,7 @@ impl<'a> Explainer<'a> {
     /// Why a plan with `-target` has a change that no target names.
     pub(super) fn pulled_in(&mut self, id: NodeId, change: &Change) -> Option<LinkId> {
         let (graph, selection @ Selection::Only(_)) = (self.walk.graph, &self.plan.selection) else { return None };
-        let (selector, route) = self.dependencies.from_targets.get_or_insert_with(|| {
+        let (selector, route) = self.routes.from_targets.get_or_insert_with(|| {
             let selector = Selector::new(selection);
             let targets =
                 graph.nodes().filter(|(_, node)| node.resource().is_some_and(|it| selector.touches(&it.addr)));
@@ -145,6 +145,6 @@ impl<'a> Explainer<'a> {
     pub(super) fn removed_block(&mut self, change: &Change) -> Option<Span> {
         let resources = || self.walk.graph.nodes().filter_map(|(_, node)| node.resource());
         let index = || resources().filter_map(|node| Some((node.addr.clone(), node.removed?.span))).collect();
-        self.dependencies.removed.get_or_insert_with(index).get(&change.addr.instance.resource.block()).copied()
+        self.routes.removed.get_or_insert_with(index).get(&change.addr.instance.resource.block()).copied()
     }
 }

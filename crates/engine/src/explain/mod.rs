@@ -56,7 +56,7 @@ struct Explainer<'a> {
     layouts: FxHashMap<Occurrence, calls::Layout>,
     /// Of a function's alternatives.
     taken: FxHashMap<Occurrence, std::ops::Range<usize>>,
-    dependencies: dependencies::Routes,
+    routes: dependencies::Routes,
 }
 
 impl Engine<'_> {
@@ -79,7 +79,7 @@ impl Engine<'_> {
 impl<'a> Explainer<'a> {
     fn new(walk: &'a Walk<'a>, plan: &'a Plan) -> Self {
         let (links, changes, arguments, values, members, outputs) = Default::default();
-        let (loops, evaluated, rounds, layouts, taken, dependencies) = Default::default();
+        let (loops, evaluated, rounds, layouts, taken, routes) = Default::default();
         Self {
             walk,
             plan,
@@ -94,7 +94,7 @@ impl<'a> Explainer<'a> {
             rounds,
             layouts,
             taken,
-            dependencies,
+            routes,
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use tempeh_config::addr::{InstanceKey, Mode, Name, Reference, Referent, ResourceAddr, ResourceName};
+use tempeh_config::addr::{InstanceKey, Mode, Name, Reference, Referent, ResourceAddr};
 use tempeh_config::module::{Repetition, Resource, Variable};
 use tempeh_plan::{Action, LinkKind};
 use tempeh_syntax::{Expr, Span, StepKind, Traversal};
@@ -123,13 +123,6 @@ impl Explainer<'_> {
         Some((Weight::Feeds, self.link(LinkKind::Variable, text, variable.span, Vec::new())))
     }
 
-    pub(super) fn resource_addr(&self, scope: &InstanceScope<'_>, name: &ResourceName) -> ResourceAddr {
-        ResourceAddr {
-            module: self.walk.expansion(scope.module).instances[scope.ordinal].addr.clone(),
-            name: name.clone(),
-        }
-    }
-
     /// The positions in the plan of the instances that a trail into a resource names, and the rest of the trail.
     pub(super) fn instances<'t>(
         &self,
@@ -153,7 +146,7 @@ impl Explainer<'_> {
         if whole_trail == [Way::Keys] {
             return self.repeated(scope, &config.name.to_string(), &config.repetition);
         }
-        let addr = self.resource_addr(scope, &config.name);
+        let addr = scope.resource_addr(&config.name);
         let (positions, trail) = self.instances(scope, &addr, whole_trail);
         let text = format!("it uses {addr}{}", spell(whole_trail));
         if positions.is_empty() && config.name.mode == Mode::Data {

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use tempeh_config::ModuleId;
 use tempeh_config::addr::{InstanceKey, Mode, Name, ProviderConfigAddr, ProviderName, ProviderSource};
-use tempeh_config::module::{Module, Provider, ProviderRef};
+use tempeh_config::module::{Module, Provider, ProviderRef, Repetition};
 use tempeh_config::testing::Mock;
 use tempeh_lang::Decoder;
-use tempeh_provider::ResourceSchema;
+use tempeh_provider::{ProviderSchema, ResourceSchema};
 use tempeh_syntax::{Body, Diagnostic, Diagnostics, Span, did_you_mean};
 use tempeh_value::Value;
 
@@ -123,6 +123,7 @@ impl<'a> Builder<'a, '_> {
         let node = ProviderNode {
             addr: Arc::new(addr.clone()),
             block,
+            repetition: block.and_then(|block| block.for_each.clone()).map(Repetition::ForEach).unwrap_or_default(),
             schema,
             decoder,
             missing,
@@ -163,7 +164,7 @@ fn expects_alias(module: &Module, addr: &ProviderConfigAddr) -> bool {
 }
 
 fn resource_schema(
-    schemas: &tempeh_provider::ProviderSchema,
+    schemas: &ProviderSchema,
     source: &ProviderSource,
     node: &ResourceNode<'_>,
 ) -> Result<Arc<ResourceSchema>, Diagnostic> {

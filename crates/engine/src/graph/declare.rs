@@ -48,8 +48,8 @@ pub(super) fn stored(builder: &mut Builder<'_, '_>) {
     for (addr, resource) in &builder.state.resources {
         let graph = &mut builder.graph;
         let module = config.descend(ModuleId::ROOT, addr.module.steps().iter().map(|step| &step.name));
-        let declared = module.and_then(|id| graph.module(id).named.get(&Referent::Resource(addr.name.clone())));
-        let id = declared.copied().unwrap_or_else(|| {
+        let declared = module.and_then(|id| graph.module(id).resource(&addr.name));
+        let id = declared.unwrap_or_else(|| {
             *orphans.entry((addr.block(), &resource.provider)).or_insert_with(|| {
                 let mut node = ResourceNode::new(addr.block(), None);
                 node.removed = covering(&removals, &node.addr);

@@ -2,7 +2,7 @@
 
 use tempeh_config::ModuleId;
 use tempeh_config::addr::{InstanceKey, Name, ProviderName, Reference, Referent};
-use tempeh_config::module::{Condition, KeyedPath, Module, Repetition};
+use tempeh_config::module::{Condition, KeyedPath, Module, Output, Repetition};
 use tempeh_lang::{Decoder, ProviderFunction, visit_provider_functions, visit_variables};
 use tempeh_platform::workers;
 use tempeh_syntax::{Diagnostic, Diagnostics, Expr, Span, Step, StepKind, Traversal, did_you_mean};
@@ -15,13 +15,14 @@ pub(super) fn references(builder: &mut Builder<'_, '_>) {
     while first < builder.graph.len() {
         let (graph, ids) = (&builder.graph, (first..builder.graph.len()).map(NodeId));
         first = graph.len();
-        for (id, links) in ids.clone().zip(workers::map(ids, 256, |id| Linker::new(graph, id).into_links())) {
+        for (id, links) in ids.clone().zip(workers::map(ids, 256, |id| Linker::links_of(graph, id))) {
             builder.attach(id, links);
         }
     }
 }
 
 /// What one node refers to.
+#[derive(Default)]
 struct Links {
     edges: Vec<Edge>,
     functions: Vec<(ModuleId, ProviderFunction)>,
@@ -92,19 +93,14 @@ impl Context<'_> {
 struct Linker<'g, 'a> {
     graph: &'g Graph<'a>,
     id: NodeId,
-    edges: Vec<Edge>,
-    functions: Vec<(ModuleId, ProviderFunction)>,
-    diagnostics: Diagnostics,
+    links: Links,
 }
 
 impl<'g, 'a> Linker<'g, 'a> {
-    fn new(graph: &'g Graph<'a>, id: NodeId) -> Self {
-        Self { graph, id, edges: Vec::new(), functions: Vec::new(), diagnostics: Diagnostics::new() }
-    }
-
-    fn into_links(mut self) -> Links {
-        self.link();
-        Links { edges: self.edges, functions: self.functions, diagnostics: self.diagnostics }
+    fn links_of(graph: &'g Graph<'a>, id: NodeId) -> Links {
+        let mut linker = Self { graph, id, links: Links::default() };
+        linker.link();
+        linker.links
     }
 
     fn link(&mut self) {
@@ -119,7 +115,7 @@ impl<'g, 'a> Linker<'g, 'a> {
         match &node.kind {
             Kind::Entry => {
                 let Some((in_call, call)) = call() else { return };
-                call.check_arguments(&config[node.module].module, &mut self.diagnostics);
+                call.check_arguments(&config[node.module].module, &mut self.links.diagnostics);
                 self.exprs(Context::of(in_call.module), call.repetition.expr());
                 self.exprs(in_call, call.providers.values().filter_map(|passed| passed.in_parent.key.as_ref()));
                 self.depends_on(in_call, &call.depends_on);
@@ -130,8 +126,9 @@ impl<'g, 'a> Linker<'g, 'a> {
                     self.exprs(in_call, call.arguments.get(&variable.name).map(|argument| &argument.expr));
                 }
                 self.conditions(here, &variable.validations);
+                // A validation names its own variable.
                 let id = self.id;
-                self.edges.retain(|edge| edge.to != id);
+                self.links.edges.retain(|edge| edge.to != id);
             }
             Kind::Local(local) => self.exprs(here, [&local.expr]),
             Kind::Output(output) => {
@@ -141,17 +138,17 @@ impl<'g, 'a> Linker<'g, 'a> {
             }
             Kind::Check(check) => {
                 self.conditions(here, &check.asserts);
-                let data = check
-                    .data
-                    .clone()
-                    .and_then(|data| self.graph.module(node.module).named.get(&Referent::Resource(data)));
-                self.edges.extend(data.map(|&to| Edge { to, why: Why::Holds, span: None, key: InstanceKey::None }));
+                let data = check.data.as_ref().and_then(|data| self.graph.module(node.module).resource(data));
+                self.links.edges.extend(data.map(|to| Edge {
+                    to,
+                    why: Why::Holds,
+                    span: None,
+                    key: InstanceKey::None,
+                }));
             }
             Kind::Provider(provider) => {
-                let for_each = provider.block.and_then(|block| block.for_each.clone());
-                self.exprs(here, &for_each);
-                let repetition = for_each.map(Repetition::ForEach).unwrap_or_default();
-                self.body(Context { repetition: &repetition, ..here }, &provider.decoder);
+                self.exprs(here, provider.repetition.expr());
+                self.body(Context { repetition: &provider.repetition, ..here }, &provider.decoder);
             }
             Kind::Resource(resource) => self.resource(here, resource),
         }
@@ -173,7 +170,7 @@ impl<'g, 'a> Linker<'g, 'a> {
             self.exprs(inside, [key]);
         }
         if let Some(body) = &node.body {
-            // OpenTofu puts them on the header, not on the argument.
+            // OpenTofu warns of a deprecated output at the header, not at the argument that uses it.
             self.body(Context { blame: node.span(), ..inside }, &body.decoder);
             body.meta.iter().for_each(|meta| self.body(outside, meta));
         }
@@ -191,16 +188,16 @@ impl<'g, 'a> Linker<'g, 'a> {
         let mut steps = trigger.shape().into_iter();
         let Some(StepKind::Attr(root)) = steps.next() else { return };
         let steps = steps.map(|kind| Step { kind, span: trigger.span }).collect();
-        let first = self.edges.len();
+        let first = self.links.edges.len();
         self.traversal(context, &Traversal { root, steps, span: trigger.span }, Why::Reference);
         if trigger.key_exprs().next().is_some() {
-            self.edges[first..].iter_mut().for_each(|edge| edge.key = InstanceKey::None);
+            self.links.edges[first..].iter_mut().for_each(|edge| edge.key = InstanceKey::None);
         }
     }
 
     fn body(&mut self, context: Context<'_>, decoder: &Decoder) {
         decoder.traversals().for_each(|traversal| self.traversal(context, traversal, Why::Reference));
-        self.functions.extend(decoder.provider_functions().map(|function| (context.module, function.clone())));
+        self.links.functions.extend(decoder.provider_functions().map(|function| (context.module, function.clone())));
     }
 
     fn conditions(&mut self, context: Context<'_>, conditions: &[Condition]) {
@@ -210,7 +207,7 @@ impl<'g, 'a> Linker<'g, 'a> {
     fn exprs<'e>(&mut self, context: Context<'_>, exprs: impl IntoIterator<Item = &'e Expr>) {
         for expr in exprs {
             visit_variables(expr, |traversal| self.traversal(context, traversal, Why::Reference));
-            visit_provider_functions(expr, |function| self.functions.push((context.module, function)));
+            visit_provider_functions(expr, |function| self.links.functions.push((context.module, function)));
         }
     }
 
@@ -227,10 +224,10 @@ impl<'g, 'a> Linker<'g, 'a> {
                 static_checks::whole_object(&reference, rest)?;
             }
             let target = self.target(context, &reference, rest, why)?;
-            self.edges.extend(target.map(|(to, key)| Edge { to, why, span: Some(traversal.span), key }));
+            self.links.edges.extend(target.map(|(to, key)| Edge { to, why, span: Some(traversal.span), key }));
             Ok(())
         });
-        self.diagnostics.ok(linked);
+        self.links.diagnostics.ok(linked);
     }
 
     /// The node that a reference waits for, if any, and the one instance of it that it names.
@@ -273,7 +270,7 @@ impl<'g, 'a> Linker<'g, 'a> {
     }
 
     fn check_resource(&mut self, to: NodeId, span: Span, rest: &[Step]) -> Result<InstanceKey, Diagnostic> {
-        let Some(config) = self.graph[to].resource().and_then(|node| node.config) else { return Ok(InstanceKey::None) };
+        let Some(config) = self.graph[to].resource_config() else { return Ok(InstanceKey::None) };
         let invalid = |summary: &str, detail: String| Err(Diagnostic::error(summary, detail).at(span));
         let (name, key) = (&config.name, rest.first().map(|step| InstanceKey::of_step(&step.kind)).unwrap_or_default());
         let attributes = &rest[usize::from(!key.is_none())..];
@@ -294,7 +291,6 @@ impl<'g, 'a> Linker<'g, 'a> {
                     format!("{name} has count: write {name}[INDEX] or {name}[*]."),
                 );
             }
-            // `.name` after a resource with `for_each` is a key.
             Repetition::ForEach(_) if key.is_none() && !attributes.is_empty() => {
                 return invalid("Missing resource instance key", format!("{name} has for_each: write {name}[KEY]."));
             }
@@ -309,7 +305,8 @@ impl<'g, 'a> Linker<'g, 'a> {
 
     fn check_attributes(&mut self, resource: NodeId, steps: &[Step]) {
         let binding = self.graph[resource].resource().and_then(|node| node.binding.as_ref());
-        self.diagnostics
+        self.links
+            .diagnostics
             .extend(binding.and_then(|binding| static_checks::attribute_path(&binding.schema.block, steps)));
     }
 
@@ -333,10 +330,10 @@ impl<'g, 'a> Linker<'g, 'a> {
         let Some(id) = nodes.output(output).filter(|_| !is_key) else {
             return Ok(if is_key { nodes.exit } else { nodes.entry });
         };
-        if let Kind::Output(tempeh_config::module::Output { deprecated: Some(advice), .. }) = self.graph[id].kind {
+        if let Kind::Output(Output { deprecated: Some(advice), .. }) = self.graph[id].kind {
             let detail = format!("The output {output:?} of module.{name} is deprecated: {advice}");
             let span = context.blame.unwrap_or(reference.span);
-            self.diagnostics.push(Diagnostic::warning("Value derived from a deprecated source", detail).at(span));
+            self.links.diagnostics.push(Diagnostic::warning("Value derived from a deprecated source", detail).at(span));
         }
         Ok(id)
     }

@@ -13,11 +13,15 @@ mod static_checks;
 use std::ops::{Index, IndexMut};
 use std::sync::OnceLock;
 
-pub(crate) use dependencies::merge_dependencies;
+pub(crate) use dependencies::{is_in_module, merge_dependencies};
 pub(crate) use node::*;
 use rustc_hash::FxHashMap;
 pub(crate) use select::Selector;
-use tempeh_config::addr::{BlockAddr, ModulePath, Referent};
+use tempeh_config::addr::{
+    BlockAddr, ModulePath, Name, ProviderConfigAddr, ProviderName, Referent, ResourceAddr, ResourceName,
+};
+use tempeh_config::module::Call;
+use tempeh_config::testing::Fakes;
 use tempeh_config::{Config, ModuleId};
 use tempeh_plan::{DeferralReason, Plan, PlanMode};
 use tempeh_state::State;
@@ -42,15 +46,15 @@ pub(crate) struct Graph<'a> {
 /// The nodes of one module.
 pub(crate) struct ModuleNodes<'a> {
     /// The calling module and its block, which the configuration would look up by name each time.
-    pub call: Option<(ModuleId, &'a tempeh_config::module::Call)>,
+    pub call: Option<(ModuleId, &'a Call)>,
     pub entry: NodeId,
     pub exit: NodeId,
     /// Variables, locals and resources.
     pub named: FxHashMap<Referent, NodeId>,
     /// The configurations whose functions the module calls.
-    pub function_providers: FxHashMap<tempeh_config::addr::ProviderName, NodeId>,
+    pub function_providers: FxHashMap<ProviderName, NodeId>,
     /// In the order of the module's outputs.
-    pub outputs: Vec<(tempeh_syntax::Name, NodeId)>,
+    pub outputs: Vec<(Name, NodeId)>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -74,8 +78,8 @@ struct Builder<'a, 'b> {
     providers: &'b Providers,
     sources: &'b SourceMap,
     selector: &'b Selector,
-    fakes: Option<&'a tempeh_config::testing::Fakes>,
-    provider_nodes: FxHashMap<tempeh_config::addr::ProviderConfigAddr, NodeId>,
+    fakes: Option<&'a Fakes>,
+    provider_nodes: FxHashMap<ProviderConfigAddr, NodeId>,
     diagnostics: &'b mut Diagnostics,
     /// Set by an error that leaves nothing worth walking.
     is_hopeless: bool,
@@ -161,8 +165,13 @@ impl<'a> Graph<'a> {
 
     /// The node of a declared resource.
     pub(crate) fn find(&self, block: &BlockAddr) -> Option<NodeId> {
-        let module = self.config.find(&block.module)?;
-        self.module(module).named.get(&Referent::Resource(block.name.clone())).copied()
+        self.module(self.config.find(&block.module)?).resource(&block.name)
+    }
+
+    /// The same, from its address in one module instance.
+    pub(crate) fn declaring(&self, addr: &ResourceAddr) -> Option<NodeId> {
+        let module = self.config.descend(ModuleId::ROOT, addr.module.steps().iter().map(|step| &step.name))?;
+        self.module(module).resource(&addr.name)
     }
 
     /// The node's address, as the user would write it.
@@ -213,6 +222,10 @@ impl std::fmt::Display for Graph<'_> {
 }
 
 impl ModuleNodes<'_> {
+    pub(crate) fn resource(&self, name: &ResourceName) -> Option<NodeId> {
+        self.named.get(&Referent::Resource(name.clone())).copied()
+    }
+
     pub(crate) fn output(&self, name: &str) -> Option<NodeId> {
         let position = self.outputs.binary_search_by(|(output, _)| output.as_str().cmp(name)).ok()?;
         Some(self.outputs[position].1)

@@ -5,11 +5,11 @@ use std::sync::{Arc, OnceLock};
 
 use tempeh_config::ModuleId;
 use tempeh_config::addr::{BlockAddr, InstanceKey, Mode, ProviderConfigAddr, ResourceAddr};
-use tempeh_config::module::{self, Check, Import, Local, Output, Removed, Variable};
+use tempeh_config::module::{self, Check, Import, Local, Output, Removed, Repetition, Variable};
 use tempeh_lang::Decoder;
 use tempeh_provider::provisioner::Provisioner;
 use tempeh_provider::{Provider, ProviderSchema, ResourceSchema};
-use tempeh_syntax::{Expr, Span};
+use tempeh_syntax::{Diagnostics, Expr, Span};
 use tempeh_value::{Path, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -85,11 +85,13 @@ impl fmt::Display for Why {
 pub(crate) struct ProviderNode<'a> {
     pub addr: Arc<ProviderConfigAddr>,
     pub block: Option<&'a module::Provider>,
+    /// Single, unless its block has `for_each`.
+    pub repetition: Repetition,
     pub schema: Arc<ProviderSchema>,
     /// Over the block's body, or an empty one.
     pub decoder: Decoder,
     /// The arguments that it requires and lacks. They count only when it is configured, not when it is validated.
-    pub missing: tempeh_syntax::Diagnostics,
+    pub missing: Diagnostics,
     /// Without resources or a block it only serves functions, and is left unconfigured.
     pub has_resources: bool,
     /// A test has put a mock in its place.
@@ -159,7 +161,12 @@ impl<'a> Node<'a> {
         }
     }
 
-    pub(crate) fn resource_mut(&mut self) -> Option<&mut ResourceNode<'a>> {
+    /// The block of a declared resource.
+    pub(crate) fn resource_config(&self) -> Option<&'a module::Resource> {
+        self.resource()?.config
+    }
+
+    pub(super) fn resource_mut(&mut self) -> Option<&mut ResourceNode<'a>> {
         match &mut self.kind {
             Kind::Resource(resource) => Some(resource),
             _ => None,

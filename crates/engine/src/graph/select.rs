@@ -5,11 +5,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use rustc_hash::FxHashSet;
 use tempeh_config::ModuleId;
 use tempeh_config::addr::{
-    BlockAddr, InstanceAddr, InstanceKey, ModuleInstance, ModulePath, ModuleStep, Pattern, Target,
+    BlockAddr, InstanceAddr, InstanceKey, ModuleInstance, ModulePath, ModuleStep, Pattern, ResourceAddr, Target,
 };
 use tempeh_plan::Selection;
 
-use super::{Builder, Graph, Kind, Node, Purpose, Selected};
+use super::{Builder, Edge, Graph, Kind, Node, NodeId, Purpose, Selected, Why};
 
 /// A selection, indexed so that no test depends on how many addresses it has.
 #[derive(Default)]
@@ -49,6 +49,7 @@ impl Selector {
         self.patterns.iter().filter(|(_, matched)| !matched.load(Ordering::Relaxed)).map(|(pattern, _)| pattern)
     }
 
+    /// Also notes each that matches.
     fn any_pattern(&self, matches: impl Fn(&Pattern) -> bool) -> bool {
         let matching = self.patterns.iter().filter(|(pattern, _)| matches(pattern));
         matching.map(|(_, matched)| matched.store(true, Ordering::Relaxed)).count() > 0
@@ -82,6 +83,7 @@ impl Selector {
     /// Whether one of the addresses can contain an instance of the block.
     pub(crate) fn touches(&self, block: &BlockAddr) -> bool {
         let names = block.module.names();
+        // Only an instance can show that a pattern with keys has matched.
         self.any_pattern(|pattern| !pattern.has_keys() && pattern.touches(block))
             || self.patterns.iter().any(|(pattern, _)| pattern.touches(block))
             || self.blocks.contains(block)
@@ -92,7 +94,7 @@ impl Selector {
     /// Whether the block's own address, without keys, lies within one of the addresses.
     fn covers(&self, block: &BlockAddr) -> bool {
         let module = block.module.names().iter().map(|name| ModuleStep { name: name.clone(), key: InstanceKey::None });
-        let resource = tempeh_config::addr::ResourceAddr { module: module.collect(), name: block.name.clone() };
+        let resource = ResourceAddr { module: module.collect(), name: block.name.clone() };
         self.names(&resource.instance(InstanceKey::None))
     }
 }
@@ -105,9 +107,8 @@ pub(super) fn nodes(builder: &mut Builder<'_, '_>) {
     let touched: Vec<bool> =
         graph.nodes().map(|(_, node)| node.resource().is_some_and(|it| selector.touches(&it.addr))).collect();
     let wanted = if selector.excludes { not_excluded(graph, selector, &touched) } else { touched.clone() };
-    let kept = graph.dag.reach(chosen(&wanted).chain([graph.module(ModuleId::ROOT).entry.0]));
+    let mut kept = graph.dag.reach(chosen(&wanted).chain([graph.module(ModuleId::ROOT).entry.0]));
     let outputs = outputs_that_follow(graph, &kept);
-    let mut kept = kept;
     // Nothing that an output needs is left out, but for resources that it reads from the state.
     chosen(&graph.dag.reach(outputs)).for_each(|node| kept[node] |= graph.nodes[node].resource().is_none());
     for ((node, kept), touched) in graph.nodes.iter_mut().zip(kept).zip(touched) {
@@ -157,7 +158,7 @@ impl Graph<'_> {
     }
 
     /// Marks the nodes that must be evaluated for these to be, when resources take their values from a state.
-    pub(crate) fn needed_by(&self, roots: impl IntoIterator<Item = super::NodeId>) -> Vec<bool> {
+    pub(crate) fn needed_by(&self, roots: impl IntoIterator<Item = NodeId>) -> Vec<bool> {
         let mut needed = vec![false; self.len()];
         let mut stack: Vec<_> = roots.into_iter().collect();
         while let Some(id) = stack.pop() {
@@ -165,8 +166,7 @@ impl Graph<'_> {
                 continue;
             }
             // Of all that a module holds, its value takes only the outputs.
-            let is_used =
-                |edge: &&super::Edge| edge.why != super::Why::Holds || matches!(self[edge.to].kind, Kind::Output(_));
+            let is_used = |edge: &&Edge| edge.why != Why::Holds || matches!(self[edge.to].kind, Kind::Output(_));
             stack.extend(self[id].edges.iter().filter(is_used).map(|edge| edge.to));
         }
         needed

@@ -1,7 +1,7 @@
 //! Moves that contradict each other, or the configuration.
 
 use rustc_hash::FxHashMap;
-use tempeh_config::addr::{InstanceKey, ModuleInstance, Referent};
+use tempeh_config::addr::{InstanceKey, ModuleInstance};
 use tempeh_syntax::{Diagnostic, Diagnostics};
 
 use super::Moves;
@@ -58,8 +58,8 @@ fn is_declared(
     let Some((module, ordinal)) = walk.locate(&steps.into_iter().collect()) else { return false };
     match (end.resource(), call) {
         (Some(name), _) => {
-            let node = walk.graph.module(module).named.get(&Referent::Resource(name.clone()));
-            node.is_some_and(|&id| !end.is_instance || declares(id, ordinal, &end.key()))
+            let node = walk.graph.module(module).resource(name);
+            node.is_some_and(|id| !end.is_instance || declares(id, ordinal, &end.key()))
         }
         (None, Some(call)) => walk.graph.config[module].children.contains_key(&call.name),
         (None, None) => true,

@@ -1,7 +1,6 @@
 //! `-allow-deferral`: leaving for a later plan what cannot be planned yet, and all that depends on it.
 
 use rustc_hash::FxHashMap;
-use tempeh_config::module::Repetition;
 use tempeh_plan::{Action, DeferralReason, Deferred, Plan};
 
 use super::Planner;
@@ -35,9 +34,7 @@ impl Planner<'_> {
 
     fn has_unknown_configuration(&self, id: NodeId, provider: &ProviderNode<'_>) -> bool {
         let scope = InstanceScope::new(&self.walk, self.walk.graph[id].module, 0);
-        let repetition =
-            provider.block.and_then(|block| block.for_each.clone()).map(Repetition::ForEach).unwrap_or_default();
-        let members = self.walk.members(&repetition, &scope, MAX_INSTANCES).unwrap_or_default();
+        let members = self.walk.members(&provider.repetition, &scope, MAX_INSTANCES).unwrap_or_default();
         members
             .iter()
             .any(|member| provider.decoder.eval(&scope.with_member(member)).is_ok_and(|it| !it.is_wholly_known()))

@@ -2,7 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use tempeh_config::ModuleId;
-use tempeh_config::addr::{InstanceAddr, Mode, ModuleInstance, Name};
+use tempeh_config::addr::{InstanceAddr, Mode, ModuleInstance, Name, ResourceAddr};
 use tempeh_plan::{Action, Change, Plan};
 use tempeh_state::State;
 use tempeh_syntax::Diagnostics;
@@ -15,7 +15,7 @@ use super::{Planner, Refresh, Request, outputs};
 use crate::client::Client;
 use crate::dag::Dag;
 use crate::eval::{Outcome, Phase, stored_value};
-use crate::graph::{Graph, NodeId, Purpose, ResourceNode, Selector};
+use crate::graph::{Graph, NodeId, Purpose, ResourceNode, Selector, is_in_module};
 use crate::moves::Moves;
 
 impl Request<'_> {
@@ -91,7 +91,7 @@ fn spare_what_protected_objects_use(graph: &Graph<'_>, state: &State, plan: &mut
 
 impl Planner<'_> {
     async fn destroy_resource(&self, id: NodeId, node: &ResourceNode<'_>, doomed: &Doomed) -> Outcome {
-        let group = |&(addr, stored): &(&tempeh_config::addr::ResourceAddr, _)| Group {
+        let group = |&(addr, stored): &(&ResourceAddr, _)| Group {
             addr: addr.clone(),
             stored: Some(stored),
             wanted: Wanted::Nothing(None),
@@ -110,10 +110,7 @@ impl Planner<'_> {
     async fn destroy_object(&self, id: NodeId, node: &ResourceNode<'_>, job: &Job<'_>) -> Outcome<ObjectPlan> {
         let (addr, (stored, provider_key)) = (job.addr(), job.stored.ok_or_else(Diagnostics::new)?);
         if node.binding.is_none() {
-            return Ok(ObjectPlan {
-                record: Some(Box::new(tempeh_state::Record::Removed(addr))),
-                ..ObjectPlan::default()
-            });
+            return Ok(ObjectPlan::dropped(addr));
         }
         let client = Client::new(&self.walk, id, &addr, provider_key.clone())?;
         if node.mode() != Mode::Managed {
@@ -183,8 +180,7 @@ impl Usage {
             edges.extend([None, Some(module.clone())].map(|module| (hub((block.to_string().into(), module)), step)));
             let prefix = block.module.prefix().to_string();
             for used in instance.objects().flat_map(|(_, object)| object.dependencies.iter()) {
-                // Two instances of one module do not use each other.
-                let is_sibling = used.strip_prefix(&prefix).is_some_and(|rest| !rest.starts_with("module."));
+                let is_sibling = is_in_module(used, &prefix);
                 edges.push((step, hub((used.clone(), is_sibling.then(|| module.clone())))));
             }
         }

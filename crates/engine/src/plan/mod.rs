@@ -24,6 +24,7 @@ use tempeh_plan::{Plan, PlanMode, Selection};
 use tempeh_platform::bulky::Bulky;
 use tempeh_state::State;
 use tempeh_syntax::{Diagnostic, Diagnostics, Severity};
+pub(crate) use triggers::modifies;
 
 use crate::Engine;
 use crate::engine::Given;

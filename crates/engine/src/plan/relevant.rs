@@ -134,6 +134,6 @@ impl<'g, 'a> Search<'g, 'a> {
     }
 
     fn resource(&self, module: ModuleId, name: &ResourceName) -> Option<&'g ResourceNode<'a>> {
-        self.graph[*self.graph.module(module).named.get(&Referent::Resource(name.clone()))?].resource()
+        self.graph[self.graph.module(module).resource(name)?].resource()
     }
 }

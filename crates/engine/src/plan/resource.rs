@@ -5,14 +5,15 @@ use tempeh_config::addr::{InstanceKey, Mode, ResourceAddr};
 use tempeh_config::module::Repetition;
 use tempeh_plan::{Action, Change, Reason};
 use tempeh_platform::workers;
-use tempeh_state::Record;
+use tempeh_state::{ObjectAddr, Record};
 use tempeh_syntax::Diagnostics;
 use tempeh_value::Value;
 
-use super::Planner;
 use super::imports::Imports;
 use super::jobs::{Group, Job, Task, Wanted};
-use crate::eval::{Member, Outcome, assemble, stored_value};
+use super::{Planner, modifies};
+use crate::client::Client;
+use crate::eval::{InstanceScope, Member, Outcome, assemble, stored_value};
 use crate::graph::{NodeId, ResourceNode, Selected};
 
 /// From this many objects of an in-process provider on, a block is planned on all cores.
@@ -44,23 +45,30 @@ pub(super) struct ObjectPlan {
     pub objection: Option<Diagnostics>,
 }
 
+impl ObjectPlan {
+    /// For a data source that is gone: it leaves the state without a change.
+    pub(super) fn dropped(addr: ObjectAddr) -> Self {
+        Self { record: Some(Box::new(Record::Removed(addr))), ..Self::default() }
+    }
+}
+
 impl Planner<'_> {
     pub(super) async fn plan_resource(&self, id: NodeId, node: &ResourceNode<'_>) -> Outcome {
         let groups = self.groups(id, node)?;
         let imports = &self.imports(id, node, &groups)?;
-        let is_selected = |job: &Job<'_>| {
-            self.walk.graph[id].selected == Selected::Wholly || self.request.selector.accepts(&job.addr().instance)
-        };
+        let (is_whole, selector) = (self.walk.graph[id].selected == Selected::Wholly, &self.request.selector);
         if node.config.is_some_and(tempeh_config::module::Resource::has_conditions) {
             let instances =
                 groups.iter().flat_map(|it| it.members().iter().map(|member| it.addr.instance(member.key.clone())));
-            let selected = instances
-                .filter(|addr| self.walk.graph[id].selected == Selected::Wholly || self.request.selector.accepts(addr));
+            let selected = instances.filter(|addr| is_whole || selector.accepts(addr));
             self.walk.checks.expect(id, selected.map(|addr| (addr.resource.module, addr.key)));
         }
-        let values = self.run_groups(id, node, &groups, async |job| match job.task {
-            _ if !is_selected(job) => Ok(skipped(node, job)),
-            _ => self.plan_object(id, node, job, imports).await,
+        let values = self.run_groups(id, node, &groups, async |job| {
+            if is_whole || selector.accepts(&job.addr().instance) {
+                self.plan_object(id, node, job, imports).await
+            } else {
+                Ok(skipped(node, job))
+            }
         });
         self.walk.publish(id, values.await?);
         Ok(())
@@ -76,9 +84,8 @@ impl Planner<'_> {
         let addr = job.addr();
         match (job.task, node.mode()) {
             (Task::Declared(ordinal, member), mode) => {
-                let scope = crate::eval::InstanceScope::new(&self.walk, self.walk.graph[id].module, ordinal)
-                    .with_member(member);
-                let client = crate::client::Client::declared(id, &addr, &scope)?;
+                let scope = InstanceScope::new(&self.walk, self.walk.graph[id].module, ordinal).with_member(member);
+                let client = Client::declared(id, &addr, &scope)?;
                 let _permit = client.permit().await?;
                 match mode {
                     Mode::Managed => self.plan_managed(&client, &scope, job, imports.get(&addr.instance)).await,
@@ -86,9 +93,7 @@ impl Planner<'_> {
                 }
             }
             (Task::Remove(reason), Mode::Managed) => Box::pin(self.plan_removal(id, job, reason)).await,
-            (Task::Remove(_), _) => {
-                Ok(ObjectPlan { record: Some(Box::new(Record::Removed(addr))), ..ObjectPlan::default() })
-            }
+            (Task::Remove(_), _) => Ok(ObjectPlan::dropped(addr)),
         }
     }
 
@@ -220,8 +225,7 @@ impl ResourcePlan {
 
     /// Returns the object's value.
     fn add(&mut self, object: ObjectPlan) -> Option<Value> {
-        self.is_modified |=
-            object.change.as_ref().is_some_and(|it| it.action == Action::Update || it.action.is_replace());
+        self.is_modified |= object.change.as_ref().is_some_and(|it| modifies(it.action));
         self.changes.extend(object.change);
         self.drift.extend(object.drift.map(|drift| *drift));
         self.records.extend(object.record.map(|record| *record));

@@ -1,6 +1,6 @@
 //! `replace_triggered_by`.
 
-use tempeh_config::addr::{InstanceKey, Mode, Referent, ResourceName};
+use tempeh_config::addr::{InstanceKey, Mode, ResourceName};
 use tempeh_config::module::KeyedPath;
 use tempeh_plan::Action;
 use tempeh_syntax::{Diagnostic, Diagnostics, StepKind};
@@ -30,9 +30,9 @@ impl Planner<'_> {
             Diagnostic::error("Invalid replace_triggered_by expression", format!("{name}{key} has no instance."))
                 .at(trigger.span)
         };
-        let id = self.walk.graph.module(scope.module).named.get(&Referent::Resource(name.clone()));
+        let id = self.walk.graph.module(scope.module).resource(&name);
         let plan = id
-            .and_then(|&id| self.resource_plan(id, scope.ordinal))
+            .and_then(|id| self.resource_plan(id, scope.ordinal))
             .filter(|plan| !plan.changes.is_empty())
             .ok_or_else(missing)?;
         if rest.is_empty() {
@@ -43,7 +43,12 @@ impl Planner<'_> {
         let change = &plan.changes[position.map_err(|_| missing())?];
         let path = path_of(&rest[usize::from(!key.is_none())..]);
         let part = |value: &tempeh_value::Value| path.apply(&value.unmark_deep().0);
-        let is_modified = change.action == Action::Update || change.action.is_replace();
+        let is_modified = modifies(change.action);
         Ok(is_modified && (path.is_empty() || part(&change.before) != part(&change.after)))
     }
+}
+
+/// Whether an action can fire a trigger. Creating and destroying do not.
+pub(crate) fn modifies(action: Action) -> bool {
+    action == Action::Update || action.is_replace()
 }

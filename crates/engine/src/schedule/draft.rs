@@ -2,7 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use tempeh_config::ModuleId;
-use tempeh_config::addr::{InstanceKey, Mode, ModuleInstance, Referent};
+use tempeh_config::addr::{InstanceKey, Mode, ModuleInstance};
 use tempeh_plan::{Action, Change, Plan, PlanMode};
 use tempeh_syntax::Diagnostic;
 
@@ -63,10 +63,7 @@ impl<'a> Draft<'a> {
         let mut indexes = 0..;
         for changes in plan.changes.chunk_by(|a, b| a.addr.instance.resource == b.addr.instance.resource) {
             let addr = &changes[0].addr.instance.resource;
-            let module = graph.config.descend(ModuleId::ROOT, addr.module.steps().iter().map(|step| &step.name));
-            let declared =
-                module.and_then(|module| graph.module(module).named.get(&Referent::Resource(addr.name.clone())));
-            let &id = declared.or(stored.get(addr)).ok_or_else(|| changed_since_plan(addr))?;
+            let id = graph.declaring(addr).or(stored.get(addr).copied()).ok_or_else(|| changed_since_plan(addr))?;
             for (change, index) in changes.iter().zip(indexes.by_ref()) {
                 self.add_change(id, change, index, keyed.contains(&id));
             }
@@ -75,7 +72,7 @@ impl<'a> Draft<'a> {
     }
 
     fn add_change(&mut self, node: NodeId, change: &'a Change, index: usize, is_named_by_key: bool) {
-        let config = self.graph[node].resource().and_then(|it| it.config);
+        let config = self.graph[node].resource_config();
         let applies = match change.action {
             Action::Delete | Action::Forget => false,
             Action::NoOp => config.is_some_and(tempeh_config::module::Resource::has_conditions),
@@ -141,7 +138,7 @@ impl<'a> Draft<'a> {
         for ((id, module), start) in self.groups.clone().iter().zip(self.starts.clone()) {
             graph[*id].edges.iter().for_each(|edge| self.follow(start, edge, Some(module)));
             // A check block's data source looks at the result of the whole apply.
-            if graph[*id].resource().and_then(|node| node.config).is_some_and(|config| config.check.is_some()) {
+            if graph[*id].resource_config().is_some_and(|config| config.check.is_some()) {
                 let last = *after_all.get_or_insert_with(|| self.after_all_managed());
                 self.edges.push((start, last, Strength::Preferred));
             }
@@ -166,7 +163,7 @@ impl<'a> Draft<'a> {
     pub(super) fn create_before_destroy_steps(&self) -> Vec<bool> {
         let asks = |step: &usize| {
             let Step::Apply { group, change } = self.steps[*step] else { return false };
-            let config = self.graph[self.groups[group].0].resource().and_then(|node| node.config);
+            let config = self.graph[self.groups[group].0].resource_config();
             self.plan.changes[change].action == Action::CreateThenDelete
                 || config.is_some_and(|config| config.lifecycle.create_before_destroy)
         };

@@ -17,7 +17,7 @@ use tempeh_state::Dependencies;
 use super::Step;
 use super::draft::Draft;
 use crate::dag::Dag;
-use crate::graph::NodeId;
+use crate::graph::{NodeId, is_in_module};
 
 /// How much an edge matters. Where edges contradict each other, the weakest of those in the cycle give way.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -141,8 +141,7 @@ fn link<'a>(draft: &mut Draft<'_>, group: &Users<'a>, span: Span, used: &FxHashM
     };
     let mut edges = Vec::new();
     for name in dependencies.iter() {
-        // Two instances of one module do not use each other.
-        let is_sibling = name.strip_prefix(&prefix).is_some_and(|rest| !rest.starts_with("module."));
+        let is_sibling = is_in_module(name, &prefix);
         for theirs in [Timing::Apply, Timing::EarlyDestroy, Timing::LateDestroy] {
             let Some(user_goes_first) = timing.user_goes_first(theirs) else { continue };
             let Some(&other) = used.get(&(name.clone(), is_sibling.then_some(module), theirs)) else { continue };
