@@ -321,15 +321,15 @@ impl<'g, 'a> Linker<'g, 'a> {
         let caller = &self.graph.config[context.module];
         let &child = caller.children.get(name).ok_or_else(|| undeclared(&caller.module, reference))?;
         let nodes = self.graph.module(child);
-        let after_key = rest.iter().take(2).find_map(|step| match &step.kind {
-            StepKind::Attr(output) => Some((output, step.span)),
-            _ => None,
-        });
-        let Some((output, span)) = after_key else { return Ok(nodes.exit) };
-        let is_key = rest[0].span == span && matches!(caller.module.calls[name].repetition, Repetition::ForEach(_));
-        let Some(id) = nodes.output(output).filter(|_| !is_key) else {
-            return Ok(if is_key { nodes.exit } else { nodes.entry });
+        let steps = [0, 1].map(|position| rest.get(position).map(|step| &step.kind));
+        let output = match (&caller.module.calls[name].repetition, steps) {
+            // Under `for_each`, `.name` is a key. On a module's only instance, `["name"]` is an output.
+            (Repetition::ForEach(_), [Some(StepKind::Attr(_)), _]) => return Ok(nodes.exit),
+            (Repetition::Single | Repetition::Enabled(_), [Some(StepKind::Key(output)), Some(StepKind::Attr(_))])
+            | (_, [Some(StepKind::Attr(output)), _] | [_, Some(StepKind::Attr(output))]) => output,
+            _ => return Ok(nodes.exit),
         };
+        let Some(id) = nodes.output(output) else { return Ok(nodes.entry) };
         if let Kind::Output(Output { deprecated: Some(advice), .. }) = self.graph[id].kind {
             let detail = format!("The output {output:?} of module.{name} is deprecated: {advice}");
             let span = context.blame.unwrap_or(reference.span);
