@@ -14,6 +14,7 @@ mod stored;
 mod values;
 
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
 pub use admission::Parallelism;
@@ -30,7 +31,7 @@ use tempeh_config::ModuleId;
 use tempeh_config::addr::ProviderSource;
 use tempeh_lang::FunctionContext;
 use tempeh_state::{ObjectAddr, State};
-use tempeh_syntax::{Diagnostics, Severity};
+use tempeh_syntax::{Diagnostic, Diagnostics, Severity};
 use tempeh_value::Value;
 pub(crate) use values::store_output;
 
@@ -166,7 +167,7 @@ impl<'a> Walk<'a> {
         visit: impl Fn(usize) -> F + Sync,
         diagnostics: &mut Diagnostics,
     ) -> bool {
-        self.visit_all(steps, visit);
+        let has_failed = self.visit_all(steps, visit);
         self.engine.providers.runtime.block_on(async {
             self.close_ephemerals().await;
             self.retire_providers().await;
@@ -179,6 +180,11 @@ impl<'a> Walk<'a> {
             let place = it.span.and_then(|span| Some((self.engine.sources.get(span.file)?.name.clone(), span.start)));
             (place, it.address.clone(), it.summary.clone(), it.detail.clone())
         });
+        // What follows a failed step is skipped, so a walk that had one must never pass for complete.
+        if has_failed && !found.has_errors() && !diagnostics.has_errors() {
+            let detail = format!("{} failed without saying why. This is a bug in tempeh.", self.phase.title());
+            found.push(Diagnostic::error("Internal error", detail));
+        }
         let succeeded = !found.has_errors();
         // Validating finds much of what planning finds again.
         let mut seen: rustc_hash::FxHashSet<_> = diagnostics.iter().cloned().collect();
@@ -186,18 +192,28 @@ impl<'a> Walk<'a> {
         succeeded
     }
 
-    fn visit_all<F: Future<Output = Outcome>>(&self, steps: &(impl Steps + Sync), visit: impl Fn(usize) -> F + Sync) {
+    /// Returns whether any step failed.
+    fn visit_all<F: Future<Output = Outcome>>(
+        &self,
+        steps: &(impl Steps + Sync),
+        visit: impl Fn(usize) -> F + Sync,
+    ) -> bool {
         let (dag, visit) = (steps.dag(), &visit);
+        // Planning with the built-in provider alone never waits for a permit.
         if self.graph.nodes().any(|(_, node)| node.provider().is_some_and(|it| !it.addr.source.is_builtin()))
             || self.phase == Phase::Apply
         {
             self.urgencies.get_or_init(|| dag.heights(|step| steps.is_operation(step)));
         }
         let times = &Mutex::new(vec![None; if self.engine.profile.is_some() { dag.len() } else { 0 }]);
+        let has_failed = &AtomicBool::new(false);
         walker::walk(&self.engine.providers.runtime, dag, |step| async move {
             let start = self.engine.profile.map(|_| Instant::now());
             let succeeded =
                 !self.engine.stop.is_requested() && visit(step).await.map_err(|errors| self.report(errors)).is_ok();
+            if !succeeded {
+                has_failed.store(true, Ordering::Relaxed);
+            }
             if let Some(start) = start {
                 times.lock()[step] = Some((start, Instant::now()));
             }
@@ -206,6 +222,7 @@ impl<'a> Walk<'a> {
         if let Some(profile) = self.engine.profile {
             profile.add_walk(self.phase.title(), dag, &times.lock(), &|step| steps.name(step));
         }
+        has_failed.load(Ordering::Relaxed)
     }
 
     /// Evaluates any node but a managed resource or data source, which each operation treats in its own way.

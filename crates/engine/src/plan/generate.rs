@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use tempeh_lang::{Decoder, literal};
 use tempeh_plan::{Action, Change};
-use tempeh_syntax::{Diagnostic, Source, parse_native};
+use tempeh_syntax::{Diagnostic, Diagnostics, Source, parse_native};
 use tempeh_value::schema::{Attribute, Block, Nesting};
 use tempeh_value::{Value, json};
 
@@ -25,12 +25,9 @@ pub(super) async fn plan(client: &Client<'_>, scope: &InstanceScope<'_>, importe
         propose_change(client, Some(imported), &config, false).await
     };
     let change = planned.await.unwrap_or_else(|errors| {
-        client.walk.report(
-            errors
-                .into_iter()
-                .map(|error| Diagnostic::at(error, client.node.span()))
-                .collect::<tempeh_syntax::Diagnostics>(),
-        );
+        client
+            .walk
+            .report(errors.into_iter().map(|error| Diagnostic::at(error, client.node.span())).collect::<Diagnostics>());
         client.change(Action::NoOp, &imported.value, &imported.value)
     });
     let name = &client.node.addr.name;
@@ -54,7 +51,7 @@ fn write_body(out: &mut String, schema: &Block, object: &Value) {
             let label = value
                 .entries()
                 .filter(|_| nested.nesting == Nesting::Map)
-                .map(|it| format!(" {:?}", it.keys()[position].as_str()));
+                .map(|it| format!(" {}", literal::expression(&Value::string(it.keys()[position].clone()))));
             let _ = writeln!(out, "{name}{} {{", label.unwrap_or_default());
             write_body(out, &nested.block, block);
             out.push_str("}\n");

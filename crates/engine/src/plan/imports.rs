@@ -23,6 +23,15 @@ impl Planner<'_> {
             imports.extend(self.request.import.iter().map(|(addr, id)| (InstanceAddr::clone(addr), id.clone())));
             return Ok(imports);
         }
+        // Its objects have no block, so the same plan would destroy them.
+        if node.config.is_none() && groups.iter().any(|it| self.walk.stored.state.resources.contains_key(&it.addr)) {
+            let detail = format!(
+                "{} is already in the state, so there is nothing to import or generate. Write its block, or first \
+                 remove it with state rm.",
+                node.addr
+            );
+            return Err(Diagnostic::error("Resource already managed", detail).at(node.span()).into());
+        }
         let declared: FxHashSet<_> =
             groups.iter().flat_map(|it| it.members().iter().map(|member| (&it.addr, &member.key))).collect();
         let root = InstanceScope::new(&self.walk, ModuleId::ROOT, 0);

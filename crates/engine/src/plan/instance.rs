@@ -33,7 +33,7 @@ impl Planner<'_> {
             (None, None) => Default::default(),
         };
         let mut change = match (self.request.options.mode, client.node.config, &prior) {
-            (PlanMode::RefreshOnly, ..) => None,
+            (PlanMode::RefreshOnly, ..) | (_, None, None) => None,
             _ if settled.is_some() => settled,
             (_, None, Some(imported)) => Some(Box::pin(generate::plan(client, scope, imported)).await?),
             _ => Some(self.choose_change(client, scope, prior.as_ref()).await?),
