@@ -15,7 +15,7 @@ use tempeh_syntax::{Diagnostic, Diagnostics};
 use tempeh_value::schema::Block;
 use tempeh_value::{Marks, Path, Value, ValueError};
 
-use crate::eval::{InstanceScope, Outcome, Permit, Phase, Placement, Subject, Walk};
+use crate::eval::{Guarded, InstanceScope, Outcome, Permit, Phase, Placement, Subject, Walk};
 use crate::graph::{Binding, NodeId, ResourceNode};
 use crate::object::{depth_in, is_write_only};
 
@@ -149,13 +149,13 @@ impl<'w> Client<'w> {
     pub(crate) fn preconditions(&self, scope: &InstanceScope<'_>) -> Outcome {
         let Some(config) = self.node.config.filter(|config| config.has_conditions()) else { return Ok(()) };
         let subject = Subject { id: self.id, scope: *scope };
-        self.walk.require_all(&subject, &config.lifecycle.preconditions, "Resource precondition failed", None)
+        self.walk.require_all(&subject, &config.lifecycle.preconditions, Guarded::ResourceBefore)
     }
 
     pub(crate) fn postconditions(&self, scope: &InstanceScope<'_>, value: &Value) -> Outcome {
         let Some(config) = self.node.config.filter(|config| config.has_conditions()) else { return Ok(()) };
         let subject = Subject { id: self.id, scope: scope.with_self(self.id, value) };
-        self.walk.require_all(&subject, &config.lifecycle.postconditions, "Resource postcondition failed", None)
+        self.walk.require_all(&subject, &config.lifecycle.postconditions, Guarded::ResourceAfter)
     }
     /// A place among the `-parallelism` operations, which those of an in-process provider do not need.
     pub(crate) async fn permit(&self) -> Outcome<Option<Permit<'_>>> {

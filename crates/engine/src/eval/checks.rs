@@ -104,11 +104,33 @@ impl Checks {
     }
 }
 
+/// What a set of conditions protects.
+#[derive(Clone, Copy)]
+pub(crate) enum Guarded {
+    /// With where its value was given, which takes the blame.
+    Variable(Span),
+    Output,
+    ResourceBefore,
+    ResourceAfter,
+}
+
+const ASSERTION_FAILED: &str = "Check block assertion failed";
+
+impl Guarded {
+    fn summary(self) -> &'static str {
+        match self {
+            Self::Variable(_) => "Invalid value for variable",
+            Self::Output => "Module output value precondition failed",
+            Self::ResourceBefore => "Resource precondition failed",
+            Self::ResourceAfter => "Resource postcondition failed",
+        }
+    }
+}
+
 /// Whether a diagnostic tells of a condition that came out false. Its address is then the object that has it.
 pub fn is_failed_condition(diagnostic: &Diagnostic) -> bool {
-    let summary = diagnostic.summary.as_str();
-    summary.ends_with("condition failed")
-        || ["Invalid value for variable", "Check block assertion failed"].contains(&summary)
+    let guarded = [Guarded::Variable(Span::DETACHED), Guarded::Output, Guarded::ResourceBefore, Guarded::ResourceAfter];
+    diagnostic.summary == ASSERTION_FAILED || guarded.iter().any(|it| diagnostic.summary == it.summary())
 }
 
 enum Verdict {
@@ -130,15 +152,10 @@ impl Walk<'_> {
         self.checks.expect(id, [(ModuleInstance::root(), InstanceKey::None)].into_iter());
     }
 
-    /// Evaluates conditions that guard an object. A failure is reported at `blame`, or else at its condition.
-    pub(crate) fn require_all(
-        &self,
-        subject: &Subject<'_>,
-        conditions: &[Condition],
-        summary: &str,
-        blame: Option<Span>,
-    ) -> Outcome {
-        let is_variable = blame.is_some();
+    /// Evaluates conditions that guard an object.
+    pub(crate) fn require_all(&self, subject: &Subject<'_>, conditions: &[Condition], guarded: Guarded) -> Outcome {
+        let blame = if let Guarded::Variable(span) = guarded { Some(span) } else { None };
+        let (summary, is_variable) = (guarded.summary(), blame.is_some());
         let severity = match self.phase {
             Phase::Explain => None,
             _ if is_variable => Some(Severity::Error),
@@ -178,7 +195,7 @@ impl Walk<'_> {
                 _ if self.phase == Phase::Validate => return Ok(()),
                 Verdict::Pass => return Ok(()),
                 Verdict::Unknown => ("Check block assertion known after apply", "It will be checked then.".into()),
-                Verdict::Fail(message) => ("Check block assertion failed", message),
+                Verdict::Fail(message) => (ASSERTION_FAILED, message),
             };
             let mut warning = Diagnostic::warning(summary, detail).at(condition.test.span);
             warning.values = describe_references(&condition.test, scope);
@@ -235,10 +252,22 @@ impl Walk<'_> {
             (Some(true), _) => Verdict::Pass,
             (Some(false), _) if !is_variable && (is_secret || text.is_unknown()) => Verdict::Fail(String::new()),
             (Some(false), _) if is_secret => {
-                Verdict::Fail("The error message included a sensitive value, so it will not be displayed.".into())
+                Verdict::Fail("Its error message is hidden, because it holds a sensitive value.".into())
             }
             (Some(false), Some(text)) => Verdict::Fail(text.trim().into()),
-            (Some(false), None) => Verdict::Fail("Failed to evaluate condition error message.".into()),
+            (Some(false), None) => Verdict::Fail("Its error message is null, or not known yet.".into()),
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_providers_error_is_no_failed_condition() {
+        for (summary, expected) in [("Resource precondition failed", true), ("412 Precondition failed", false)] {
+            assert_eq!(is_failed_condition(&Diagnostic::error(summary, "")), expected, "{summary}");
+        }
     }
 }

@@ -19,8 +19,8 @@ use std::time::Instant;
 
 pub use admission::Parallelism;
 use checks::Checks;
-pub(crate) use checks::Subject;
 pub use checks::is_failed_condition;
+pub(crate) use checks::{Guarded, Subject};
 pub(crate) use expansion::{Each, MAX_INSTANCES, Member, assemble, key_step, keyed_members};
 use expansion::{Expansion, instance_key};
 use parking_lot::Mutex;

@@ -8,7 +8,7 @@ use tempeh_state::State;
 use tempeh_syntax::{Diagnostic, Expr, Span};
 use tempeh_value::{Marks, Value};
 
-use super::{InstanceScope, Outcome, Phase, Subject, Walk};
+use super::{Guarded, InstanceScope, Outcome, Phase, Subject, Walk};
 use crate::engine::deprecated;
 use crate::graph::NodeId;
 
@@ -23,7 +23,7 @@ impl Walk<'_> {
         };
         if !variable.validations.is_empty() {
             let subject = Subject { id, scope: scope.with_self(id, &value) };
-            self.require_all(&subject, &variable.validations, "Invalid value for variable", Some(span))?;
+            self.require_all(&subject, &variable.validations, Guarded::Variable(span))?;
         }
         Ok(value)
     }
@@ -56,7 +56,7 @@ impl Walk<'_> {
 
     pub(super) fn output(&self, id: NodeId, output: &Output, scope: &InstanceScope<'_>) -> Outcome<Value> {
         let subject = Subject { id, scope: *scope };
-        self.require_all(&subject, &output.preconditions, "Module output value precondition failed", None)?;
+        self.require_all(&subject, &output.preconditions, Guarded::Output)?;
         let value = self.eval_once(id, &output.expr, scope)?;
         let is_root = self.graph.config[scope.module].parent.is_none();
         let refuse = |summary: &str, detail: &str, span| Err(Diagnostic::error(summary, detail).at(span).into());
