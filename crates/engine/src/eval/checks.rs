@@ -207,8 +207,7 @@ impl Walk<'_> {
 
     /// Records that a check block's data source could not be read, which only warns.
     pub(crate) fn fail_check_data(&self, data: NodeId, scope: &InstanceScope<'_>, mut errors: Diagnostics) {
-        let mut checks = self.graph.nodes().filter(|(_, node)| matches!(node.kind, Kind::Check(_)));
-        if let Some((id, _)) = checks.find(|(_, node)| node.edges.iter().any(|edge| edge.to == data)) {
+        if let Some(id) = self.graph[data].resource().and_then(|node| node.check) {
             self.checks.tally(&Subject { id, scope: *scope }, |tally| tally.failures.push(errors.to_string()));
         }
         errors.iter_mut().for_each(|error| error.severity = Severity::Warning);

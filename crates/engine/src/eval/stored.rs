@@ -15,6 +15,9 @@ use tempeh_value::{Marks, Value, json};
 use super::{InstanceScope, Phase, assemble};
 use crate::graph::{NodeId, ResourceNode};
 
+/// A value, and how many of a reference's steps it took.
+type Resolved = (Value, usize);
+
 pub(crate) struct Stored<'a> {
     pub state: &'a State,
     /// Instances that the state still has, and that are no longer to be seen.
@@ -22,7 +25,7 @@ pub(crate) struct Stored<'a> {
     applied: RwLock<FxHashMap<ResourceAddr, BTreeMap<InstanceKey, Value>>>,
     /// By node, module instance and key; no key stands for the whole resource. A reference waits for all that it can
     /// see, so an entry never goes stale.
-    cache: RwLock<FxHashMap<(NodeId, usize, InstanceKey), Value>>,
+    cache: RwLock<FxHashMap<(NodeId, usize, InstanceKey), Resolved>>,
 }
 
 impl<'a> Stored<'a> {
@@ -43,35 +46,31 @@ impl<'a> Stored<'a> {
         self.applied.write().entry(addr.resource.clone()).or_default().insert(addr.key.clone(), value);
     }
 
-    /// A resource's value, or that of the one instance that `rest` starts with; and how many steps that took.
+    /// A resource's value, or that of the one instance that `rest` starts with.
     pub(super) fn resolve(
         &self,
         scope: &InstanceScope<'_>,
         id: NodeId,
         node: &ResourceNode<'_>,
         rest: &[Step],
-    ) -> (Value, usize) {
+    ) -> Resolved {
         let (Some(config), Some(binding)) = (node.config, &node.binding) else { return (Value::DYNAMIC, 0) };
         let addr = || scope.resource_addr(&config.name);
         let key = rest.first().map(|step| InstanceKey::of_step(&step.kind)).unwrap_or_default();
-        if let (Repetition::Count(_), InstanceKey::Int(_)) | (Repetition::ForEach(_), InstanceKey::Str(_)) =
-            (&config.repetition, &key)
-        {
-            let instance =
-                self.cached((id, scope.ordinal, key.clone()), || self.instance(&addr().instance(key), &binding.schema));
-            // Without it, the others may not be ready: show the whole, but do not keep that.
-            return instance
-                .map_or_else(|| (self.whole(scope, &addr(), &config.repetition, &binding.schema), 0), |it| (it, 1));
+        let key = match (&config.repetition, &key) {
+            (Repetition::Count(_), InstanceKey::Int(_)) | (Repetition::ForEach(_), InstanceKey::Str(_)) => key,
+            _ => InstanceKey::None,
+        };
+        let entry = (id, scope.ordinal, key.clone());
+        if let Some(resolved) = self.cache.read().get(&entry) {
+            return resolved.clone();
         }
-        let whole = || Some(self.whole(scope, &addr(), &config.repetition, &binding.schema));
-        (self.cached((id, scope.ordinal, InstanceKey::None), whole).unwrap_or(Value::DYNAMIC), 0)
-    }
-
-    fn cached(&self, key: (NodeId, usize, InstanceKey), compute: impl FnOnce() -> Option<Value>) -> Option<Value> {
-        if let Some(value) = self.cache.read().get(&key) {
-            return Some(value.clone());
-        }
-        compute().inspect(|value| drop(self.cache.write().insert(key, value.clone())))
+        let instance = if key.is_none() { None } else { self.instance(&addr().instance(key), &binding.schema) };
+        // For an instance that is missing, the whole only serves the evaluator to say so: the rest may not be ready.
+        let whole = || (self.whole(scope, &addr(), &config.repetition, &binding.schema), 0);
+        let resolved = instance.map_or_else(whole, |instance| (instance, 1));
+        self.cache.write().insert(entry, resolved.clone());
+        resolved
     }
 
     fn instance(&self, addr: &InstanceAddr, schema: &ResourceSchema) -> Option<Value> {

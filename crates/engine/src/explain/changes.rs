@@ -41,9 +41,7 @@ impl<'a> Explainer<'a> {
             causes.push(self.link(LinkKind::Setting, format!("it has moved from {from}"), None, Vec::new()));
         }
         if change.import_id.is_some() {
-            let block = change.addr.instance.resource.block();
-            let span =
-                self.walk.graph.config.root().imports.iter().find(|it| it.block == block).map(|import| import.span);
+            let span = self.import_block(change);
             causes.push(self.link(LinkKind::Setting, "an import block adopts it", span, Vec::new()));
         }
         causes.extend(site.and_then(|site| self.pulled_in(site.id, change)));

@@ -22,6 +22,7 @@ pub(super) struct Routes {
     /// By block: a change to it, in the same instance of its module if the key says one.
     changing: Option<FxHashMap<(BlockAddr, Option<usize>), usize>>,
     removed: Option<FxHashMap<BlockAddr, Span>>,
+    imports: Option<FxHashMap<BlockAddr, Span>>,
 }
 
 /// A breadth-first search along the edges that `follows` accepts.
@@ -140,6 +141,13 @@ impl<'a> Explainer<'a> {
             self.link(LinkKind::Setting, format!("-target names {}", graph.name(way.last()?.0)), None, Vec::new());
         let cause = self.chain(way.into_iter().rev(), origin);
         Some(self.link(LinkKind::Setting, "a target needs it", None, vec![cause]))
+    }
+
+    /// The first that names the change's resource.
+    pub(super) fn import_block(&mut self, change: &Change) -> Option<Span> {
+        let imports = self.walk.graph.config.root().imports.iter();
+        let index = || imports.rev().map(|import| (import.block.clone(), import.span)).collect();
+        self.routes.imports.get_or_insert_with(index).get(&change.addr.instance.resource.block()).copied()
     }
 
     pub(super) fn removed_block(&mut self, change: &Change) -> Option<Span> {

@@ -32,7 +32,11 @@ pub(super) fn configured(builder: &mut Builder<'_, '_>) {
             named.insert(Referent::Resource(name.clone()), graph.add(id, Kind::Resource(Box::new(node))));
         }
         for check in module.checks.values() {
-            graph.add(id, Kind::Check(check));
+            let holder = graph.add(id, Kind::Check(check));
+            let data = check.data.clone().and_then(|data| named.get(&Referent::Resource(data)));
+            if let Some(data) = data.and_then(|&data| graph[data].resource_mut()) {
+                data.check = Some(holder);
+            }
         }
         let outputs = module.outputs.iter().map(|(name, it)| (name.clone(), graph.add(id, Kind::Output(it)))).collect();
         let (call, function_providers) = (config.call(id), FxHashMap::default());

@@ -114,6 +114,8 @@ pub(crate) struct ResourceNode<'a> {
     pub removed: Option<&'a Removed>,
     /// Its own, or those of its `removed` block.
     pub provisioners: Vec<PreparedProvisioner<'a>>,
+    /// The check block that holds a data source.
+    pub check: Option<NodeId>,
     /// As declared, or forced by something that depends on it.
     pub create_before_destroy: bool,
 }
@@ -190,7 +192,7 @@ impl<'a> ResourceNode<'a> {
     pub(super) fn new(addr: BlockAddr, config: Option<&'a module::Resource>) -> Self {
         let create_before_destroy = config.is_some_and(|config| config.lifecycle.create_before_destroy);
         let (binding, body, stored, imports, removed, provisioners) = Default::default();
-        Self { addr, config, binding, body, stored, imports, removed, provisioners, create_before_destroy }
+        Self { addr, config, binding, body, stored, imports, removed, provisioners, check: None, create_before_destroy }
     }
 
     pub(crate) fn mode(&self) -> Mode {
