@@ -8,8 +8,10 @@ mod client;
 mod message;
 mod proxy;
 mod tls;
+pub mod url;
 
 pub use client::{Client, Options, Retry};
-pub use message::{Error, Request, Response, escape, form, redact};
+pub use message::{Error, Request, Response};
 pub use proxy::Proxies;
 pub use tls::{Tls, system_roots};
+pub use url::{escape, form, redact};

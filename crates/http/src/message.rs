@@ -1,7 +1,9 @@
-use std::fmt::{self, Write};
+use std::fmt;
 use std::io::{self, Read};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+
+use crate::url::redact;
 
 #[derive(Clone)]
 pub struct Request<'a> {
@@ -99,30 +101,4 @@ impl Error {
         };
         Self { url: redact(url), problem, is_transient }
     }
-}
-
-/// A URL without the parts that may hold credentials: its user and its query.
-pub fn redact(url: &str) -> String {
-    let url = url.split(['?', '#']).next().unwrap_or_default();
-    let Some((scheme, rest)) = url.split_once("://") else { return url.into() };
-    let authority = rest.split('/').next().unwrap_or_default();
-    format!("{scheme}://{}", &rest[authority.rfind('@').map_or(0, |at| at + 1)..])
-}
-
-/// Percent-encodes all but the unreserved characters of RFC 3986.
-pub fn escape(text: &str) -> String {
-    text.bytes().fold(String::new(), |mut out, byte| {
-        if byte.is_ascii_alphanumeric() || b"-_.~".contains(&byte) {
-            out.push(byte.into());
-        } else {
-            let _ = write!(out, "%{byte:02X}");
-        }
-        out
-    })
-}
-
-/// A query string or the body of a form.
-pub fn form<'a>(pairs: impl IntoIterator<Item = (&'a str, &'a str)>) -> String {
-    let pairs = pairs.into_iter().map(|(name, value)| format!("{}={}", escape(name), escape(value)));
-    pairs.collect::<Vec<_>>().join("&")
 }

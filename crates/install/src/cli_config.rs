@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use tempeh_config::addr::ProviderSource;
+use tempeh_http::url;
 use tempeh_syntax::{Diagnostic, Diagnostics, SourceMap};
 
 use crate::files::names_in;
-use crate::network::{Credentials, url};
+use crate::network::Credentials;
 use crate::settings::{self, Setting};
 use crate::source::{self, Location, Method, Pattern};
 

@@ -7,6 +7,7 @@ use std::sync::Mutex;
 
 use tempeh_config::addr::ProviderSource;
 use tempeh_config::version::{Constraints, Version};
+use tempeh_http::url::split_origin;
 use tempeh_platform::files::symlink;
 use tempeh_syntax::Diagnostic;
 use tempfile::TempDir;
@@ -158,8 +159,8 @@ impl<'a> Fetcher<'a> {
     }
 
     fn download(&self, source: &ProviderSource, url: &str, to: PathBuf) -> Result<PathBuf, Diagnostic> {
-        let name = &format!("{} {}", source.short(), url.rsplit('/').next().unwrap_or_default());
-        let name = name.split('?').next().unwrap_or_default();
+        let file = split_origin(url).1.rsplit('/').next().unwrap_or_default();
+        let name = &format!("{} {file}", source.short());
         let progress = |done, total| (self.report)(Event::Downloading { name, done, total });
         let outcome = self.network.download(url, &to, MAX_BYTES, &progress);
         (self.report)(Event::DownloadEnded { name });

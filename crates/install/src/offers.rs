@@ -7,8 +7,9 @@ use std::time::UNIX_EPOCH;
 use serde::{Deserialize, Serialize};
 use tempeh_config::addr::ProviderSource;
 use tempeh_config::version::Version;
+use tempeh_http::url;
 
-use crate::network::{Network, url};
+use crate::network::Network;
 use crate::source::packages_in;
 use crate::{Location, openpgp};
 
@@ -225,7 +226,7 @@ impl Network<'_> {
 
 fn in_mirror(base: &str, source: &ProviderSource, name: &str) -> Result<String, String> {
     if !base.starts_with("https://") {
-        return Err(format!("The network mirror {} is not an https URL", tempeh_http::redact(base)));
+        return Err(format!("The network mirror {} is not an https URL", url::redact(base)));
     }
     Ok(format!("{}/{source}/{name}.json", base.trim_end_matches('/')))
 }

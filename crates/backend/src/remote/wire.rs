@@ -42,18 +42,6 @@ pub(super) fn escape_path(path: &str) -> String {
     escape(path).replace("%2F", "/")
 }
 
-pub(super) fn unescape(text: &str) -> String {
-    let mut pieces = text.split('%');
-    let mut bytes = pieces.next().unwrap_or_default().as_bytes().to_vec();
-    for piece in pieces {
-        match piece.split_at_checked(2).and_then(|(digits, rest)| Some((u8::from_str_radix(digits, 16).ok()?, rest))) {
-            Some((byte, rest)) => bytes.extend([byte].iter().chain(rest.as_bytes())),
-            None => bytes.extend(b"%".iter().chain(piece.as_bytes())),
-        }
-    }
-    String::from_utf8_lossy(&bytes).into()
-}
-
 /// Joins as Go's `path.Join` does, which is how the peers lay out keys.
 pub(super) fn join_path(parts: &[&str]) -> String {
     let mut steps = Vec::new();

@@ -2,14 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use tempeh_http::redact;
+use tempeh_http::{redact, url};
 use tempeh_platform::files::symlink;
 
 use super::source::{ModuleSource, Package, split_getter};
 use super::{find_folder, git};
 use crate::archive::{Format, unpack};
 use crate::checksum::Checksums;
-use crate::network::{Network, url};
+use crate::network::Network;
 use crate::{Event, Report};
 
 /// For an archive, packed or unpacked.

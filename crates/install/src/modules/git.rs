@@ -6,9 +6,8 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use tempeh_http::url;
 use tempfile::NamedTempFile;
-
-use crate::network::url;
 
 /// A hook that runs us sets these for the user's own repository.
 const REPOSITORY_VARIABLES: [&str; 5] =
@@ -68,7 +67,7 @@ impl Git<'_> {
         if output.status.success() {
             return Ok(());
         }
-        let said = String::from_utf8_lossy(&output.stderr).replace(self.url, &tempeh_http::redact(self.url));
+        let said = String::from_utf8_lossy(&output.stderr).replace(self.url, &url::redact(self.url));
         Err(format!("git failed: {}", said.trim().trim_end_matches('.')))
     }
 }

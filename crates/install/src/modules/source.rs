@@ -4,8 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use tempeh_config::addr::ProviderSource;
-
-use crate::network::url;
+use tempeh_http::url;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ModuleSource {
@@ -125,7 +124,7 @@ fn sorted(query: &str) -> String {
     let pairs = query.split('&').map(|pair| pair.split_once('=').unwrap_or((pair, "")));
     let mut pairs: Vec<_> = pairs.map(|(name, value)| (name, url::unescape(value))).collect();
     pairs.sort_by_key(|(name, _)| *name);
-    format!("?{}", tempeh_http::form(pairs.iter().map(|(name, value)| (*name, &**value))))
+    format!("?{}", url::form(pairs.iter().map(|(name, value)| (*name, &**value))))
 }
 
 #[cfg(test)]

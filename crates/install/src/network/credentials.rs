@@ -5,6 +5,7 @@ use std::fmt;
 use std::process::{Command, Stdio};
 
 use serde::Deserialize;
+use tempeh_http::url;
 use tempeh_syntax::Diagnostic;
 
 use crate::files::names_in;
@@ -29,7 +30,7 @@ impl Credentials {
     pub(crate) fn add_tokens(&mut self, block: &Setting) -> Result<(), Diagnostic> {
         for host in block.block()? {
             if let Some(token) = host.block()?.into_iter().find(|setting| setting.name == "token") {
-                self.tokens.insert(super::url::host(&host.name), token.text()?.into());
+                self.tokens.insert(url::host(&host.name), token.text()?.into());
             }
         }
         Ok(())

@@ -3,7 +3,6 @@
 //! A host's token goes only to the services that the host names, never to the downloads that those point to.
 
 mod credentials;
-pub(crate) mod url;
 
 use std::collections::{BTreeMap, HashMap};
 use std::fs::File;
@@ -14,7 +13,7 @@ use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 use tempeh_config::version::COMPATIBILITY_LEVEL;
-use tempeh_http::{Client, Options, Request, Response, Retry, redact};
+use tempeh_http::{Client, Options, Request, Response, Retry, redact, url};
 
 pub use self::credentials::Credentials;
 use crate::CliConfig;

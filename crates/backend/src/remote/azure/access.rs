@@ -2,13 +2,14 @@
 
 use std::time::Duration;
 
+use tempeh_http::url::unescape;
 use tempeh_http::{Client, Options, Request, Response, Retry, escape};
 
 use super::identity::{Identity, setting};
 use crate::Error;
 use crate::remote::arguments::Arguments;
 use crate::remote::token::{Cache, Expiring};
-use crate::remote::wire::{base64, field, from_base64, hmac_sha256, json_answer, unescape};
+use crate::remote::wire::{base64, field, from_base64, hmac_sha256, json_answer};
 use crate::remote::{Fault, Outcome};
 
 pub(super) struct Account {

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use tempeh_http::url::unescape;
+
 use crate::remote::arguments::{anchored, read_text, variable};
-use crate::remote::wire::unescape;
 
 /// Each supported setting, and the variable that stands in for it.
 const SETTINGS: [(&str, &str); 15] = [
