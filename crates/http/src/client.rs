@@ -3,9 +3,11 @@ use std::io::Read;
 use std::sync::OnceLock;
 use std::time::Duration;
 
-use ureq::{Agent, Proxy, ResponseExt};
+use ureq::{Agent, Proxy};
 
-use crate::{Error, Proxies, Request, Response, Tls};
+use crate::{Error, Proxies, Request, Response, Tls, url};
+
+const MAX_REDIRECTS: usize = 10;
 
 /// Keeps connections open between requests. Share one among threads.
 #[derive(Default)]
@@ -21,7 +23,8 @@ pub struct Options {
     pub proxies: Proxies,
     /// For connecting, and for any one read or write: a slow transfer goes on as long as it moves.
     pub patience: Duration,
-    /// `Authorization` is never sent on after a redirect.
+    /// A `GET` follows any redirect, and takes its credentials only to the same server. Other methods follow only a
+    /// 307 or 308 to the same server: the rest would turn an upload into a download that seems to succeed.
     pub follows_redirects: bool,
     /// The longest body that [`Client::send`] reads.
     pub limit: u64,
@@ -98,7 +101,20 @@ impl Client {
         self.options.retry.run(|| self.stream_once(request))
     }
 
+    /// Redirects are followed here, since each step may need another proxy.
     fn stream_once(&self, request: &Request) -> Result<Response<impl Read + Send + use<>>, Error> {
+        let mut request = request.clone();
+        for _ in 0..=MAX_REDIRECTS {
+            let response = self.exchange(&request)?;
+            match redirected(request, &response).filter(|_| self.options.follows_redirects) {
+                Some(next) => request = next,
+                None => return Ok(response),
+            }
+        }
+        Err(Error::lasting(&request.url, format!("it redirects more than {MAX_REDIRECTS} times")))
+    }
+
+    fn exchange(&self, request: &Request) -> Result<Response<impl Read + Send + use<>>, Error> {
         let Request { method, url, headers, body } = request;
         let agent = self.agent.get_or_init(|| self.agent()).as_ref().map_err(|problem| Error::lasting(url, problem))?;
         let proxy = self.options.proxies.for_url(url).map(Proxy::new).transpose();
@@ -112,9 +128,9 @@ impl Client {
             agent.run(agent.configure_request(head.body(*body).map_err(invalid)?).proxy(proxy).build())
         };
         let response = response.map_err(|error| Error::of_transport(url, &error))?;
-        let url = response.get_uri().to_string();
+
         let (head, body) = response.into_parts();
-        Ok(Response { status: head.status.as_u16(), url, headers: head.headers, body: body.into_reader() })
+        Ok(Response { status: head.status.as_u16(), url: url.clone(), headers: head.headers, body: body.into_reader() })
     }
 
     fn agent(&self) -> Result<Agent, String> {
@@ -124,7 +140,7 @@ impl Client {
             .proxy(None)
             .http_status_as_error(false)
             .allow_non_standard_methods(true)
-            .max_redirects(if self.options.follows_redirects { 10 } else { 0 })
+            .max_redirects(0)
             .max_idle_connections(32)
             .max_idle_connections_per_host(16)
             .timeout_connect(patience)
@@ -133,4 +149,18 @@ impl Client {
             .user_agent(concat!("tempeh/", env!("CARGO_PKG_VERSION")));
         Ok(config.build().new_agent())
     }
+}
+
+/// The request that an answer asks for instead, if it may be sent.
+fn redirected<'a, Body>(mut request: Request<'a>, response: &Response<Body>) -> Option<Request<'a>> {
+    let target = url::resolve(&request.url, response.header("location")?);
+    let is_downgrade = url::scheme(&request.url) == Some("https") && url::scheme(&target) != Some("https");
+    let is_same_server = url::host(&request.url) == url::host(&target) && !is_downgrade;
+    match response.status {
+        301..=303 | 307 | 308 if request.method == "GET" => {}
+        307 | 308 if is_same_server => {}
+        _ => return None,
+    }
+    request.headers.retain(|(name, _)| is_same_server || !matches!(name.as_str(), "authorization" | "cookie"));
+    Some(Request { url: target, ..request })
 }

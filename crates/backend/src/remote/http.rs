@@ -25,9 +25,7 @@ pub(super) const KIND: RemoteKind = RemoteKind {
 };
 
 struct Http {
-    /// Follows no redirect, which would turn an upload into a download that seems to succeed.
-    writer: Client,
-    reader: Client,
+    client: Client,
     update: Endpoint,
     lock: Option<Endpoint>,
     unlock: Option<Endpoint>,
@@ -67,8 +65,7 @@ fn open(arguments: &Arguments) -> Result<Arc<dyn Service>, Error> {
     let user = text("username").map(|name| (name, text("password").unwrap_or_default()));
     let update = endpoint("address", "update_method", "POST")?;
     Ok(Arc::new(Http {
-        writer: Client::new(Options { follows_redirects: false, ..options.clone() }),
-        reader: Client::new(options),
+        client: Client::new(options),
         update: update.ok_or_else(|| arguments.invalid("address", "must be set, unless TF_HTTP_ADDRESS is"))?,
         lock: endpoint("lock_address", "lock_method", "LOCK")?,
         unlock: endpoint("unlock_address", "unlock_method", "UNLOCK")?,
@@ -101,19 +98,10 @@ impl Http {
         if let Some((name, password)) = &self.user {
             request = request.basic_auth(name, password);
         }
-        if body.is_empty() {
-            return Ok(self.reader.send(&request)?);
+        if !body.is_empty() {
+            request = request.header("content-type", "application/json").header("content-md5", base64(md5(body)));
         }
-        request = request.header("content-type", "application/json").header("content-md5", base64(md5(body)));
-        let response = self.writer.send(&request)?;
-        // These two keep the method and the body. Credentials go only to the server that they were given for.
-        let origin = url.splitn(4, '/').take(3).collect::<Vec<_>>().join("/");
-        match response.header("location").filter(|_| matches!(response.status, 307 | 308)) {
-            Some(path) if path.starts_with('/') && !path.starts_with("//") => request.url = origin + path,
-            Some(target) if target.starts_with(&format!("{origin}/")) => request.url = target.into(),
-            _ => return Ok(response),
-        }
-        Ok(self.writer.send(&request)?)
+        Ok(self.client.send(&request)?)
     }
 }
 

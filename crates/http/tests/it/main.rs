@@ -1,5 +1,7 @@
+#![expect(clippy::unwrap_used, reason = "a failure here is a failed test")]
+
 use std::io::{BufRead, BufReader, Write};
-use std::net::TcpListener;
+use std::net::{TcpListener, TcpStream};
 use std::time::Duration;
 
 use tempeh_http::{Client, Options, Proxies, Request, Retry, redact};
@@ -19,6 +21,52 @@ fn broken_connections_and_server_errors_are_retried() {
     let retry = Retry { times: 9, first_pause: Duration::ZERO, longest_pause: Duration::ZERO };
     let response = Client::new(Options { retry, ..Options::default() }).send(&Request::get(url)).unwrap();
     assert_eq!((response.status, response.body.as_slice()), (404, &b"ok"[..]));
+}
+
+/// Answers `/STATUS/TARGET` with that redirect, and anything else with the head of the request. Also takes `CONNECT`.
+fn redirecting_server() -> String {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    std::thread::spawn(move || {
+        for mut stream in listener.incoming().flatten() {
+            let read = |stream: &TcpStream| {
+                let lines = BufReader::new(stream).lines().map_while(Result::ok);
+                lines.take_while(|line| !line.is_empty()).collect::<Vec<_>>().join("\n")
+            };
+            let mut head = read(&stream);
+            if head.starts_with("CONNECT") {
+                stream.write_all(b"HTTP/1.1 200 X\r\n\r\n").unwrap();
+                head = read(&stream);
+            }
+            let (status, target) = head.split(' ').nth(1).unwrap()[1..].split_once('/').unwrap_or(("200", ""));
+            let fields = format!("Location: {target}\r\nConnection: close\r\nContent-Length: {}", head.len());
+            stream.write_all(format!("HTTP/1.1 {status} X\r\n{fields}\r\n\r\n{head}").as_bytes()).unwrap();
+        }
+    });
+    url
+}
+
+#[test]
+fn a_redirect_keeps_its_method_and_takes_credentials_only_to_the_same_server() {
+    let (here, there) = (redirecting_server(), redirecting_server());
+    let proxies = Proxies { http: Some(there.clone()), ..Proxies::default() };
+    let client = Client::new(Options { proxies, ..Options::default() });
+    for (method, path, status, has_credentials) in [
+        ("GET", "302//end".into(), 200, true),
+        ("GET", format!("301/{there}/end"), 200, false),
+        // Only the proxy can reach this one.
+        ("GET", "302/http://far.test/end".into(), 200, false),
+        ("POST", "307//end".into(), 200, true),
+        ("POST", "302//end".into(), 302, true),
+        ("POST", format!("308/{there}/end"), 308, true),
+    ] {
+        let response = client.send(&Request::new(method, format!("{here}/{path}")).bearer("secret")).unwrap();
+        let seen = String::from_utf8(response.body).unwrap();
+        assert_eq!((response.status, seen.contains("secret")), (status, has_credentials), "{method} {path}");
+        assert!(seen.starts_with(method), "{seen}");
+    }
+    let endless = client.send(&Request::get(format!("{here}/302/")));
+    assert!(endless.err().unwrap().problem.contains("redirects"));
 }
 
 #[test]
