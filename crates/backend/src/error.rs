@@ -17,7 +17,7 @@ pub enum Error {
     #[error("{location} is locked by another process.{}", holder_advice(holder.as_deref(), *is_breakable))]
     Locked { location: String, holder: Option<Box<LockInfo>>, is_breakable: bool },
     #[error("{location} cannot be used: {problem}.{}", restore_advice(backup.as_deref()))]
-    Unreadable { location: String, problem: FormatError, backup: Option<String> },
+    Unreadable { location: String, problem: String, backup: Option<String> },
     #[error(
         "{location} is empty, but its backup {backup} holds resources. Going on would create them all again. \
          Copy the backup over it to restore it, or delete the empty file to start afresh."

@@ -154,8 +154,8 @@ impl Session {
 
         let mut location = self.store.journal_location();
         let replay = journal::replay(&journal, self.revision.as_ref(), &mut state);
-        let Replay { recovered, interrupted, unmatched } =
-            replay.map_err(|problem| Error::Unreadable { location: location.clone(), problem, backup: None })?;
+        let unreadable = |problem| Error::Unreadable { location: location.clone(), problem, backup: None };
+        let Replay { recovered, interrupted, unmatched } = replay.map_err(|error| unreadable(error.to_string()))?;
         self.interrupted = interrupted;
         self.journal = JournalState::Stored;
         if recovered > 0 {
@@ -196,7 +196,7 @@ impl Session {
             },
             Err(problem) => {
                 let backup = self.store.backup().await.map(|(location, _)| location);
-                Err(Error::Unreadable { location, problem, backup })
+                Err(Error::Unreadable { location, problem: problem.to_string(), backup })
             }
         }
     }

@@ -41,7 +41,13 @@ impl StateStore for Encrypted {
     async fn read(&self) -> Result<Option<Vec<u8>>, Error> {
         match self.inner.read().await? {
             Some(bytes) if self.cipher.is_configured() && !bytes.trim_ascii().is_empty() => {
-                let opened = self.cipher.open(bytes).map_err(failed("read", self.location()))?;
+                let opened = match self.cipher.open(bytes) {
+                    Ok(opened) => opened,
+                    Err(crate::Error(problem)) => {
+                        let backup = self.inner.backup().await.map(|(location, _)| location);
+                        return Err(Error::Unreadable { location: self.location(), problem, backup });
+                    }
+                };
                 *self.outdated() = opened.by_fallback.then(|| opened.plain.clone());
                 Ok(Some(opened.plain))
             }
@@ -76,7 +82,7 @@ impl StateStore for Encrypted {
     }
 
     async fn read_journal(&self) -> Result<Option<Vec<u8>>, Error> {
-        let journal = self.inner.read_journal().await?.map(|journal| self.cipher.open_journal(journal));
+        let journal = self.inner.read_journal().await?.map(|journal| self.cipher.open_journal(&journal));
         journal.transpose().map_err(failed("read", self.journal_location()))
     }
 

@@ -37,6 +37,11 @@ pub fn start(base: &Revision, unsettled: &[Interrupted]) -> Vec<u8> {
     journal
 }
 
+/// Whether a line is the first of a journal, going by its form alone.
+pub fn is_start(line: &[u8]) -> bool {
+    line.get(CHECKSUM_WIDTH..).is_some_and(|json| json.starts_with(br#"{"kind":"journal","#))
+}
+
 /// Announces a snapshot that will hold every record so far.
 pub fn checkpoint(revision: &Revision) -> Vec<u8> {
     let (bytes, ()) = line("checkpoint", |fields| {

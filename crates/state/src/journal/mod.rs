@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 pub use self::ledger::{Interrupted, Ledger};
 use self::line::Entry;
-pub use self::line::{checkpoint, encode, lines, start};
+pub use self::line::{checkpoint, encode, is_start, lines, start};
 use crate::{FormatError, Object, ObjectAddr, Operation, Record, Revision, State};
 
 #[derive(Debug, Default, PartialEq, Eq)]

@@ -124,6 +124,24 @@ const SCRIPTS: &[(&str, &str)] = &[
         t apply -auto-approve > /dev/null; ls | has unmatched; [ -z "$(grep -l terraform_data terraform.tfstate*)" ]"#,
     ),
     (
+        // As a remote store hands them over when applies with different permissions were both interrupted.
+        "two-journals-are-each-read-with-their-own-key",
+        r#"encrypt 'fallback { method = method.unencrypted.plain }'; slow; secret=$TF_ENCRYPTION
+        crash() { rm -f started; TF_ENCRYPTION=$1 "$TF" apply -auto-approve > /dev/null 2>&1 & await started
+            { kill -KILL $!; wait $! || true; } 2> /dev/null; }
+        for first in "$secret" ''; do for second in "$secret" ''; do
+            rm -f terraform.tfstate*; crash "$first"; head -1 terraform.tfstate.journal > older
+            rm terraform.tfstate*; crash "$second"; cat older terraform.tfstate.journal > both
+            mv both terraform.tfstate.journal; t state list > listed 2>&1
+            has $'terraform_data.a\nterraform_data.b' < listed; [ -z "$(grep 'does not match' listed)" ]
+        done; done; touch go"#,
+    ),
+    (
+        "a-damaged-encrypted-state-names-its-backup",
+        "encrypt; t apply -auto-approve > /dev/null; t apply -auto-approve -replace=terraform_data.a > /dev/null
+        head -c 99 terraform.tfstate.backup > terraform.tfstate; fails terraform.tfstate.backup plan",
+    ),
+    (
         "encryption-covers-backups-and-plans",
         r#"t apply -auto-approve > /dev/null; t plan -out plain > /dev/null
         encrypt; fails 'not encrypted' plan; fails 'not encrypted' show plain
