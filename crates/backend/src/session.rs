@@ -96,6 +96,11 @@ impl Session {
         &self.interrupted
     }
 
+    /// Puts another state's interrupted operations on this one's record, from the next save on.
+    pub fn adopt(&mut self, interrupted: &[Interrupted]) {
+        self.interrupted.extend_from_slice(interrupted);
+    }
+
     /// Takes interrupted operations off the record, from the next save on, and returns them.
     pub fn settle(&mut self, mut is_settled: impl FnMut(&Interrupted) -> bool) -> Vec<Interrupted> {
         self.interrupted.extract_if(.., |interrupted| is_settled(interrupted)).collect()

@@ -193,6 +193,16 @@ const SCRIPTS: &[(&str, &str)] = &[
         t plan | has 'No changes'; [ -z "$(t state list -state=terraform.tfstate)" ]"#,
     ),
     (
+        "what-was-interrupted-moves-with-the-state",
+        r#"intent='{"kind":"intent","address":"terraform_data.lost","operation":"create"}'
+        for objects in 'state rm terraform_data.a' 'state list'; do
+            rm -rf b.tf .terraform moved*; t apply -auto-approve > /dev/null; t $objects > /dev/null
+            echo "28c599a9 $intent" > terraform.tfstate.journal; t plan 2>&1 | has 'lost was interrupted'
+            printf 'terraform {\nbackend "local" { path = "moved" }\n}' > b.tf; t init -force-copy > /dev/null 2>&1
+            t plan 2>&1 | has 'lost was interrupted'; [ ! -e terraform.tfstate.journal ]
+        done"#,
+    ),
+    (
         "objects-move-between-state-files",
         r#"t apply -auto-approve > /dev/null
         t state mv -state-out=./terraform.tfstate terraform_data.a terraform_data.b > /dev/null

@@ -32,9 +32,16 @@ pub(super) fn migrate(context: &'static Context, source: &Source, destination: &
         if is_same_place(&here, &there) {
             continue;
         }
-        let Some(revision) = old.session.revision().cloned().filter(|_| !old.state.is_empty()) else { continue };
+        let revision = old.session.revision().cloned().filter(|_| !old.state.is_empty());
+        if revision.is_none() && old.session.interrupted().is_empty() {
+            continue;
+        }
         let mut new = Stored::open(context, to_store, Some("migration destination state"))?;
-        let overwrites = if new.state.is_empty() { "" } else { "\nThat OVERWRITES the state which is there now." };
+        let overwrites = if new.state.is_empty() || revision.is_none() {
+            ""
+        } else {
+            "\nThat OVERWRITES the state which is there now."
+        };
         let explanation =
             format!("The state of the workspace {workspace:?} would go from {here} to {there}.{overwrites}");
         let question = "Do you want to copy the existing state to the new backend?";
@@ -44,8 +51,14 @@ pub(super) fn migrate(context: &'static Context, source: &Source, destination: &
         if workspace != DEFAULT_WORKSPACE && !block_on(to.workspaces())?.contains(&workspace) {
             block_on(to.create_workspace(&workspace))?;
         }
-        block_on(new.session.replace(&StateFile::new(revision, State::clone(&old.state))))?;
+        new.session.adopt(old.session.interrupted());
+        match revision {
+            Some(revision) => block_on(new.session.replace(&StateFile::new(revision, State::clone(&old.state))))?,
+            // A first apply that was interrupted may have left nothing else.
+            None => new.save()?,
+        }
         if matches!(source, Source::Implicit) {
+            old.session.settle(|_| true);
             block_on(old.session.save(&State::default()))?;
         }
         context.ui.say(format!("Copied the state from {here} to {there}."));
