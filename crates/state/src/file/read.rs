@@ -92,6 +92,13 @@ impl<'a> Reader<'a> {
         if fields.r#type.is_empty() || fields.name.is_empty() {
             return Err(FormatError("a resource lacks its type or name".into()));
         }
+        // Addresses are printed in many places, none of which should have to fear them.
+        let deposed = fields.instances.iter().map(|object| &object.deposed);
+        if let Some(name) =
+            [&fields.r#type, &fields.name].into_iter().chain(deposed).find(|it| it.contains(char::is_control))
+        {
+            return Err(FormatError(format!("the name {name:?} holds a control character")));
+        }
         let module = parse_once(&mut self.modules, &fields.module, str::parse)?;
         let addr =
             ResourceAddr { module, name: ResourceName { mode, ty: fields.r#type.clone(), name: fields.name.clone() } };

@@ -70,6 +70,8 @@ fn bad_files_say_what_is_wrong() {
         ("<html>".into(), "not valid JSON"),
         (with_instances("{},{}"), "in a.b, the instance appears twice"),
         (with_instances(r#"{"index_key":1.5}"#), "index_key"),
+        (with_instances(r#"{"deposed":"\u001b[2J"}"#), "control character"),
+        (with_instances("{}").replace(r#""b""#, r#""\u001b[2J""#), "control character"),
         (with_instances(r#"{"status":"odd"}"#), "status"),
         (with_instances(r#"{"private":"!"}"#), "base64"),
     ] {
