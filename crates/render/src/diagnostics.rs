@@ -1,5 +1,6 @@
 //! Errors and warnings, with the source that they point at.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -8,6 +9,12 @@ use tempeh_syntax::{Diagnostic, Position, Source, SourceMap, block_context};
 use crate::json::{Json, indented};
 use crate::style::{append, one_line};
 use crate::{Ink, Style, printable};
+
+/// In bytes. Of a longer line, as in a minified file, text shows only [`WINDOW`] bytes on each side of the place.
+const LONGEST_LINE: usize = 500;
+const WINDOW: usize = 60;
+/// How much JSON quotes on each side of the place. Without a limit, each error would repeat a minified file whole.
+const LONGEST_SURROUNDINGS: usize = 4096;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Options {
@@ -193,11 +200,15 @@ impl Place {
         Some(Self { source, start, end, context })
     }
 
-    /// The whole lines that it touches, and the part of them that it covers.
+    /// The lines that it touches, and the part of them that it covers.
     fn code(&self) -> (&str, usize, usize) {
         let last_line = if self.end.column == 1 { self.start.line.max(self.end.line - 1) } else { self.end.line };
-        let first = self.source.line_start(self.start.line);
-        let code = &self.source.text[first..self.source.line_start(last_line) + self.source.line(last_line).len()];
+        let text = &self.source.text;
+        let last = self.source.line_start(last_line) + self.source.line(last_line).len();
+        let last = last.min(text.floor_char_boundary(self.end.byte + LONGEST_SURROUNDINGS));
+        let first = text.ceil_char_boundary(self.start.byte.saturating_sub(LONGEST_SURROUNDINGS));
+        let first = first.max(self.source.line_start(self.start.line));
+        let code = &text[first..last];
         let offset = |position: Position| (position.byte - first).min(code.len());
         (code, offset(self.start), offset(self.end))
     }
@@ -210,12 +221,23 @@ impl Place {
         for (number, whole) in (self.start.line..).zip(code.split('\n')) {
             let line = whole.strip_suffix('\r').unwrap_or(whole);
             let [from, to] = [start, end].map(|at| at.saturating_sub(offset).min(line.len()));
-            append(out, format_args!("{number:4}: {}", one_line(&line[..from])));
-            style.write(out, Ink::Underline, one_line(&line[from..to]));
-            out.extend([&one_line(&line[to..]), "\n"]);
+            let part =
+                |text, head, tail| if line.len() > LONGEST_LINE { elided(text, head, tail) } else { one_line(text) };
+            append(out, format_args!("{number:4}: {}", part(&line[..from], 0, WINDOW)));
+            style.write(out, Ink::Underline, part(&line[from..to], WINDOW, WINDOW));
+            out.extend([&part(&line[to..], WINDOW, 0), "\n"]);
             offset += whole.len() + 1;
         }
     }
+}
+
+/// As [`one_line`], of at most so many bytes from each end.
+fn elided(text: &str, head: usize, tail: usize) -> Cow<'_, str> {
+    if text.len() <= head + tail {
+        return one_line(text);
+    }
+    let (head, tail) = (&text[..text.floor_char_boundary(head)], &text[text.ceil_char_boundary(text.len() - tail)..]);
+    format!("{}…{}", one_line(head), one_line(tail)).into()
 }
 
 pub(crate) fn write_json(json: &mut Json, diagnostic: &Diagnostic, sources: &SourceMap) {

@@ -75,3 +75,21 @@ fn consolidation() {
         assert!(text.stdout.contains(mention) || text.stderr.contains(mention), "{text:?}");
     }
 }
+
+#[test]
+fn a_huge_line_is_shown_around_the_place() {
+    let (sources, filler) = (SourceMap::new(), "€".repeat(10_000));
+    let file = sources.add("main.tf.json", format!("{filler}<here>{filler}")).id;
+    let at = |start, end| [Diagnostic::error("Bad", "").at(Span::new(file, start, end))];
+    let snippet = |all: [Diagnostic; 1]| diagnostics::one(&all[0], &sources, Style::default());
+    let (here, side) = (at(filler.len() + 1, filler.len() + 5), "€".repeat(19));
+    assert!(snippet(here.clone()).contains(&format!("   1: …{side}<here>{side}…\n")));
+    assert!(snippet(at(0, 2 * filler.len())).len() < 300);
+
+    let json: serde_json::Value = serde_json::from_str(&diagnostics::validate_json(&here, &sources)).unwrap();
+    let snippet = &json["diagnostics"][0]["snippet"];
+    let offset = |name: &str| usize::try_from(snippet[name].as_u64().unwrap()).unwrap();
+    let code = snippet["code"].as_str().unwrap();
+    assert_eq!(&code[offset("highlight_start_offset")..offset("highlight_end_offset")], "here");
+    assert!(code.len() < 10_000);
+}
