@@ -7,6 +7,7 @@
 mod archive;
 mod checksum;
 mod cli_config;
+mod environment;
 mod event;
 mod fetcher;
 mod files;
@@ -22,7 +23,8 @@ mod providers;
 mod settings;
 mod source;
 
-pub use cli_config::{CliConfig, Environment};
+pub use cli_config::CliConfig;
+pub use environment::Environment;
 pub use event::{Event, Report};
 pub use installer::{InitOptions, LockFileChange};
 pub use lock_file::{Lock, LockFile};

@@ -4,6 +4,7 @@
 //! names it.
 
 pub mod bulky;
+pub mod folders;
 pub mod workers;
 
 #[cfg_attr(unix, path = "unix/mod.rs")]
@@ -18,4 +19,12 @@ pub struct Stamp {
     pub version: String,
     /// In seconds since 1970.
     pub changed: u64,
+}
+
+/// The result of a file operation, in which a missing file is `None`.
+pub fn if_present<T>(result: std::io::Result<T>) -> std::io::Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(None),
+        other => other.map(Some),
+    }
 }
