@@ -9,12 +9,11 @@ use tempeh_config::addr::ProviderSource;
 use tempeh_config::version::{Constraints, Version};
 use tempeh_http::url::split_origin;
 use tempeh_platform::files::symlink;
-use tempeh_syntax::Diagnostic;
+use tempeh_syntax::{Diagnostic, cannot};
 use tempfile::TempDir;
 
 use crate::archive::{Format, unpack};
 use crate::checksum::Checksums;
-use crate::files::cannot;
 use crate::network::Network;
 use crate::offers::{Offer, Package};
 use crate::providers::executable_in;

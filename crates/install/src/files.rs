@@ -1,24 +1,10 @@
-//! File operations, with errors for users.
+//! File operations.
 
-use std::fmt::Display;
 use std::fs;
 use std::io::{self, Write};
 use std::path::Path;
 
 use tempeh_platform::files::{shared_temporary, symlink};
-use tempeh_syntax::Diagnostic;
-
-/// For `map_err`. `verb` completes "Cannot …".
-pub(crate) fn cannot<E: Display>(verb: &str, path: &Path) -> impl FnOnce(E) -> Diagnostic {
-    move |error| Diagnostic::error(format!("Cannot {verb} {}", path.display()), format!("{error}."))
-}
-
-pub(crate) fn read_if_present(path: &Path) -> Result<Option<Vec<u8>>, Diagnostic> {
-    match fs::read(path) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-        read => read.map(Some).map_err(cannot("read", path)),
-    }
-}
 
 /// Makes the folder that holds `path`, and returns it.
 pub(crate) fn make_parent(path: &Path) -> io::Result<&Path> {

@@ -5,10 +5,10 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use tempeh_config::addr::ProviderSource;
-use tempeh_syntax::{Diagnostic, Diagnostics};
+use tempeh_syntax::{Diagnostic, Diagnostics, cannot};
 
 use crate::fetcher::{Choice, Fetcher, Staged, side_by_side};
-use crate::files::{cannot, make_parent};
+use crate::files::make_parent;
 use crate::offers::{Offer, Package};
 use crate::source::package_folder;
 use crate::{Event, Location, Lock, LockFile, Method, Providers, Report, Requirements, Trust, platform};

@@ -6,9 +6,9 @@ use std::path::Path;
 
 use tempeh_config::addr::ProviderSource;
 use tempeh_config::version::{Constraints, Version};
-use tempeh_syntax::{Diagnostic, SourceMap};
+use tempeh_syntax::{Diagnostic, SourceMap, cannot};
 
-use crate::files::{self, cannot};
+use crate::files;
 use crate::settings::{self, Setting};
 
 /// Kept to the letter, so that the file does not change when a team takes turns with OpenTofu.

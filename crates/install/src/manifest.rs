@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use tempeh_config::addr::ModulePath;
-use tempeh_syntax::Diagnostic;
+use tempeh_platform::if_present;
+use tempeh_syntax::{Diagnostic, cannot};
 
-use crate::files::{self, cannot, read_if_present};
+use crate::files;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct ModuleManifest {
@@ -43,7 +44,8 @@ impl ModuleManifest {
     /// A missing or empty file lists nothing.
     pub fn read(data_dir: &Path) -> Result<Self, Diagnostic> {
         let path = path(data_dir);
-        let Some(bytes) = read_if_present(&path)?.filter(|bytes| !bytes.is_empty()) else { return Ok(Self::default()) };
+        let stored = if_present(std::fs::read(&path)).map_err(cannot("read", &path))?;
+        let Some(bytes) = stored.filter(|bytes| !bytes.is_empty()) else { return Ok(Self::default()) };
         let file: File = serde_json::from_slice(&bytes).map_err(cannot("understand", &path))?;
         Ok(Self { records: file.modules.into_iter().flatten().map(|entry| (entry.key, entry.record)).collect() })
     }

@@ -7,11 +7,11 @@ use std::path::Path;
 
 use tempeh_config::addr::ProviderSource;
 use tempeh_config::version::Version;
-use tempeh_syntax::{Diagnostic, Diagnostics};
+use tempeh_syntax::{Diagnostic, Diagnostics, cannot};
 
 use crate::archive::{Format, unpack};
 use crate::fetcher::{Fetcher, MAX_BYTES, Staged, side_by_side};
-use crate::files::{self, cannot, make_parent, names_in};
+use crate::files::{self, make_parent, names_in};
 use crate::offers::{MirrorArchive, MirrorIndex, MirrorRelease};
 use crate::source::provider_folder;
 use crate::{Event, Location, Lock, LockFile, LockFileChange, Method, Providers, Report, Requirements};

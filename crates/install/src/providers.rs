@@ -5,10 +5,10 @@ use std::path::{self, Path, PathBuf};
 
 use tempeh_config::addr::ProviderSource;
 use tempeh_config::version::{Constraints, Version};
-use tempeh_syntax::{Diagnostic, SourceMap};
+use tempeh_syntax::{Diagnostic, SourceMap, cannot};
 
 use crate::checksum::Checksums;
-use crate::files::{cannot, names_in};
+use crate::files::names_in;
 use crate::source::package_folder;
 use crate::{CliConfig, LockFile};
 

@@ -5,9 +5,8 @@
 
 use std::path::Path;
 
-use tempeh_syntax::{Diagnostic, Source, SourceMap, Span, decode_text};
-
-use crate::files::read_if_present;
+use tempeh_platform::if_present;
+use tempeh_syntax::{Diagnostic, Source, SourceMap, Span, cannot, decode_text};
 
 const MAX_DEPTH: usize = 32;
 
@@ -27,7 +26,7 @@ enum Value {
 
 /// A missing file gives `None`.
 pub(crate) fn read(path: &Path, sources: &SourceMap) -> Result<Option<Vec<Setting>>, Diagnostic> {
-    let Some(bytes) = read_if_present(path)? else { return Ok(None) };
+    let Some(bytes) = if_present(std::fs::read(path)).map_err(cannot("read", path))? else { return Ok(None) };
     let name = path.strip_prefix(".").unwrap_or(path).to_string_lossy();
     let text = decode_text(sources, &name, bytes)?;
     let source = sources.add(name, text);

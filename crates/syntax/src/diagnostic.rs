@@ -199,6 +199,14 @@ pub fn suggest<S: AsRef<str>>(name: &str, candidates: impl IntoIterator<Item = S
         .map(|(_, candidate)| candidate)
 }
 
+/// The error for a failed file operation, as in `.map_err(cannot("read", path))`.
+pub fn cannot<E: fmt::Display>(verb: &str, path: impl AsRef<std::path::Path>) -> impl FnOnce(E) -> Diagnostic {
+    move |error| {
+        let path = path.as_ref().display();
+        Diagnostic::error(format!("Cannot {verb} {path}"), format!("The attempt failed because of this: {error}."))
+    }
+}
+
 /// ` Did you mean "x"?` to end a message with, or nothing.
 pub fn did_you_mean<S: AsRef<str>>(name: &str, candidates: impl IntoIterator<Item = S>) -> String {
     suggest(name, candidates).map(|best| format!(" Did you mean {:?}?", best.as_ref())).unwrap_or_default()

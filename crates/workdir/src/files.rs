@@ -1,7 +1,7 @@
 //! Small files of the working directory.
 
 use std::fs;
-use std::io::{ErrorKind, Write as _};
+use std::io::Write as _;
 use std::path::{Path, PathBuf};
 
 use tempeh_syntax::Diagnostic;
@@ -13,10 +13,7 @@ pub fn current_dir() -> Result<PathBuf, Diagnostic> {
 }
 
 pub fn read_if_present(path: &Path) -> Result<Option<Vec<u8>>, Diagnostic> {
-    match fs::read(path) {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-        result => result.map(Some).map_err(cannot("read", path)),
-    }
+    tempeh_platform::if_present(fs::read(path)).map_err(cannot("read", path))
 }
 
 /// Replaces a file in one step, following links and keeping its permissions. A new file is private, and gets its

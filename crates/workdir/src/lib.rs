@@ -21,6 +21,7 @@ mod workdir;
 use tempeh_syntax::{Diagnostic, Diagnostics};
 
 pub use tempeh_platform::bulky::{Bulky, never_free};
+pub use tempeh_syntax::cannot;
 
 pub use self::runtime::{block_on, runtime};
 pub use self::workdir::{Host, Options, Workdir};
@@ -29,14 +30,6 @@ pub type Outcome<T> = Result<T, Diagnostics>;
 
 pub fn fail<T>(summary: impl Into<String>, detail: impl Into<String>) -> Outcome<T> {
     Err(Diagnostic::error(summary, detail).into())
-}
-
-/// The error for a failed file operation, as in `.map_err(cannot("read", path))`.
-pub fn cannot<E: std::fmt::Display>(verb: &str, path: impl AsRef<std::path::Path>) -> impl FnOnce(E) -> Diagnostic {
-    move |error| {
-        let path = path.as_ref().display();
-        Diagnostic::error(format!("Cannot {verb} {path}"), format!("The attempt failed because of this: {error}."))
-    }
 }
 
 /// An environment variable, unless it is empty.

@@ -5,8 +5,9 @@ use std::io;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use super::disk;
-use super::files::{self, if_present};
+use tempeh_platform::if_present;
+
+use super::{disk, files};
 use crate::Error;
 
 pub(crate) struct JournalFile {

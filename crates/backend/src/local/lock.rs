@@ -10,9 +10,9 @@ use std::path::Path;
 
 pub(super) use tempeh_platform::files::is_locked;
 use tempeh_platform::files::{is_irreplaceable, is_same, is_unlinked, private, try_lock, unlock};
+use tempeh_platform::if_present;
 
-use super::disk;
-use super::files::{self, if_present};
+use super::{disk, files};
 
 /// How often to open a file that is replaced each time before we are done with it.
 const MAX_ATTEMPTS: usize = 100;

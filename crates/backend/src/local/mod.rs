@@ -11,6 +11,7 @@ use std::sync::Arc;
 use std::{fs, io};
 
 use async_trait::async_trait;
+use tempeh_platform::if_present;
 
 pub(crate) use self::journal::JournalFile;
 use self::store::LocalStore;
@@ -74,7 +75,7 @@ impl Backend for LocalBackend {
 
     async fn workspaces(&self) -> Result<Vec<String>, Error> {
         let folder = &self.workspaces_folder();
-        let entries = files::if_present(fs::read_dir(folder).and_then(Iterator::collect::<io::Result<Vec<_>>>));
+        let entries = if_present(fs::read_dir(folder).and_then(Iterator::collect::<io::Result<Vec<_>>>));
         let entries = entries.map_err(Error::io("list", folder))?.unwrap_or_default();
         let folders = entries.iter().filter(|entry| entry.path().is_dir());
         let mut names: Vec<String> = folders.filter_map(|entry| entry.file_name().into_string().ok()).collect();
@@ -97,6 +98,6 @@ impl Backend for LocalBackend {
             return Err(Error::Refused("The default workspace cannot be deleted.".into()));
         }
         let folder = self.folder_of(name)?;
-        files::if_present(fs::remove_dir_all(&folder)).map(drop).map_err(Error::io("delete", &folder))
+        if_present(fs::remove_dir_all(&folder)).map(drop).map_err(Error::io("delete", &folder))
     }
 }
