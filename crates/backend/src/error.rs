@@ -1,3 +1,5 @@
+//! What can go wrong with a state, in words that say what to do.
+
 use std::io;
 use std::path::Path;
 

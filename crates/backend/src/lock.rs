@@ -1,3 +1,5 @@
+//! How a lock is asked for, and the note that names its holder.
+
 use std::fmt;
 use std::time::Duration;
 

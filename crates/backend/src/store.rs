@@ -1,3 +1,5 @@
+//! What every backend offers.
+
 use std::sync::Arc;
 
 use async_trait::async_trait;

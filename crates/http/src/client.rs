@@ -1,3 +1,5 @@
+//! Sending a request: connections, redirects and retries.
+
 use std::hash::{BuildHasher, RandomState};
 use std::io::Read;
 use std::sync::OnceLock;

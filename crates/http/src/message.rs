@@ -1,3 +1,5 @@
+//! Requests, answers, and the failures that leave no answer.
+
 use std::fmt;
 use std::io::{self, Read};
 

@@ -1,3 +1,5 @@
+//! Whom a client trusts, and who it says that it is.
+
 use std::sync::{Arc, OnceLock};
 
 use rustls::crypto::aws_lc_rs;

@@ -16,15 +16,15 @@ use crate::source::{self, Location, Method, Pattern};
 pub struct CliConfig {
     pub environment: Environment,
     /// The methods of the `provider_installation` block, if there is one.
-    pub installation: Option<Vec<Method>>,
+    pub(crate) installation: Option<Vec<Method>>,
     /// Folders of providers under development, which are used whatever the lock file says.
-    pub dev_overrides: BTreeMap<ProviderSource, PathBuf>,
+    pub(crate) dev_overrides: BTreeMap<ProviderSource, PathBuf>,
     pub plugin_cache_dir: Option<PathBuf>,
     /// Whether a cached package is used even though no lock file vouches for it.
     pub trusts_plugin_cache: bool,
-    pub credentials: Credentials,
+    pub(crate) credentials: Credentials,
     /// The services of hosts that are not to be asked for theirs.
-    pub hosts: BTreeMap<String, BTreeMap<String, String>>,
+    pub(crate) hosts: BTreeMap<String, BTreeMap<String, String>>,
 }
 
 impl CliConfig {
@@ -56,7 +56,7 @@ impl CliConfig {
     }
 
     /// Where providers are looked for, in order.
-    pub fn methods(&self) -> Vec<Method> {
+    pub(crate) fn methods(&self) -> Vec<Method> {
         self.installation.clone().unwrap_or_else(|| {
             let mirrors = self.environment.implied_mirrors();
             // A provider that is found on disk is never looked up in its registry.

@@ -1,3 +1,5 @@
+//! What installing reports as it goes.
+
 use tempeh_config::addr::{ModulePath, ProviderSource};
 use tempeh_config::version::{Constraints, Version};
 

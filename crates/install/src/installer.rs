@@ -134,10 +134,12 @@ impl Providers<'_> {
         let cached = package_folder(cache, source, &lock.version);
         let _turn = wait_for_turn(&cached);
         let is_trusted = self.config.trusts_plugin_cache && lock.hashes.is_empty() && cached.is_dir();
-        let trust = match () {
-            () if is_trusted => Trust::Unauthenticated,
-            () if self.holds_locked(&cached, &lock) => Trust::Checksum,
-            () => fetch_into(cache, &cached, &mut lock)?,
+        let trust = if is_trusted {
+            Trust::Unauthenticated
+        } else if self.holds_locked(&cached, &lock) {
+            Trust::Checksum
+        } else {
+            fetch_into(cache, &cached, &mut lock)?
         };
         let link = fetcher.stage(Offer::plain(Package::Unpacked(cached)), source, &lock, &self.folder)?;
         self.place(&link, &target)?;

@@ -58,12 +58,12 @@ impl LockFile {
         Ok(Self { providers })
     }
 
-    pub fn write(&self, path: &Path) -> Result<(), Diagnostic> {
+    pub(crate) fn write(&self, path: &Path) -> Result<(), Diagnostic> {
         files::replace(path, self.to_string().as_bytes()).map_err(cannot("write", path))
     }
 
     /// Whether both choose the same packages. Constraints alone are no reason to rewrite the file.
-    pub fn selects_same(&self, other: &Self) -> bool {
+    pub(crate) fn selects_same(&self, other: &Self) -> bool {
         let same = |(a, b): (&Lock, &Lock)| a.version == b.version && a.hashes == b.hashes;
         self.providers.keys().eq(other.providers.keys())
             && self.providers.values().zip(other.providers.values()).all(same)

@@ -13,11 +13,11 @@ use crate::offers::Package;
 
 /// A place to look in, and the providers to look for there.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Method {
-    pub location: Location,
+pub(crate) struct Method {
+    pub(crate) location: Location,
     /// Empty means every provider.
-    pub include: Vec<Pattern>,
-    pub exclude: Vec<Pattern>,
+    pub(crate) include: Vec<Pattern>,
+    pub(crate) exclude: Vec<Pattern>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -30,7 +30,7 @@ pub enum Location {
 }
 
 impl Method {
-    pub fn new(location: Location) -> Self {
+    pub(crate) fn new(location: Location) -> Self {
         Self { location, include: Vec::new(), exclude: Vec::new() }
     }
 

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::fmt::{Display, Write};
 
-pub(crate) const RESET: &str = "\x1b[0m";
+const RESET: &str = "\x1b[0m";
 
 /// The name that the program goes by.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -220,7 +220,8 @@ impl StateStore for RemoteStore {
         }
     }
 
-    /// There are two if applies with different permissions were interrupted. The one that may be torn comes last.
+    /// There are two if applies with different permissions were interrupted. They are joined, and the one
+    /// that may be torn comes last.
     async fn read_journal(&self) -> Result<Option<Vec<u8>>, Error> {
         let remote = self.call("read the journal of", Workspace::read_parts).await?;
         let local = self.0.file.read()?;

@@ -13,7 +13,7 @@ use crate::settings::Setting;
 use crate::{Environment, platform};
 
 #[derive(Clone, Default)]
-pub struct Credentials {
+pub(crate) struct Credentials {
     /// By host.
     tokens: BTreeMap<String, String>,
     /// Its name and arguments.

@@ -15,7 +15,7 @@ use serde::de::DeserializeOwned;
 use tempeh_config::version::COMPATIBILITY_LEVEL;
 use tempeh_http::{Client, Options, Request, Response, Retry, redact, url};
 
-pub use self::credentials::Credentials;
+pub(crate) use self::credentials::Credentials;
 use crate::CliConfig;
 
 const MAX_DOCUMENT_BYTES: u64 = 64 << 20;

@@ -94,9 +94,11 @@ fn legend(changes: &[&Change], style: Style) -> String {
     }
 }
 
-/// Tells whether there was any to show. A normal plan shows only what its changes may have been computed from.
-/// By instance: the attributes that the plan's changes may follow from.
-struct RelevantPaths<'p>(&'p Plan, FxHashMap<&'p InstanceAddr, Vec<&'p [Step]>>);
+/// What decides which drift is shown. A normal plan shows only what its changes may have been computed from.
+struct RelevantPaths<'p> {
+    plan: &'p Plan,
+    by_instance: FxHashMap<&'p InstanceAddr, Vec<&'p [Step]>>,
+}
 
 impl<'p> RelevantPaths<'p> {
     fn of(plan: &'p Plan) -> Self {
@@ -104,12 +106,12 @@ impl<'p> RelevantPaths<'p> {
         for attribute in plan.relevant_attributes.iter().filter(|_| !plan.drift.is_empty()) {
             paths.entry(&attribute.resource).or_default().push(attribute.path.steps());
         }
-        Self(plan, paths)
+        Self { plan, by_instance: paths }
     }
 
     fn relevance(&self, change: &Change) -> Relevance<'p> {
-        match self.1.get(&change.addr.instance) {
-            _ if self.0.mode == PlanMode::RefreshOnly => Relevance::All,
+        match self.by_instance.get(&change.addr.instance) {
+            _ if self.plan.mode == PlanMode::RefreshOnly => Relevance::All,
             paths => Relevance::along(paths.cloned().unwrap_or_default()),
         }
     }
@@ -117,10 +119,11 @@ impl<'p> RelevantPaths<'p> {
     fn drift(&self) -> Vec<&'p Change> {
         let matters = |change: &Change| {
             let pair = || Pair::new(&change.before, &change.after).limited_to(self.relevance(change));
-            self.1.contains_key(&change.addr.instance) && diff::block(pair(), &change.schema.block).edit != Edit::Keep
+            self.by_instance.contains_key(&change.addr.instance)
+                && diff::block(pair(), &change.schema.block).edit != Edit::Keep
         };
-        let is_refresh = self.0.mode == PlanMode::RefreshOnly;
-        reported_drift(self.0).filter(|change| change.does_anything() && (is_refresh || matters(change))).collect()
+        let is_refresh = self.plan.mode == PlanMode::RefreshOnly;
+        reported_drift(self.plan).filter(|change| change.does_anything() && (is_refresh || matters(change))).collect()
     }
 }
 
@@ -129,6 +132,7 @@ pub(crate) fn notable_drift(plan: &Plan) -> Vec<&Change> {
     RelevantPaths::of(plan).drift()
 }
 
+/// Tells whether there was any to show.
 fn drift(out: &mut dyn Write, plan: &Plan, style: Style) -> io::Result<bool> {
     let (paths, is_refresh) = (RelevantPaths::of(plan), plan.mode == PlanMode::RefreshOnly);
     let shown = paths.drift();

@@ -3,20 +3,16 @@
 use tempeh_plan::{Drawing, Explanations, Plan};
 use tempeh_platform::workers;
 
-use super::{Verb, by_danger, escape_html, headline, plain, remark};
+use super::{Verb, by_danger, escape_html, headline, plain, remark, sections};
 use crate::Style;
 use crate::json::Json;
-use crate::plan::{change_text, drift_text, notes, output_changes};
+use crate::plan::change_text;
 
 /// `resources` has a node for each resource block.
 pub fn plan_page(plan: &Plan, explanations: &Explanations, resources: &Drawing, style: Style) -> String {
     let (style, changes) = (plain(style), by_danger(plan));
     let diffs = workers::map(&changes, crate::CHUNK, |change| change_text(change, style));
-    let extras = [
-        ("Outputs", output_changes(plan, style)),
-        ("Changed outside the engine", drift_text(plan, style)),
-        ("Notes", notes::all(plan, style)),
-    ];
+    let extras = sections(plan, style);
     page(&headline(plan), resources, explanations, |json| {
         for (change, diff) in changes.iter().zip(&diffs) {
             let resource = &change.addr.instance.resource;

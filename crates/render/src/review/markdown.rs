@@ -1,8 +1,10 @@
+//! A plan as a pull request's comment, shortened to fit.
+
 use tempeh_plan::{Change, Plan};
 
-use super::{Verb, by_danger, escape_html, headline, plain, remark};
+use super::{Verb, by_danger, escape_html, headline, plain, remark, sections};
 use crate::Style;
-use crate::plan::{change_text, drift_text, notes, output_changes};
+use crate::plan::change_text;
 
 /// GitHub takes 65,536 characters. This counts bytes, and leaves room for the last line and a wrapper's own.
 const BUDGET: usize = 64_000;
@@ -10,11 +12,7 @@ const BUDGET: usize = 64_000;
 /// For a pull request. Room goes first to the lines and diffs of what is destroyed, and then to the other lines.
 pub fn markdown(plan: &Plan, style: Style) -> String {
     let (style, changes) = (plain(style), by_danger(plan));
-    let sections = [
-        ("Outputs", output_changes(plan, style)),
-        ("Changed outside the engine", drift_text(plan, style)),
-        ("Notes", notes::all(plan, style)),
-    ];
+    let sections = sections(plan, style);
     let section = |(title, text): &(&str, String)| match folded(title, text) {
         whole if whole.len() <= BUDGET / 10 => whole,
         _ => format!("<p>{title}: too long to show here.</p>\n\n"),

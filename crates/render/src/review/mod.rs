@@ -4,12 +4,14 @@ mod html;
 mod markdown;
 mod summary;
 
+use std::collections::BTreeSet;
+
 pub use html::{graph_page, plan_page};
 pub use markdown::markdown;
 pub use summary::summary;
 use tempeh_plan::{Action, Change, Plan};
 
-use crate::plan::{notable_changes, summary as counts};
+use crate::plan::{drift_text, notable_changes, notes, output_changes, summary as counts};
 use crate::{Ink, Style};
 
 /// What a change amounts to, from the most dangerous down.
@@ -69,6 +71,15 @@ fn by_danger(plan: &Plan) -> Vec<&Change> {
     changes
 }
 
+/// All but the changes to resources, as titles and texts that may be empty.
+fn sections(plan: &Plan, style: Style) -> [(&'static str, String); 3] {
+    [
+        ("Outputs", output_changes(plan, style)),
+        ("Changed outside the engine", drift_text(plan, style)),
+        ("Notes", notes::all(plan, style)),
+    ]
+}
+
 fn headline(plan: &Plan) -> String {
     let incomplete = if plan.errored { " Planning failed, so this is not the whole plan." } else { "" };
     if plan.has_changes() || plan.errored || !plan.deferred.is_empty() {
@@ -85,13 +96,8 @@ fn remark(change: &Change) -> String {
         let members = change.schema.block.members().zip(before.iter().zip(after));
         members.filter(|(_, (before, after))| before != after).map(|((name, _), _)| name.as_str()).collect()
     } else {
-        change
-            .replace_paths
-            .iter()
-            .filter_map(|path| path.first()?.name())
-            .collect::<std::collections::BTreeSet<_>>()
-            .into_iter()
-            .collect()
+        let forcing: BTreeSet<_> = change.replace_paths.iter().filter_map(|path| path.first()?.name()).collect();
+        forcing.into_iter().collect()
     };
     let lead = if change.action == Action::Update { "" } else { "forced by " };
     let attributes = (!names.is_empty()).then(|| format!("{lead}{}", names.join(", ")));

@@ -1,3 +1,5 @@
+//! A plan in a line a change.
+
 use std::fmt::Write;
 
 use rustc_hash::FxHashMap;
