@@ -3,7 +3,7 @@ use tempeh_state::{Revision, State, StateFile, journal};
 
 /// States, journals and saved plans. Checksums are put right, so that damage gets past them.
 pub fn stored(bytes: &[u8]) {
-    if let Some(body) = bytes.strip_prefix(b"tempeh plan\n\x01\0\0\0").and_then(|rest| rest.get(4..)) {
+    if let Some(body) = bytes.strip_prefix(b"tempeh plan\n").and_then(|rest| rest.get(8..)) {
         let head = &bytes[..bytes.len() - body.len() - 4];
         return drop(SavedPlan::decode(&[head, &crc32fast::hash(body).to_le_bytes(), body].concat()));
     }

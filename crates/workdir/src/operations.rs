@@ -68,7 +68,7 @@ fn rescue(workdir: &Workdir, state: &State, revision: Option<&Revision>) -> Outc
     files::rewrite(&workdir.path(RESCUE_FILE), &bytes)?;
     let detail = format!(
         "The next command recovers this apply's work from the journal. \
-         Should that be lost too, run: state push {RESCUE_FILE}"
+         Should that be lost too, run: tempeh state push {RESCUE_FILE}"
     );
     Ok(Diagnostic::error(format!("The state was written to {RESCUE_FILE} instead"), detail))
 }

@@ -128,10 +128,12 @@ fn a_plan_comes_back_whole_from_a_private_file() {
 }
 
 #[test]
-fn format_1_still_opens() {
-    assert_is_example(
-        &SavedPlan::read(&PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("tests/format-1.plan")).unwrap(),
-    );
+fn every_format_still_opens() {
+    for name in ["format-1.plan", "format-2.plan"] {
+        assert_is_example(
+            &SavedPlan::read(&PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("tests").join(name)).unwrap(),
+        );
+    }
 }
 
 #[test]
