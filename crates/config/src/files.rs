@@ -1,11 +1,11 @@
 //! Which files of a folder make up a module, and reading them.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fs, io};
 
-use tempeh_platform::workers;
+use tempeh_platform::{paths, workers};
 use tempeh_syntax::{Body, Diagnostic, Diagnostics, Source, SourceMap, decode_text, parse_json, parse_native};
 
 use crate::decode::{Declarations, Decoder};
@@ -40,19 +40,6 @@ impl Config {
 
 pub fn is_local_source(source: &str) -> bool {
     ["./", "../", ".\\", "..\\"].iter().any(|prefix| source.starts_with(prefix))
-}
-
-/// Resolves `.` and `..` without asking the file system, so that one folder has one name.
-pub fn clean_path(path: &Path) -> PathBuf {
-    let mut clean = PathBuf::new();
-    for component in path.components() {
-        match component {
-            Component::CurDir => {}
-            Component::ParentDir if clean.file_name().is_some() => drop(clean.pop()),
-            other => clean.push(other),
-        }
-    }
-    if clean.as_os_str().is_empty() { ".".into() } else { clean }
 }
 
 /// The names of the configuration files in a folder, sorted.
@@ -97,7 +84,7 @@ pub(crate) fn read_dir(sources: &SourceMap, base: &Path, dir: &Path) -> Result<V
     let names = configuration_files(&base.join(dir)).map_err(|error| {
         Diagnostic::error("Unreadable module directory", format!("{} cannot be read: {error}.", dir.display()))
     })?;
-    names.iter().map(|name| read_source(sources, base, &clean_path(&dir.join(name)))).collect()
+    names.iter().map(|name| read_source(sources, base, &paths::clean(&dir.join(name)))).collect()
 }
 
 pub(crate) fn decode_module(dir: PathBuf, files: Vec<Arc<Source>>, sources: &SourceMap) -> (Module, Diagnostics) {

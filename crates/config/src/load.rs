@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use tempeh_platform::workers;
+use tempeh_platform::{paths, workers};
 use tempeh_syntax::{Diagnostic, Diagnostics, Expr, SourceMap, Span, did_you_mean};
 use tempeh_value::Value;
 
 use crate::addr::ModulePath;
-use crate::files::{self, Snapshot, clean_path, is_local_source};
+use crate::files::{self, Snapshot, is_local_source};
 use crate::module::{Call, Module};
 use crate::tree::{Config, ModuleId, ModuleNode};
 use crate::{Early, Environment, Inputs, provider_rules};
@@ -154,7 +154,7 @@ impl Loader<'_> {
                 span: call.span,
             })?,
         };
-        let dir = clean_path(&dir);
+        let dir = paths::clean(&dir);
         let mut callers = std::iter::successors(Some(parent), |&id| config[id].parent);
         if call.source.as_string().is_some() && callers.any(|id| config[id].module.dir == dir) {
             let detail = format!("{path} is {}, which is also one of its callers.", dir.display());

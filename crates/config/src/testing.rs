@@ -5,6 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use tempeh_lang::{Scope, eval, literal};
+use tempeh_platform::paths;
 use tempeh_syntax::{
     Body, Call, Diagnostic, Diagnostics, Expr, ExprKind, Source, SourceMap, Span, Traversal, parse_expression,
 };
@@ -13,7 +14,7 @@ use tempeh_value::Value;
 use crate::addr::{BlockAddr, Mode, ModulePath, Name, ProviderName, Target};
 use crate::decode::Decoder;
 use crate::module::{Condition, Module, Output, PassedProvider, Provider, Variable};
-use crate::{Config, clean_path, parse_file, read_source};
+use crate::{Config, parse_file, read_source};
 
 /// Each OpenTofu ending, with the one that it hides.
 const ENDINGS: [(&str, &str); 2] = [(".tofutest.hcl", ".tftest.hcl"), (".tofutest.json", ".tftest.json")];
@@ -113,7 +114,7 @@ pub fn load_tests(sources: &SourceMap, base: &Path, folder: &Path, diagnostics: 
     for folder in [Path::new("."), folder] {
         let entries = std::fs::read_dir(base.join(folder)).into_iter().flatten().flatten();
         let visible = entries.filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
-        names.extend(visible.map(|entry| clean_path(&folder.join(entry.file_name())).to_string_lossy().into_owned()));
+        names.extend(visible.map(|entry| paths::clean(&folder.join(entry.file_name())).to_string_lossy().into_owned()));
     }
     let is_test = |name: &&String| {
         ENDINGS.iter().any(|(ours, theirs)| {

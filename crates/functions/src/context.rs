@@ -1,10 +1,12 @@
 //! What functions know about the world outside their arguments.
 
 use std::io::ErrorKind;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::SystemTime;
+
+use tempeh_platform::paths::{self, clean};
 
 use crate::FunctionError;
 use crate::call::quote;
@@ -73,25 +75,8 @@ pub(crate) fn read_error(error: &std::io::Error, path: &str, is_secret: bool) ->
     )
 }
 
-/// Replaces a leading `~` with the home directory.
 pub(crate) fn expand_home(path: &str) -> Result<PathBuf, FunctionError> {
-    let Some(rest) = path.strip_prefix('~') else { return Ok(path.into()) };
-    if !rest.is_empty() && !rest.starts_with(['/', '\\']) {
-        return Err(FunctionError::at(0, "only your own home directory can be written with \"~\""));
-    }
-    let home = std::env::home_dir().ok_or_else(|| FunctionError::at(0, "cannot find your home directory"))?;
-    Ok(clean(&home.join(rest.trim_start_matches('/'))))
-}
-
-/// Resolves `.` and `..` without asking the file system, so that `absent/../file` is found.
-pub(crate) fn clean(path: &Path) -> PathBuf {
-    let mut cleaned = PathBuf::new();
-    for component in path.components() {
-        match (component, cleaned.components().next_back()) {
-            (Component::CurDir, _) | (Component::ParentDir, Some(Component::RootDir)) => {}
-            (Component::ParentDir, Some(Component::Normal(_))) => drop(cleaned.pop()),
-            _ => cleaned.push(component),
-        }
-    }
-    if cleaned.as_os_str().is_empty() { ".".into() } else { cleaned }
+    let why = "\"~\" stands only for your own home directory, which must be known";
+    let expanded = paths::expand_home(path).ok_or_else(|| FunctionError::at(0, why))?;
+    Ok(if path.starts_with('~') { clean(&expanded) } else { expanded })
 }

@@ -1,10 +1,12 @@
-//! Threads, and all that differs between operating systems. No other crate of the product names a system's own API.
+//! Threads, paths, and all that differs between operating systems. No other crate of the product names a system's own
+//! API.
 //!
 //! `unix` and `windows` offer the same items, and `unix` documents them. What a system cannot do is an error that
 //! names it.
 
 pub mod bulky;
 pub mod folders;
+pub mod paths;
 pub mod workers;
 
 #[cfg_attr(unix, path = "unix/mod.rs")]

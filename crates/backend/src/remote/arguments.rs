@@ -168,7 +168,7 @@ pub(super) fn anchored(working_dir: &Path, path: &str) -> String {
 }
 
 pub(super) fn expand_home(path: &str) -> PathBuf {
-    path.strip_prefix("~/").and_then(|rest| Some(std::env::home_dir()?.join(rest))).unwrap_or_else(|| path.into())
+    tempeh_platform::paths::expand_home(path).unwrap_or_else(|| path.into())
 }
 
 /// Without the white space around it.

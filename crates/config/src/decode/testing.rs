@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use tempeh_platform::paths;
 use tempeh_syntax::{Attribute, Block, Body, BodyReader, Diagnostics, Expr};
 use tempeh_value::{Type, Value};
 
@@ -150,7 +151,7 @@ impl Decoder<'_> {
         if is_local && version.is_some() {
             self.error(span, "Invalid registry module source address", "Only modules from a registry have versions.");
         }
-        let source = if is_local { crate::clean_path(source.as_ref()).to_string_lossy().into_owned() } else { source };
+        let source = if is_local { paths::clean(source.as_ref()).to_string_lossy().into_owned() } else { source };
         Some(TestModule { source, is_local, version, span })
     }
 }

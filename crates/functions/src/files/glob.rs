@@ -3,8 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use regex::Regex;
-
-use crate::context::clean;
+use tempeh_platform::paths::clean;
 
 type Result<T> = std::result::Result<T, &'static str>;
 

@@ -3,12 +3,13 @@
 mod glob;
 
 use std::io::ErrorKind;
-use std::path::Path;
+use std::path::{Component, Path, PathBuf};
 
+use tempeh_platform::paths::clean;
 use tempeh_value::{Type, Value};
 
 use crate::call::{Call, Result, refuse};
-use crate::context::{clean, expand_home, read_error};
+use crate::context::{expand_home, read_error};
 use crate::function::string;
 use crate::{Function, FunctionError, encoding};
 
@@ -40,7 +41,7 @@ fn path_value(path: &Path) -> Value {
     Value::string(&*path.to_string_lossy())
 }
 
-fn absolute(call: &Call<'_>) -> Result<std::path::PathBuf> {
+fn absolute(call: &Call<'_>) -> Result<PathBuf> {
     let path = std::path::absolute(call.context.base_dir.join(".").join(call.str(0)));
     let path = path.map_err(|error| FunctionError::new(format!("cannot find the working directory: {error}")))?;
     Ok(clean(&path))
@@ -77,8 +78,8 @@ fn fileset(call: &Call<'_>) -> Result<Value> {
     Ok(Value::set(Type::String, files).with_marks(call.marks()))
 }
 
-fn relative_to(base: &Path, path: &Path) -> std::path::PathBuf {
+fn relative_to(base: &Path, path: &Path) -> PathBuf {
     let shared = base.components().zip(path.components()).take_while(|(left, right)| left == right).count();
-    let up = base.components().skip(shared).map(|_| std::path::Component::ParentDir);
-    clean(&up.chain(path.components().skip(shared)).collect::<std::path::PathBuf>())
+    let up = base.components().skip(shared).map(|_| Component::ParentDir);
+    clean(&up.chain(path.components().skip(shared)).collect::<PathBuf>())
 }

@@ -1,8 +1,8 @@
 //! `file`: copies a file, a folder or a string to another machine.
 
+use std::fs;
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
-use std::{env, fs};
 
 use async_trait::async_trait;
 use tempeh_value::schema::{Attribute, Block};
@@ -56,8 +56,5 @@ async fn copy(config: &Value, connection: Option<&Value>, working_dir: &Path) ->
 }
 
 fn with_home(path: &str) -> String {
-    match (path.strip_prefix('~'), env::home_dir()) {
-        (Some(rest), Some(home)) if rest.is_empty() || rest.starts_with('/') => format!("{}{rest}", home.display()),
-        _ => path.to_owned(),
-    }
+    tempeh_platform::paths::expand_home(path).map_or_else(|| path.to_owned(), |path| path.display().to_string())
 }

@@ -14,7 +14,7 @@ use crate::{Outcome, installing};
 
 /// Stands for `.terraform` to the module that a test runs, whose calls may have the names of the root module's.
 pub(crate) fn data_dir_for_test(context: &Context, helper: Option<&Path>) -> PathBuf {
-    match helper.map(tempeh_config::clean_path).filter(|folder| folder != Path::new(".")) {
+    match helper.map(tempeh_platform::paths::clean).filter(|folder| folder != Path::new(".")) {
         Some(folder) => {
             context.data_dir.join(format!("tests/{:08x}", crc32fast::hash(folder.as_os_str().as_encoded_bytes())))
         }
@@ -61,7 +61,7 @@ pub(crate) fn install(context: &Context, inputs: &Inputs, root: Config, data_dir
 fn check_inside_package(config: &Config, id: ModuleId, data_dir: &Path) -> Outcome<()> {
     let mut callers = std::iter::successors(Some(&config[id]), |node| node.parent.map(|parent| &config[parent]));
     let Some(top) = callers.find(|node| !node.path.is_root() && !is_local_source(&node.source)) else { return Ok(()) };
-    let package = tempeh_config::clean_path(&data_dir.join("modules").join(top.path.names().join(".")));
+    let package = tempeh_platform::paths::clean(&data_dir.join("modules").join(top.path.names().join(".")));
     if config[id].module.dir.starts_with(package) {
         return Ok(());
     }

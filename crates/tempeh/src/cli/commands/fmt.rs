@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use similar::TextDiff;
-use tempeh_config::clean_path;
+use tempeh_platform::paths::clean;
 use tempeh_platform::workers;
 use tempeh_syntax::{Diagnostic, Diagnostics, Source, decode_text, format};
 
@@ -89,7 +89,7 @@ fn is_formattable(path: &Path) -> bool {
 }
 
 fn format_file(context: &Context, path: &Path) -> Outcome<Formatted> {
-    let (args, name) = (&context.args, clean_path(path).display().to_string());
+    let (args, name) = (&context.args, clean(path).display().to_string());
     let (before, after) = both_texts(context, &name, read(path).map_err(cannot("read", path))?)?;
     let (differs, mut report) = (before != after, String::new());
     if differs && args.allows("list") {

@@ -38,7 +38,8 @@ fn run(context: &'static Context) -> Outcome {
     let root = modules::load(context, &inputs, Path::new("."))?;
     let mut suite = Suite::load(context, Missing::Fail)?;
     let (requirements, mut files) = (suite.requirements(&root), std::mem::take(&mut suite.files));
-    let filters: Vec<_> = context.args.values("filter").map(|name| tempeh_config::clean_path(name.as_ref())).collect();
+    let filters: Vec<_> =
+        context.args.values("filter").map(|name| tempeh_platform::paths::clean(name.as_ref())).collect();
     files.retain(|file| filters.is_empty() || filters.iter().any(|name| name.as_os_str() == file.name.as_str()));
     if files.len() < filters.len() {
         context.ui.report(Diagnostic::warning("Unknown test file", "A -filter names no test file."));
