@@ -18,7 +18,7 @@ const EXTENSIONS: [(&str, &str); 2] = [(".tofu", ".tf"), (".tofu.json", ".tf.jso
 /// The text of a whole configuration, from which it can be loaded again without the disk.
 #[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub struct Snapshot {
-    /// The folder of each module that is not local, by its path in the tree.
+    /// The folder of each module that is not local or lies behind a link, by its path in the tree.
     pub(crate) installed: BTreeMap<String, PathBuf>,
     /// The name and text of each file of each folder.
     pub(crate) dirs: BTreeMap<PathBuf, Vec<(String, String)>>,
@@ -30,7 +30,8 @@ impl Config {
         for node in &self.nodes {
             let files = || node.module.files.iter().map(|file| (file.name.clone(), file.text.clone())).collect();
             snapshot.dirs.entry(node.module.dir.clone()).or_insert_with(files);
-            if node.parent.is_some() && !is_local_source(&node.source) {
+            let Some(parent) = node.parent else { continue };
+            if !is_local_source(&node.source) || node.module.dir != local_dir(&self[parent].module.dir, &node.source) {
                 snapshot.installed.insert(node.path.to_string(), node.module.dir.clone());
             }
         }
@@ -40,6 +41,11 @@ impl Config {
 
 pub fn is_local_source(source: &str) -> bool {
     ["./", "../", ".\\", "..\\"].iter().any(|prefix| source.starts_with(prefix))
+}
+
+/// The folder that a local source names in the module at `caller`, links aside.
+pub fn local_dir(caller: &Path, source: &str) -> PathBuf {
+    paths::clean(&caller.join(source.replace('\\', "/")))
 }
 
 /// The names of the configuration files in a folder, sorted.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use rustc_hash::FxHashMap;
 use tempeh_platform::{paths, workers};
@@ -10,7 +10,7 @@ use tempeh_syntax::{Diagnostic, Diagnostics, Expr, SourceMap, Span, did_you_mean
 use tempeh_value::Value;
 
 use crate::addr::ModulePath;
-use crate::files::{self, Snapshot, is_local_source};
+use crate::files::{self, Snapshot, is_local_source, local_dir};
 use crate::module::{Call, Module};
 use crate::tree::{Config, ModuleId, ModuleNode};
 use crate::{Early, Environment, Inputs, provider_rules};
@@ -57,6 +57,9 @@ struct Located {
     dir: PathBuf,
     span: Span,
 }
+
+/// Where each local folder leads. Many calls name the same one.
+type Followed = Mutex<FxHashMap<PathBuf, PathBuf>>;
 
 impl Loader<'_> {
     /// Loads one module alone, as a tree without children. Enough to find the backend.
@@ -120,7 +123,8 @@ impl Loader<'_> {
             return Vec::new();
         }
         let early = Early::new(config, self.sources, self.environment, self.inputs);
-        let located = workers::map(&calls, 1, |&(id, call)| self.locate(config, &early, id, call));
+        let followed = Followed::default();
+        let located = workers::map(&calls, 1, |&(id, call)| self.locate(config, &early, &followed, id, call));
         located.into_iter().filter_map(|result| problems.ok(result)).collect()
     }
 
@@ -128,6 +132,7 @@ impl Loader<'_> {
         &self,
         config: &Config,
         early: &Early<'_>,
+        followed: &Followed,
         parent: ModuleId,
         call: &Call,
     ) -> Result<Located, Diagnostics> {
@@ -143,18 +148,17 @@ impl Loader<'_> {
                 let detail = format!("{source:?} is a local path. Only modules from a registry have versions.");
                 return invalid("Invalid registry module source address", detail, call.source.span);
             }
-            (true, _) => config[parent].module.dir.join(source.replace('\\', "/")),
-            (false, Origin::Snapshot(snapshot)) => {
-                snapshot.installed.get(&path.to_string()).cloned().unwrap_or_default()
+            (true, Origin::Disk(_)) => self.follow_links(local_dir(&config[parent].module.dir, &source), followed),
+            (false, Origin::Disk(locator)) => {
+                let request =
+                    ModuleRequest { path: &path, source: &source, version: version.as_deref(), span: call.span };
+                paths::clean(&locator.locate(&request)?)
             }
-            (false, Origin::Disk(locator)) => locator.locate(&ModuleRequest {
-                path: &path,
-                source: &source,
-                version: version.as_deref(),
-                span: call.span,
-            })?,
+            (_, Origin::Snapshot(snapshot)) => {
+                let recorded = snapshot.installed.get(&path.to_string()).cloned();
+                recorded.unwrap_or_else(|| local_dir(&config[parent].module.dir, &source))
+            }
         };
-        let dir = paths::clean(&dir);
         let mut callers = std::iter::successors(Some(parent), |&id| config[id].parent);
         if call.source.as_string().is_some() && callers.any(|id| config[id].module.dir == dir) {
             let detail = format!("{path} is {}, which is also one of its callers.", dir.display());
@@ -164,6 +168,12 @@ impl Loader<'_> {
             return invalid("Modules nested too deeply", format!("The limit is {MAX_MODULE_DEPTH} levels."), call.span);
         }
         Ok(Located { parent, path, source, version, dir, span: call.span })
+    }
+
+    /// A module is where its links lead: that is its `path.module`, and where the sources of its own calls start.
+    fn follow_links(&self, dir: PathBuf, followed: &Followed) -> PathBuf {
+        let mut followed = followed.lock().unwrap_or_else(PoisonError::into_inner);
+        followed.entry(dir).or_insert_with_key(|dir| paths::follow_links(&self.environment.working_dir, dir)).clone()
     }
 
     fn read_level(&self, level: &[Located], modules: &mut FxHashMap<PathBuf, Arc<Module>>, problems: &mut Diagnostics) {

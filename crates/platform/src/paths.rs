@@ -15,6 +15,26 @@ pub fn clean(path: &Path) -> PathBuf {
     if cleaned.as_os_str().is_empty() { ".".into() } else { cleaned }
 }
 
+/// Where `path`, taken from `base`, leads. It stays relative unless a link on the way is absolute.
+///
+/// What does not exist, or leads round in a circle, is left for whoever opens it to report.
+pub fn follow_links(base: &Path, path: &Path) -> PathBuf {
+    fn follow(base: &Path, start: PathBuf, path: &Path, links_left: &mut u8) -> PathBuf {
+        path.components().fold(start, |reached, component| {
+            let next = clean(&reached.join(component));
+            match base.join(&next).read_link() {
+                Ok(target) if *links_left > 0 => {
+                    *links_left -= 1;
+                    follow(base, reached, &target, links_left)
+                }
+                _ => next,
+            }
+        })
+    }
+    let mut links_left = u8::MAX;
+    follow(base, ".".into(), path, &mut links_left)
+}
+
 /// Replaces a leading `~` with the home directory. `None` for `~name`, or if there is no home directory.
 pub fn expand_home(path: &str) -> Option<PathBuf> {
     match path.strip_prefix('~') {

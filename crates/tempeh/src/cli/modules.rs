@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use tempeh_config::{Config, Inputs, ModuleId, Origin, is_local_source};
+use tempeh_config::{Config, Inputs, ModuleId, Origin, is_local_source, local_dir};
 use tempeh_install::{ModuleInstaller, ModuleManifest, ModuleRecord};
 use tempeh_workdir::Bulky;
 use tempeh_workdir::modules::loader;
@@ -59,10 +59,14 @@ pub(crate) fn install(context: &Context, inputs: &Inputs, root: Config, data_dir
 
 /// A downloaded module may call its neighbours in the package, but not what happens to lie around that.
 fn check_inside_package(config: &Config, id: ModuleId, data_dir: &Path) -> Outcome<()> {
-    let mut callers = std::iter::successors(Some(&config[id]), |node| node.parent.map(|parent| &config[parent]));
-    let Some(top) = callers.find(|node| !node.path.is_root() && !is_local_source(&node.source)) else { return Ok(()) };
+    let callers = std::iter::successors(Some(&config[id]), |node| node.parent.map(|parent| &config[parent]));
+    let chain: Vec<_> = callers.filter(|node| !node.path.is_root()).collect();
+    let Some(local_calls) = chain.iter().position(|node| !is_local_source(&node.source)) else { return Ok(()) };
+    let top = chain[local_calls];
+    // As written, since the package or the data folder may be a link.
+    let dir = chain[..local_calls].iter().rfold(top.module.dir.clone(), |dir, node| local_dir(&dir, &node.source));
     let package = tempeh_platform::paths::clean(&data_dir.join("modules").join(top.path.names().join(".")));
-    if config[id].module.dir.starts_with(package) {
+    if dir.starts_with(package) {
         return Ok(());
     }
     let detail = format!("The source of {} leads out of the package of {}.", config[id].path, top.path);
