@@ -5,6 +5,8 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use tempeh_syntax::{Block, Body, Diagnostic, Diagnostics, Name};
 
+use super::overriding::{merge, merge_nested, refuse_unmergeable};
+
 /// Each top-level block type, with its number of labels.
 const KINDS: [(&str, usize); 13] = [
     ("terraform", 0),
@@ -59,9 +61,13 @@ impl Declarations {
             // Each local value is overridden by itself, in whichever block declared it.
             let local = over.body.attributes.get(nth).filter(|_| over.kind == "locals");
             if let Some(&position) = index.get(&identity) {
-                let only = local.map(|local| Body { attributes: vec![local.clone()], ..Body::empty(over.body.span) });
                 let base = &mut self.blocks[position].body;
-                *base = Arc::new(merge(base, only.as_ref().unwrap_or(&over.body)));
+                *base = Arc::new(match local {
+                    Some(local) => {
+                        base.overridden_by(&Body { attributes: vec![local.clone()], ..Body::empty(over.body.span) })
+                    }
+                    None => merge(base, over, diagnostics),
+                });
             } else if over.kind == "provider" && identity.len() == 2 {
                 // A default provider configuration exists without being declared.
                 index.insert(identity, self.blocks.len());
@@ -76,14 +82,13 @@ impl Declarations {
 
     /// Takes from the `terraform` blocks whatever this one sets again, and adds it beside them.
     fn override_settings(&mut self, mut over: Block) {
-        let mut ignored = Diagnostics::new();
         let sets = |kind: &str| over.body.attribute(kind).is_some() || over.body.blocks.iter().any(|b| b.kind == kind);
         let sets_store = sets("backend") || sets("cloud");
         let replaced = |kind: &str| if matches!(kind, "backend" | "cloud") { sets_store } else { sets(kind) };
         let mut merged = over.body.as_ref().clone();
         for base in self.blocks.iter_mut().filter(|block| block.kind == "terraform") {
             for kind in ["required_providers", "encryption"].into_iter().filter(|kind| sets(kind)) {
-                merge_nested(&mut merged, &base.body, &over.body, kind, &mut ignored);
+                merge_nested(&mut merged, &base.body, &over.body, kind);
             }
             let body = Arc::make_mut(&mut base.body);
             body.attributes.retain(|attribute| !replaced(&attribute.name));
@@ -108,42 +113,4 @@ fn identities(block: &Block) -> Vec<Identity> {
     let alias = block.body.attribute("alias").filter(|_| block.kind == "provider");
     let labels = block.labels.iter().map(|label| &label.name).chain(alias.and_then(|alias| alias.expr.as_string()));
     vec![[&block.kind].into_iter().chain(labels).cloned().collect()]
-}
-
-/// `lifecycle` merges argument by argument, unlike other nested blocks.
-fn merge(base: &Body, over: &Body) -> Body {
-    let mut merged = base.overridden_by(over);
-    merge_nested(&mut merged, base, over, "lifecycle", &mut Diagnostics::new());
-    merged
-}
-
-/// Puts into `merged` the merge of the two bodies' blocks of one kind, if both have one.
-fn merge_nested(merged: &mut Body, base: &Body, over: &Body, kind: &str, diagnostics: &mut Diagnostics) {
-    if let ([base], [over]) = (&base.blocks_of(kind, 0, diagnostics)[..], &over.blocks_of(kind, 0, diagnostics)[..]) {
-        merged.attributes.retain(|attribute| attribute.name != kind);
-        merged.blocks.retain(|block| block.kind != kind);
-        merged.blocks.push(Block { body: Arc::new(base.body.overridden_by(&over.body)), ..base.clone() });
-    }
-}
-
-fn refuse_unmergeable(over: &Block, diagnostics: &mut Diagnostics) {
-    let mut refuse = |what: &str, span| {
-        let detail = format!("Only an ordinary file may hold {what}.");
-        diagnostics.push(Diagnostic::error("Unsupported override", detail).at(span));
-    };
-    if matches!(over.kind.as_str(), "check" | "moved" | "removed" | "import") {
-        refuse(&format!("a {} block", over.kind), over.header_span);
-    }
-    if let Some(depends_on) = over.body.attribute("depends_on").filter(|_| over.kind != "locals")
-        && let Some(first) = depends_on.expr.as_list().unwrap_or_default().first()
-    {
-        refuse("depends_on", first.span);
-    }
-    let lifecycles = over.body.blocks.iter().filter(|block| block.kind == "lifecycle");
-    for block in over.body.blocks.iter().chain(lifecycles.flat_map(|lifecycle| &lifecycle.body.blocks)) {
-        let is_validation = over.kind == "variable" && block.kind == "validation";
-        if is_validation || matches!(block.kind.as_str(), "precondition" | "postcondition") {
-            refuse(&format!("a {} block", block.kind), block.header_span);
-        }
-    }
 }

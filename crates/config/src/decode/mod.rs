@@ -2,6 +2,7 @@
 
 mod call;
 mod declarations;
+mod overriding;
 mod provider;
 mod refactoring;
 mod resource;
