@@ -112,8 +112,8 @@ impl Decoder<'_> {
     }
 
     fn check_destroy_time_reference(&mut self, used: &Traversal) {
-        use Referent::{CountIndex, EachKey, Itself, Path, Workspace};
-        if !matches!(referent(used), Some(Itself | CountIndex | EachKey | Path(_) | Workspace)) {
+        use Referent::{Applying, CountIndex, EachKey, Itself, Path, Workspace};
+        if !matches!(referent(used), Some(Itself | CountIndex | EachKey | Path(_) | Workspace | Applying)) {
             let detail = "Other objects may be gone by then, so it may use only self, count.index and each.key.";
             self.error(used.span, "Invalid reference from destroy provisioner", detail);
         }
