@@ -185,7 +185,7 @@ fn to_object(value: &Value, wanted: &ObjectType) -> Outcome {
     for (index, (name, ty)) in wanted.iter().enumerate() {
         values.push(match value.attr(name) {
             Some(given) => convert(given, ty).map_err(|error| {
-                if value.is_sensitive() { ValueError::new(error.message) } else { error }.within(Step::attr(name))
+                if value.is_marked() { ValueError::new(error.message) } else { error }.within(Step::attr(name))
             })?,
             None if wanted.is_optional_at(index) => Value::null(ty.clone()),
             None => return Err(ValueError::new(format!("the attribute {name:?} is required"))),

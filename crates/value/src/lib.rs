@@ -7,7 +7,7 @@
 //! - Strings and keys are in Unicode normal form C, and keys are sorted.
 //! - A set is free of duplicates and in OpenTofu's order; the marks of its elements sit on the set itself.
 //! - The type of a value never has optional attributes: only constraints do.
-//! - Neither `Debug` nor any error shows a sensitive value.
+//! - Neither `Debug` nor any error shows a sensitive or ephemeral value.
 
 mod codec;
 mod convert;

@@ -56,8 +56,8 @@ impl fmt::Display for Step {
         match self {
             Self::Attr(name) => write!(f, ".{name}"),
             Self::Index(key) => match key.kind() {
-                Kind::String(name) if !key.is_sensitive() => write!(f, "[{}]", text::quoted(name)),
-                Kind::Number(index) if !key.is_sensitive() => write!(f, "[{index}]"),
+                Kind::String(name) if !key.is_marked() => write!(f, "[{}]", text::quoted(name)),
+                Kind::Number(index) if !key.is_marked() => write!(f, "[{index}]"),
                 _ => f.write_str("[...]"),
             },
         }

@@ -45,7 +45,7 @@ impl Variable {
             None => given,
             Some(constraint) => constraint.convert(&given).map_err(|error| {
                 // The keys on the path to the mistake are part of the secret.
-                let is_secret = self.sensitive || given.deep_marks().is_sensitive();
+                let is_secret = !(self.marks() | given.deep_marks()).is_empty();
                 let why = if is_secret { "it has the wrong type".to_owned() } else { error.to_string() };
                 let place = sources.locate(span).filter(|_| span != self.span);
                 let place = place.map(|place| format!(" given at {place}")).unwrap_or_default();

@@ -137,8 +137,8 @@ impl Value {
         Err(ValueError::new(format!("expected {}, found {given}", constraint.constraint_name())))
     }
 
-    /// Places an error about a child, unless that would reveal the keys or elements of a sensitive container.
+    /// Places an error about a child, unless that would reveal the keys or elements of a marked container.
     pub(crate) fn locate(&self, error: ValueError, position: usize) -> ValueError {
-        if self.is_sensitive() { ValueError::new(error.message) } else { error.within(self.step_to(position)) }
+        if self.is_marked() { ValueError::new(error.message) } else { error.within(self.step_to(position)) }
     }
 }
