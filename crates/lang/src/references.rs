@@ -3,7 +3,7 @@
 use std::fmt;
 
 use smallvec::SmallVec;
-use tempeh_syntax::{Call, Expr, ExprKind, For, Name, PostfixOp, Span, Traversal};
+use tempeh_syntax::{Call, Expr, ExprKind, For, Name, Postfix, PostfixOp, Span, StepKind, Traversal};
 
 /// A call of `provider::NAME::FUNCTION` or `provider::NAME::ALIAS::FUNCTION`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -38,11 +38,19 @@ impl fmt::Display for ProviderFunction {
     }
 }
 
+/// An attribute of the elements of a free variable: `a.b[*].name` or `a.b[key].name`, where a traversal ends early.
+#[derive(Clone, Debug)]
+pub struct Projection {
+    pub collection: Traversal,
+    pub attribute: Name,
+}
+
 /// The free variables and provider functions of some expressions, in order and with repeats.
 #[derive(Clone, Debug, Default)]
 pub struct Uses {
     pub traversals: SmallVec<[Traversal; 1]>,
     pub provider_functions: Vec<ProviderFunction>,
+    pub projections: Vec<Projection>,
 }
 
 impl Uses {
@@ -62,8 +70,11 @@ impl Uses {
         visit(expr, &mut |found| {
             is_constant = false;
             match found {
-                Found::Variable(traversal) if bound.contains(&traversal.root) => {}
+                Found::Variable(traversal) | Found::Projection(traversal, _) if bound.contains(&traversal.root) => {}
                 Found::Variable(traversal) => self.traversals.push(traversal.clone()),
+                Found::Projection(collection, attribute) => {
+                    self.projections.push(Projection { collection: collection.clone(), attribute: attribute.clone() });
+                }
                 Found::Call(call) => self.provider_functions.extend(ProviderFunction::called_by(call)),
             }
         });
@@ -90,8 +101,18 @@ pub fn visit_provider_functions(expr: &Expr, mut visitor: impl FnMut(ProviderFun
     });
 }
 
+/// Visits the collection and the attribute of each [`Projection`].
+pub fn visit_projections(expr: &Expr, mut visitor: impl FnMut(&Traversal, &Name)) {
+    visit(expr, &mut |found| {
+        if let Found::Projection(collection, attribute) = found {
+            visitor(collection, attribute);
+        }
+    });
+}
+
 enum Found<'a> {
     Variable(&'a Traversal),
+    Projection(&'a Traversal, &'a Name),
     Call(&'a Call),
 }
 
@@ -134,14 +155,7 @@ impl<'a> Walker<'a, '_> {
             ExprKind::Object(items) | ExprKind::JsonObject(items) => {
                 self.walk_all(items.iter().flat_map(|item| [&item.key, &item.value]));
             }
-            ExprKind::Postfix(postfix) => {
-                self.walk(&postfix.base);
-                for op in &postfix.ops {
-                    if let PostfixOp::Index(key, _) = op {
-                        self.walk(key);
-                    }
-                }
-            }
+            ExprKind::Postfix(postfix) => self.walk_postfix(postfix),
             ExprKind::Binary(chain) => {
                 self.walk(&chain.first);
                 self.walk_all(chain.rest.iter().map(|(_, operand)| operand));
@@ -149,6 +163,22 @@ impl<'a> Walker<'a, '_> {
             ExprKind::Conditional(choice) => self.walk_all([&choice.condition, &choice.then, &choice.otherwise]),
             ExprKind::For(each) | ExprKind::Join(each) => self.walk_for(each),
             ExprKind::JsonString(string) => self.walk_all(&string.template),
+        }
+    }
+
+    fn walk_postfix(&mut self, postfix: &'a Postfix) {
+        self.walk(&postfix.base);
+        if let ExprKind::Traversal(collection) = &postfix.base.kind
+            && let [PostfixOp::Splat { .. } | PostfixOp::Index(..), PostfixOp::Step(step), ..] = &postfix.ops[..]
+            && let StepKind::Attr(attribute) = &step.kind
+            && !self.bound.contains(&&collection.root)
+        {
+            (self.visitor)(Found::Projection(collection, attribute));
+        }
+        for op in &postfix.ops {
+            if let PostfixOp::Index(key, _) = op {
+                self.walk(key);
+            }
         }
     }
 

@@ -3,7 +3,7 @@
 use tempeh_config::ModuleId;
 use tempeh_config::addr::{InstanceKey, Name, ProviderName, Reference, Referent};
 use tempeh_config::module::{Condition, KeyedPath, Module, Output, Repetition};
-use tempeh_lang::{Decoder, ProviderFunction, visit_provider_functions, visit_variables};
+use tempeh_lang::{Decoder, ProviderFunction, visit_projections, visit_provider_functions, visit_variables};
 use tempeh_platform::workers;
 use tempeh_syntax::{Diagnostic, Diagnostics, Expr, Span, Step, StepKind, Traversal, did_you_mean};
 
@@ -197,6 +197,7 @@ impl<'g, 'a> Linker<'g, 'a> {
 
     fn body(&mut self, context: Context<'_>, decoder: &Decoder) {
         decoder.traversals().for_each(|traversal| self.traversal(context, traversal, Why::Reference));
+        decoder.projections().for_each(|it| self.projection(context, &it.collection, &it.attribute));
         self.links.functions.extend(decoder.provider_functions().map(|function| (context.module, function.clone())));
     }
 
@@ -206,7 +207,9 @@ impl<'g, 'a> Linker<'g, 'a> {
 
     fn exprs<'e>(&mut self, context: Context<'_>, exprs: impl IntoIterator<Item = &'e Expr>) {
         for expr in exprs {
+            let context = Context { blame: context.blame.or(Some(expr.span)), ..context };
             visit_variables(expr, |traversal| self.traversal(context, traversal, Why::Reference));
+            visit_projections(expr, |collection, attribute| self.projection(context, collection, attribute));
             visit_provider_functions(expr, |function| self.links.functions.push((context.module, function)));
         }
     }
@@ -330,12 +333,26 @@ impl<'g, 'a> Linker<'g, 'a> {
             _ => return Ok(nodes.exit),
         };
         let Some(id) = nodes.output(output) else { return Ok(nodes.entry) };
-        if let Kind::Output(Output { deprecated: Some(advice), .. }) = self.graph[id].kind {
-            let detail = format!("The output {output:?} of module.{name} is deprecated: {advice}");
-            let span = context.blame.unwrap_or(reference.span);
+        self.warn_if_deprecated(id, name, context.blame.unwrap_or(reference.span));
+        Ok(id)
+    }
+
+    /// `module.m[*].name` waits for the whole module, but uses one output.
+    fn projection(&mut self, context: Context<'_>, collection: &Traversal, attribute: &Name) {
+        if collection.root == "module"
+            && let [Step { kind: StepKind::Attr(call), .. }] = &collection.steps[..]
+            && let Some(&child) = self.graph.config[context.module].children.get(call)
+            && let Some(output) = self.graph.module(child).output(attribute)
+        {
+            self.warn_if_deprecated(output, call, context.blame.unwrap_or(collection.span));
+        }
+    }
+
+    fn warn_if_deprecated(&mut self, output: NodeId, call: &Name, span: Span) {
+        if let Kind::Output(Output { name, deprecated: Some(advice), .. }) = self.graph[output].kind {
+            let detail = format!("The output {name:?} of module.{call} is deprecated: {advice}");
             self.links.diagnostics.push(Diagnostic::warning("Value derived from a deprecated source", detail).at(span));
         }
-        Ok(id)
     }
 }
 
