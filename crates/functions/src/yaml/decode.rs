@@ -1,6 +1,10 @@
 //! Reading one YAML document, with OpenTofu's rules for what a plain scalar means.
 
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
 use libyaml_safer::{EventData as Event, Parser, ScalarStyle};
+use regex::{Captures, Regex};
 use rustc_hash::FxHashMap;
 use tempeh_value::{EcoString, Kind, Number, Type, Value, convert};
 
@@ -15,6 +19,25 @@ const MAX_DEPTH: usize = 256;
 
 pub(super) fn decode(call: &Call<'_>) -> crate::call::Result<Value> {
     let text = call.str(0);
+    if let Cow::Owned(spoiled) = spoil_tags_before_commas(text) {
+        read(&spoiled)?;
+    }
+    read(text)
+}
+
+/// The parser panics on a tag that runs into a comma, as in `[!!str, a]`, which is an error to OpenTofu too. Only the
+/// parser can tell a tag from the same text in a scalar, so it first gets a copy with a `^` in each such place. That is
+/// an ordinary error in a tag, and harmless anywhere else.
+fn spoil_tags_before_commas(text: &str) -> Cow<'_, str> {
+    static SUSPECT: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"!(<[^ \t\r\n>!]*>|[^ \t\r\n,<]*),").expect("the pattern is valid"));
+    if !text.contains('!') {
+        return text.into();
+    }
+    SUSPECT.replace_all(text, |found: &Captures<'_>| found[0].replace('!', "!^"))
+}
+
+fn read(text: &str) -> crate::call::Result<Value> {
     let added_break = (!text.ends_with('\n')).then(|| if text.contains('\u{2028}') { '\u{2029}' } else { '\u{2028}' });
     let text: String = text.chars().chain(added_break).collect();
     let mut decoder =
@@ -43,8 +66,8 @@ struct Anchored {
 
 impl Decoder<'_> {
     fn next(&mut self) -> Result<Event> {
-        // The parser also panics on `[!!str, a]`, which is an error to OpenTofu too. It is not used again afterwards.
-        let event = contain(|| self.parser.parse()).ok_or("the syntax is not valid")?;
+        // The inputs known to make the parser panic never reach it. This is for any other, and it is not used again.
+        let event = contain(|| self.parser.parse()).ok_or("the parser panicked")?;
         let mark = event.as_ref().map_or_else(libyaml_safer::Error::problem_mark, |event| Some(event.start_mark));
         self.line = mark.map_or(self.line, |mark| mark.line + 1);
         let mut event = event.map_err(|error| error.problem().to_owned())?.data;

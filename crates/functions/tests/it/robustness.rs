@@ -72,6 +72,18 @@ fn results_that_would_not_fit_are_refused() {
     }
 }
 
+#[test]
+fn a_yaml_tag_before_a_comma_is_refused_without_a_panic() {
+    for text in
+        ["[!!str, a]", "[!, a]", "{a: !x,}", "[!<tag:yaml.org,2002:str>, a]", r#"{"a!":!!str, b}"#, "[a!<,!x,b>,c]"]
+    {
+        let message = call("yamldecode", &[text.into()]).unwrap_err().message;
+        assert!(message.contains("did not find expected"), "{text}: {message}");
+    }
+    let lookalikes = r#"[a!, "b!",'[!!str, c]', !<tag:yaml.org,2002:str> 1] # !,"#;
+    assert_eq!(call("yamldecode", &[lookalikes.into()]), Ok(parse(r#"["a!", "b!", "[!!str, c]", "1"]"#)));
+}
+
 fn text_of(pieces: &'static str) -> impl Strategy<Value = Value> {
     prop::collection::vec(select(pieces.split('·').collect::<Vec<_>>()), 0..8).prop_map(|pieces| pieces.concat().into())
 }
@@ -84,7 +96,7 @@ proptest! {
 
     #[test]
     fn any_yaml_is_read_or_refused(text in text_of(YAML)) {
-        prop_assert!(call("yamldecode", &[text]).map_or_else(|error| error.argument == Some(0), |value| value.is_wholly_known()));
+        prop_assert!(call("yamldecode", &[text]).map_or_else(|error| error.argument == Some(0) && !error.message.contains("panicked"), |value| value.is_wholly_known()));
     }
 }
 
