@@ -58,6 +58,7 @@ fn results_that_would_not_fit_are_refused() {
     let cases = [
         ("format", vec!["%9999999999s".into(), "".into()]),
         ("format", vec!["%.9999999999f".into(), 1.into()]),
+        ("formatlist", vec![format!("{}%s", "a".repeat(1 << 20)).into(), many.clone()]),
         ("indent", vec![100_000_000.into(), "\n\n\n\n".into()]),
         ("replace", vec!["a".repeat(20_000).into(), "a".into(), "b".repeat(20_000).into()]),
         ("setproduct", vec![many; 3]),
