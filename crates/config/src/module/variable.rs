@@ -37,9 +37,10 @@ impl Variable {
     pub fn settle(&self, given: Option<Value>, span: Span, sources: &SourceMap) -> Result<Value, Diagnostic> {
         let name = &self.name;
         let Some(given) = given else {
-            let detail = format!("The variable {name:?} has no default. Set it with -var or -var-file.");
-            let missing = || Diagnostic::error("No value for required variable", detail).at(self.span);
-            return self.default.clone().ok_or_else(missing);
+            return self.default.clone().ok_or_else(|| {
+                let detail = format!("The variable {name:?} has no default. Set it with -var or -var-file.");
+                Diagnostic::error("No value for required variable", detail).at(self.span)
+            });
         };
         let value = match &self.constraint {
             None => given,
@@ -54,8 +55,10 @@ impl Variable {
             })?,
         };
         if value.is_null() && !self.nullable {
-            let detail = format!("var.{name} has nullable = false and no default, so it cannot be null.");
-            return self.default.clone().ok_or_else(|| Diagnostic::error("Required variable not set", detail).at(span));
+            return self.default.clone().ok_or_else(|| {
+                let detail = format!("var.{name} has nullable = false and no default, so it cannot be null.");
+                Diagnostic::error("Required variable not set", detail).at(span)
+            });
         }
         Ok(value)
     }

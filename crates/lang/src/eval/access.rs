@@ -16,33 +16,30 @@ fn plain_child<'v>(value: &'v Value, step: &StepKind) -> Option<&'v Value> {
     }
 }
 
-/// Where all the steps lead, if each is plain. This clones nothing on the way, so threads share no counter.
+/// Where the leading plain steps lead, and the steps that are left. This clones nothing on the way, so threads share no
+/// counter.
 #[inline]
-pub(super) fn plain_descendant(value: &Value, steps: &[Step]) -> Option<Value> {
-    let descend =
-        |(value, marks): (_, Marks), step: &Step| Some((plain_child(value, &step.kind)?, marks | value.marks()));
-    let (reached, marks) = steps.iter().try_fold((value, Marks::NONE), descend)?;
-    Some(reached.clone().with_marks(marks))
+pub(super) fn plain_descendant<'s>(mut value: &Value, mut steps: &'s [Step]) -> (Value, &'s [Step]) {
+    let mut marks = Marks::NONE;
+    while let [step, rest @ ..] = steps
+        && let Some(child) = plain_child(value, &step.kind)
+    {
+        marks |= value.marks();
+        (value, steps) = (child, rest);
+    }
+    (value.clone().with_marks(marks), steps)
 }
 
 impl Evaluator<'_> {
     pub(super) fn steps(&mut self, mut value: Value, mut steps: &[Step], expr: &Expr) -> Value {
         while !steps.is_empty() {
-            let (mut reached, mut marks) = (&value, Marks::NONE);
-            while let [step, rest @ ..] = steps
-                && let Some(child) = plain_child(reached, &step.kind)
-            {
-                marks |= reached.marks();
-                (reached, steps) = (child, rest);
-            }
-            value = reached.clone().with_marks(marks);
-            if let [Step { kind, span }, rest @ ..] = steps {
+            (value, steps) = plain_descendant(&value, steps);
+            if let Some(Step { kind, span }) = steps.split_off_first() {
                 value = match kind {
                     StepKind::Attr(name) => self.attribute(&value, name, *span, expr),
                     StepKind::Key(key) => self.index(&value, &Value::string(key.clone()), *span, expr),
                     StepKind::Index(index) => self.index(&value, &Number::from(*index).into(), *span, expr),
                 };
-                steps = rest;
             }
         }
         value

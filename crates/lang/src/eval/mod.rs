@@ -147,8 +147,8 @@ impl<'a> Evaluator<'a> {
     fn traversal(&mut self, traversal: &Traversal, expr: &Expr) -> Value {
         if let Some(local) = self.local(&traversal.root) {
             return match plain_descendant(local, &traversal.steps) {
-                Some(value) => value,
-                None => self.steps(local.clone(), &traversal.steps, expr),
+                (value, []) => value,
+                (value, rest) => self.steps(value, rest, expr),
             };
         }
         match self.scope.resolve(traversal) {

@@ -63,7 +63,8 @@ impl Evaluator<'_> {
             return;
         }
         if text.known.len() + string.len() > MAX_RESULT_BYTES {
-            text.has_unknown = self.overgrown(part).is_unknown();
+            self.overgrown(part);
+            text.has_unknown = true;
         } else {
             text.known.push_str(string);
         }
