@@ -49,7 +49,7 @@ pub fn local_dir(caller: &Path, source: &str) -> PathBuf {
 }
 
 /// The names of the configuration files in a folder, sorted.
-pub fn configuration_files(dir: &Path) -> io::Result<Vec<String>> {
+fn configuration_files(dir: &Path) -> io::Result<Vec<String>> {
     let mut names = BTreeSet::new();
     for entry in fs::read_dir(dir)? {
         let entry = entry?;

@@ -19,8 +19,8 @@ pub mod version;
 
 pub use early::{Early, EarlyScope};
 pub use environment::Environment;
-pub use files::{Snapshot, configuration_files, is_local_source, local_dir, parse_file, read_source};
+pub use files::{Snapshot, is_local_source, local_dir, parse_file, read_source};
 pub use inputs::{Input, Inputs, Prompt};
-pub use load::{Loader, MAX_MODULE_CALLS, MAX_MODULE_DEPTH, ModuleLocator, ModuleRequest, Origin};
+pub use load::{Loader, ModuleLocator, ModuleRequest, Origin};
 pub use references::traversals;
 pub use tree::{Config, ModuleId, ModuleNode};

@@ -16,9 +16,9 @@ use crate::tree::{Config, ModuleId, ModuleNode};
 use crate::{Early, Environment, Inputs, provider_rules};
 
 /// How deeply modules may call modules.
-pub const MAX_MODULE_DEPTH: usize = 100;
+const MAX_MODULE_DEPTH: usize = 100;
 /// How many places the tree may have: a few modules that each call the next twice would never finish.
-pub const MAX_MODULE_CALLS: usize = 1_000_000;
+const MAX_MODULE_CALLS: usize = 1_000_000;
 
 /// Finds the modules whose source is not a local path, installing them if that is its job.
 pub trait ModuleLocator: Sync {

@@ -75,6 +75,7 @@ pub struct Function {
     /// Checks the arguments and gives the result's type when an unknown among them keeps the body from running.
     infer: Option<Inference>,
     may_return_null: bool,
+    /// Whether two calls with the same arguments give different results.
     is_impure: bool,
     body: Body,
 }
@@ -120,19 +121,9 @@ impl Function {
         self.variadic.as_ref()
     }
 
-    /// The parameter that takes the argument at `index`.
-    pub fn param(&self, index: usize) -> Option<&Param> {
-        self.params.get(index).or(self.variadic.as_ref())
-    }
-
     /// What every result conforms to.
     pub fn return_type(&self) -> &Type {
         &self.returns
-    }
-
-    /// Whether two calls with the same arguments give different results.
-    pub fn is_impure(&self) -> bool {
-        self.is_impure
     }
 
     /// Calls the function. The arguments are converted in place.

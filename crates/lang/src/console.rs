@@ -27,7 +27,7 @@ pub fn format_value(value: &Value, indent: usize) -> String {
     out
 }
 
-pub fn format_type(ty: &Type) -> String {
+fn format_type(ty: &Type) -> String {
     let mut out = String::new();
     write_type(&mut out, ty, 0);
     out
@@ -143,6 +143,6 @@ fn write_type(out: &mut String, ty: &Type, indent: usize) {
                 out.push(')');
             }
         }
-        _ => out.push_str(&ty.friendly_name()),
+        _ => out.push_str(&ty.to_string()),
     }
 }

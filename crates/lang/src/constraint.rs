@@ -56,7 +56,7 @@ impl TypeConstraint {
     }
 
     /// Fills in absent and null attributes. What does not have the constraint's shape is left for conversion to refuse.
-    pub fn apply_defaults(&self, value: &Value) -> Value {
+    fn apply_defaults(&self, value: &Value) -> Value {
         let Some(defaults) = &self.defaults else { return value.clone() };
         let filled = match (&**defaults, value.kind()) {
             (Defaults::Elements(element), _) if !value.is_empty() => {

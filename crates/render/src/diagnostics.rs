@@ -196,7 +196,7 @@ impl Place {
             let width = source.text[start.byte..].chars().next().map_or(1, char::len_utf8);
             end = Position { byte: start.byte + width, column: start.column + 1, ..start };
         }
-        let context = diagnostic.context.clone().or_else(|| block_context(&source, span));
+        let context = block_context(&source, span);
         Some(Self { source, start, end, context })
     }
 

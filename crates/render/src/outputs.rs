@@ -50,7 +50,7 @@ pub fn one_json(output: &Output) -> String {
 pub fn raw(name: &str, output: &Output) -> Result<String, Diagnostic> {
     let string = convert(&output.value, &Type::String).ok().and_then(|value| value.as_str().map(str::to_owned));
     string.ok_or_else(|| {
-        let what = if output.value.is_null() { "null".to_owned() } else { output.value.ty().friendly_name() };
+        let what = if output.value.is_null() { "null".to_owned() } else { output.value.ty().to_string() };
         let detail = format!("-raw prints a string, number or bool, and {name:?} is {what}. Use -json instead.");
         Diagnostic::error("Unsupported value for raw output", detail)
     })

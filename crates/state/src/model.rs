@@ -95,7 +95,7 @@ impl State {
     }
 
     /// Removes an object, and its instance with the last one.
-    pub fn remove_object(&mut self, addr: &ObjectAddr) -> Option<Arc<Object>> {
+    pub(crate) fn remove_object(&mut self, addr: &ObjectAddr) -> Option<Arc<Object>> {
         let instance = self.resources.get_mut(&addr.instance.resource)?.instances.get_mut(&addr.instance.key)?;
         let object = match &addr.deposed {
             None => instance.current.take(),

@@ -23,8 +23,6 @@ pub struct DiagnosticData {
     pub span: Option<Span>,
     /// The object concerned, such as a resource instance.
     pub address: Option<String>,
-    /// The enclosing block, as in `resource "a" "b"`. When absent, a renderer can find it from the span.
-    pub context: Option<String>,
     /// The values involved, as in `("var.size", "is 3")`.
     pub values: Vec<(String, String)>,
 }
@@ -33,7 +31,7 @@ impl Diagnostic {
     pub fn new(severity: Severity, summary: impl Into<String>, detail: impl Into<String>) -> Self {
         let (summary, detail) = (summary.into(), detail.into());
         let values = Vec::new();
-        Self(Box::new(DiagnosticData { severity, summary, detail, span: None, address: None, context: None, values }))
+        Self(Box::new(DiagnosticData { severity, summary, detail, span: None, address: None, values }))
     }
 
     #[cold]
@@ -54,11 +52,6 @@ impl Diagnostic {
 
     pub fn with_address(mut self, address: impl Into<String>) -> Self {
         self.address = Some(address.into());
-        self
-    }
-
-    pub fn with_context(mut self, context: impl Into<String>) -> Self {
-        self.context = Some(context.into());
         self
     }
 

@@ -1,11 +1,9 @@
 //! Reading an expression by its form, without evaluating it.
 
-use std::sync::Arc;
-
 use ecow::EcoVec;
 
 use crate::parser::expression_in;
-use crate::{Call, Diagnostic, Diagnostics, Expr, ExprKind, Name, ObjectItem, Span, Traversal};
+use crate::{Diagnostic, Diagnostics, Expr, ExprKind, Name, ObjectItem, Span, Traversal};
 
 impl Expr {
     /// The text of a literal string, or of a bare word that is an object's key. A JSON string counts as literal.
@@ -65,13 +63,6 @@ impl Expr {
         match &self.kind {
             ExprKind::Object(items) | ExprKind::JsonObject(items) => Ok(items),
             _ => Err(Diagnostic::error("Invalid expression", "A map written out in { } belongs here.").at(self.span)),
-        }
-    }
-
-    pub fn as_call(&self) -> Option<Arc<Call>> {
-        match self.to_native().ok()?.kind {
-            ExprKind::Call(call) => Some(call),
-            _ => None,
         }
     }
 

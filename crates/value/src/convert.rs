@@ -53,7 +53,7 @@ fn is_already(value: &Value, wanted: &Type) -> bool {
 }
 
 fn mismatch(given: &Type, wanted: &Type) -> ValueError {
-    let (given, wanted) = (given.friendly_name(), wanted.constraint_name());
+    let (given, wanted) = (given.to_string(), wanted.constraint_name());
     ValueError::new(if given == wanted {
         format!("this {given} has other attributes or elements than the one expected")
     } else {

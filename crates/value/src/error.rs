@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::{Path, Step};
+use crate::{Path, Step, Value};
 
 /// What is wrong with a value, and where inside it. Displays as `at .a[0]: message`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -20,6 +20,13 @@ impl ValueError {
     pub fn within(mut self, step: Step) -> Self {
         self.path.prepend(step);
         self
+    }
+}
+
+impl Value {
+    /// Places an error about a child, unless that would reveal the keys or elements of a marked container.
+    pub(crate) fn locate(&self, error: ValueError, position: usize) -> ValueError {
+        if self.is_marked() { ValueError::new(error.message) } else { error.within(self.step_to(position)) }
     }
 }
 

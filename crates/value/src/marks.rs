@@ -28,7 +28,7 @@ impl Marks {
         self.0 & other.0 == other.0
     }
 
-    pub fn intersects(self, other: Self) -> bool {
+    pub(crate) fn intersects(self, other: Self) -> bool {
         self.0 & other.0 != 0
     }
 

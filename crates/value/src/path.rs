@@ -85,7 +85,7 @@ impl Path {
         self.0.pop()
     }
 
-    pub fn prepend(&mut self, step: Step) {
+    pub(crate) fn prepend(&mut self, step: Step) {
         self.0.insert(0, step);
     }
 

@@ -82,7 +82,7 @@ impl Refinements {
     }
 
     /// Whether an unknown with these facts could turn out to be `value`, their types aside.
-    pub fn admits(&self, value: &Value) -> bool {
+    pub(crate) fn admits(&self, value: &Value) -> bool {
         match value.kind() {
             Kind::Null(_) => !self.not_null,
             Kind::String(text) => text.starts_with(self.prefix.as_str()),

@@ -45,7 +45,7 @@ fn length_before_conjunct(cluster: &str) -> usize {
 }
 
 /// The part of a string's start that nothing appended later can change by combining with it.
-pub fn stable_prefix(prefix: &str) -> &str {
+pub(crate) fn stable_prefix(prefix: &str) -> &str {
     const NEVER_COMBINE: &str = "-_:;/\\,.(){}[]|?!~ \t@#$%^&*+\"'";
     match prefix.grapheme_indices(true).next_back() {
         Some((start, last)) if last.len() > 1 || !NEVER_COMBINE.contains(last) => &prefix[..start],

@@ -116,7 +116,7 @@ impl Type {
     }
 
     /// Whether an optional attribute occurs at any depth.
-    pub fn has_optional(&self) -> bool {
+    pub(crate) fn has_optional(&self) -> bool {
         match self {
             Self::Tuple(tuple) => tuple.0.has_optional,
             Self::Object(object) => object.0.has_optional,
@@ -166,11 +166,7 @@ impl Type {
                 && self.children().iter().zip(constraint.children()).all(|(given, wanted)| given.conforms_to(wanted))
     }
 
-    pub fn friendly_name(&self) -> String {
-        self.to_string()
-    }
-
-    /// As [`friendly_name`](Self::friendly_name), but the dynamic type reads as "any type".
+    /// As `Display` gives it, but the dynamic type reads as "any type".
     pub fn constraint_name(&self) -> String {
         self.to_string().replace("of dynamic", "of any single type").replace("dynamic", "any type")
     }
@@ -291,11 +287,7 @@ impl ObjectType {
         self.names().iter().zip(self.types())
     }
 
-    pub fn is_optional(&self, name: &str) -> bool {
-        self.index_of(name).is_some_and(|index| self.is_optional_at(index))
-    }
-
-    pub fn is_optional_at(&self, index: usize) -> bool {
+    pub(crate) fn is_optional_at(&self, index: usize) -> bool {
         self.0.optional.get(index) == Some(&true)
     }
 }

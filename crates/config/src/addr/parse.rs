@@ -103,7 +103,7 @@ impl InstanceKey {
 }
 
 impl Target {
-    pub fn from_traversal(traversal: &Traversal) -> Result<Self, Diagnostic> {
+    pub(crate) fn from_traversal(traversal: &Traversal) -> Result<Self, Diagnostic> {
         Cursor::over(traversal).read_all(Cursor::target).map_err(|why| {
             Diagnostic::error("Invalid address", format!("{traversal} is not a valid address: {why}."))
                 .at(traversal.span)

@@ -20,7 +20,7 @@ impl Target {
     }
 
     /// Whether every instance of the resource is in the set.
-    pub fn contains_resource(&self, addr: &ResourceAddr) -> bool {
+    fn contains_resource(&self, addr: &ResourceAddr) -> bool {
         match self {
             Self::Module(_) => self.contains_module(&addr.module),
             Self::Resource(resource) => resource == addr,
@@ -29,7 +29,7 @@ impl Target {
     }
 
     /// Whether everything in the module instance is in the set.
-    pub fn contains_module(&self, addr: &ModuleInstance) -> bool {
+    fn contains_module(&self, addr: &ModuleInstance) -> bool {
         let Self::Module(module) = self else { return false };
         let Some((last, parents)) = module.steps().split_last() else { return true };
         let step = addr.steps().strip_prefix(parents).and_then(<[_]>::first);

@@ -49,7 +49,7 @@ impl Module {
     }
 
     /// The local name by which this module knows a provider.
-    pub fn provider_local_name(&self, source: &ProviderSource) -> Name {
+    pub(crate) fn provider_local_name(&self, source: &ProviderSource) -> Name {
         let required = self.required_providers.iter().find(|(_, required)| required.source == *source);
         required.map_or_else(|| source.name().into(), |(name, _)| name.clone())
     }

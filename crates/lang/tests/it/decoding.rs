@@ -81,7 +81,7 @@ fn decodes_each_kind_of_member() {
     ];
     for (text, name, expected) in cases {
         let value = decode(&text, &schema()).unwrap();
-        value.check_conforms(schema().ty()).unwrap();
+        assert!(value.ty().conforms_to(schema().ty()));
         assert_eq!(one_line(value.attr(name).unwrap()), expected, "{text}");
     }
 }

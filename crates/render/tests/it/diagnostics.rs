@@ -16,7 +16,6 @@ fn layout() {
     let error = Diagnostic::error("Bad", "One two three four.\n  kept as it is, however long")
         .at(span(26, 32))
         .with_address("a.b[0]")
-        .with_context("resource \"a\" \"b\"")
         .with_value("var.é", "is 3");
     let expected = "\nError: Bad\n\n  with a.b[0],\n  on main.tf line 2, in resource \"a\" \"b\":\n   \
                     2:   x = var.é # \\x1b[2J\n    ├────────────────\n    │ var.é is 3\n\n\
@@ -32,7 +31,7 @@ fn no_span_panics_and_no_control_character_gets_out() {
     let hostile = "\x1b[2J\r\x07\x7f\u{9b}";
     for (start, end) in (0..SOURCE.len() + 2).flat_map(|start| (0..SOURCE.len() + 2).map(move |end| (start, end))) {
         let error = Diagnostic::error(hostile, hostile).at(span(start, end));
-        let all = [error.with_address(hostile).with_context(hostile).with_value(hostile, hostile)];
+        let all = [error.with_address(hostile).with_value(hostile, hostile)];
         let json = diagnostics::validate_json(&all, &sources);
         let parsed: serde_json::Value = serde_json::from_str(&json).unwrap();
         assert_eq!(parsed["diagnostics"][0]["summary"], hostile);

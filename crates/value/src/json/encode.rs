@@ -11,16 +11,11 @@ pub fn encode(value: &Value, ty: &Type, out: &mut Vec<u8>) -> Result<(), ValueEr
     write_value(value, Some(ty), out)
 }
 
-/// Writes a value without any types, as `jsonencode` does.
-pub fn encode_plain(value: &Value, out: &mut Vec<u8>) -> Result<(), ValueError> {
-    write_value(value, None, out)
-}
-
-/// [`encode_plain`] into a new string.
+/// A value without any types, as `jsonencode` writes it.
 pub fn to_plain_string(value: &Value) -> Result<String, ValueError> {
     // A guess, which spares a large text most of its growing.
     let mut out = Vec::with_capacity(value.weight().saturating_mul(24).clamp(128, 1 << 24));
-    encode_plain(value, &mut out)?;
+    write_value(value, None, &mut out)?;
     String::from_utf8(out).map_err(|error| ValueError::new(error.to_string()))
 }
 

@@ -9,5 +9,5 @@ mod reader;
 mod types;
 
 pub use decode::{decode, decode_ignoring_extra, decode_implied};
-pub use encode::{encode, encode_plain, to_plain_string, write_string};
+pub use encode::{encode, to_plain_string, write_string};
 pub use types::{decode_type, encode_type};

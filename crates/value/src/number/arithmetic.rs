@@ -109,7 +109,7 @@ impl Number {
         if self.has_minus_sign() { self.neg() } else { self.clone() }
     }
 
-    pub fn trunc(&self) -> Self {
+    fn trunc(&self) -> Self {
         self.to_whole(false)
     }
 

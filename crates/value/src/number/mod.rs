@@ -216,7 +216,7 @@ impl Hash for Number {
 impl Number {
     /// Gives `take` the text that `Display` would write, without its cost for a whole number.
     #[inline]
-    pub fn with_text<T>(&self, take: impl FnOnce(&str) -> T) -> T {
+    pub(crate) fn with_text<T>(&self, take: impl FnOnce(&str) -> T) -> T {
         match &self.0 {
             Repr::Small { value, precision } if *precision >= MACHINE || value.unsigned_abs() >> precision == 0 => {
                 take(itoa::Buffer::new().format(*value))

@@ -93,7 +93,7 @@ impl Member {
 
 impl Block {
     /// From members in any order. Of two with one name, the later wins.
-    pub fn from_members<K: Into<EcoString>>(members: impl IntoIterator<Item = (K, Member)>) -> Self {
+    fn from_members<K: Into<EcoString>>(members: impl IntoIterator<Item = (K, Member)>) -> Self {
         let (names, members) = sorted_by_key(members);
         let any = |own: fn(&Attribute) -> bool, inside: fn(&Block) -> bool| {
             members.iter().any(|member| {

@@ -1,11 +1,11 @@
-//! Structural equality, the language's equality, and conformance to a type.
+//! Structural equality, and the language's.
 
 use std::hash::{BuildHasher, Hash, Hasher};
 
 use rustc_hash::FxBuildHasher;
 
 use super::Repr;
-use crate::{Kind, Type, Value, ValueError};
+use crate::{Kind, Value};
 
 impl PartialEq for Value {
     fn eq(&self, other: &Self) -> bool {
@@ -59,12 +59,6 @@ impl Hash for Value {
 }
 
 impl Value {
-    /// The language's `==`: true, false or unknown, with every mark found in either operand.
-    pub fn equals(&self, other: &Value) -> Value {
-        let answer = self.equality(other).map_or_else(|| Value::unknown_not_null(Type::Bool), Value::from);
-        answer.with_marks(self.deep_marks() | other.deep_marks())
-    }
-
     /// The language's `==`, marks aside; `None` while it depends on unknowns.
     pub fn equality(&self, other: &Value) -> Option<bool> {
         match (&self.repr, &other.repr) {
@@ -107,38 +101,10 @@ impl Value {
     }
 
     /// Whether an unknown, here or inside, has a type that is not wholly decided.
-    pub fn has_undecided_type(&self) -> bool {
+    fn has_undecided_type(&self) -> bool {
         match &self.repr {
             Repr::Unknown(ty, _) => ty.has_dynamic(),
             _ => self.has_unknown && self.children().iter().any(Value::has_undecided_type),
         }
-    }
-
-    /// Checks that the value has the type `constraint`, except where that is dynamic.
-    pub fn check_conforms(&self, constraint: &Type) -> Result<(), ValueError> {
-        let given = self.ty();
-        if given.conforms_to(constraint) {
-            return Ok(());
-        }
-        if given.has_shape_of(constraint) {
-            for (position, child) in self.children().iter().enumerate() {
-                let wanted = constraint.element().unwrap_or_else(|| &constraint.children()[position]);
-                child.check_conforms(wanted).map_err(|error| self.locate(error, position))?;
-            }
-        }
-        if let (Type::Object(given), Type::Object(wanted)) = (given, constraint) {
-            if let Some(name) = wanted.names().iter().find(|name| given.get(name).is_none()) {
-                return Err(ValueError::new(format!("the attribute {name:?} is missing")));
-            }
-            if let Some(name) = given.names().iter().find(|name| wanted.get(name).is_none()) {
-                return Err(ValueError::new(format!("the attribute {name:?} is not expected")));
-            }
-        }
-        Err(ValueError::new(format!("expected {}, found {given}", constraint.constraint_name())))
-    }
-
-    /// Places an error about a child, unless that would reveal the keys or elements of a marked container.
-    pub(crate) fn locate(&self, error: ValueError, position: usize) -> ValueError {
-        if self.is_marked() { ValueError::new(error.message) } else { error.within(self.step_to(position)) }
     }
 }

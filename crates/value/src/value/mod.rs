@@ -18,7 +18,7 @@ use crate::{Marks, Number, ObjectType, Refinements, Step, Type};
 /// A value of the language.
 ///
 /// Accessors see through marks and return children without their container's marks: whoever derives one value from
-/// another carries the marks over. `==` is structural and counts marks and types; [`Value::equals`] is the language's.
+/// another carries the marks over. `==` is structural and counts marks and types; [`Value::equality`] is the language's.
 #[derive(Clone)]
 pub struct Value {
     repr: Repr,

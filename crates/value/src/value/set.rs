@@ -57,7 +57,7 @@ impl Set {
 
 impl Value {
     /// Where a known set holds an element identical to `element`, marks aside.
-    pub fn position_in_set(&self, element: &Value) -> Option<usize> {
+    pub(crate) fn position_in_set(&self, element: &Value) -> Option<usize> {
         let Repr::Set(set) = &self.repr else { return None };
         set.position(&element.unmark_deep().0)
     }

@@ -22,7 +22,7 @@ fn schema() -> Block {
 #[test]
 fn the_empty_value_has_the_implied_type() {
     let empty = schema().empty_value();
-    assert_eq!(empty.check_conforms(schema().ty()), Ok(()));
+    assert!(empty.ty().conforms_to(schema().ty()));
     let expected = r#"{"group":{"secret":null},"loose":[],"name":null,"single":null,"users":null}"#;
     assert_eq!(json::to_plain_string(&empty).unwrap(), expected);
 }
@@ -33,7 +33,7 @@ fn coercion_fills_in_and_flagged_attributes_are_found() {
     let object =
         schema.coerce(&value(r#"{"name": 1, "users": {"u": {}}, "loose": [{"any": 1}, {"any": []}]}"#)).unwrap();
     let shown = |paths: Vec<Path>| paths.iter().map(Path::to_string).collect::<Vec<_>>();
-    assert_eq!(object.check_conforms(schema.ty()), Ok(()));
+    assert!(object.ty().conforms_to(schema.ty()));
     assert_eq!(shown(schema.sensitive_paths(&object)), [".group.secret", ".users[\"u\"].secret"]);
     assert_eq!(shown(schema.write_only_paths(&object)), [".loose[0].any", ".loose[1].any"]);
 }
