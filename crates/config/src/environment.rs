@@ -1,3 +1,5 @@
+//! The directories and the workspace that expressions can see.
+
 use std::path::{Path, PathBuf};
 
 use tempeh_value::Value;

@@ -58,10 +58,17 @@ fn configuration_files(dir: &Path) -> io::Result<Vec<String>> {
             names.insert(name);
         }
     }
-    let hidden_by = |name: &str, (ours, theirs)| Some(format!("{}{ours}", name.strip_suffix::<&str>(theirs)?));
-    let is_hidden =
-        |name: &str| EXTENSIONS.iter().filter_map(|&pair| hidden_by(name, pair)).any(|n| names.contains(&n));
-    Ok(names.iter().filter(|name| !is_hidden(name)).cloned().collect())
+    Ok(unhidden(&names, &EXTENSIONS).cloned().collect())
+}
+
+/// The names that end in one of a pair of `endings`. One with a pair's first hides the same name with its second.
+pub(crate) fn unhidden<'a>(names: &'a BTreeSet<String>, endings: &[(&str, &str)]) -> impl Iterator<Item = &'a String> {
+    names.iter().filter(move |name| {
+        endings.iter().any(|(ours, theirs)| {
+            name.ends_with(ours)
+                || name.strip_suffix(theirs).is_some_and(|stem| !names.contains(&format!("{stem}{ours}")))
+        })
+    })
 }
 
 fn stem(name: &str) -> Option<&str> {

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use rustc_hash::FxHashMap;
 use tempeh_platform::{paths, workers};
-use tempeh_syntax::{Diagnostic, Diagnostics, Expr, SourceMap, Span, did_you_mean};
+use tempeh_syntax::{Diagnostic, Diagnostics, Expr, SourceMap, Span};
 use tempeh_value::Value;
 
 use crate::addr::ModulePath;
@@ -213,23 +213,5 @@ fn check_child(module: &Module, diagnostics: &mut Diagnostics) {
     if let Some(backend) = &module.backend {
         let detail = "Only the root module's backend is used.";
         diagnostics.push(Diagnostic::warning("Backend configuration ignored", detail).at(backend.header_span));
-    }
-}
-
-impl Call {
-    /// Reports arguments that the module does not take, and those that it needs and does not get.
-    pub fn check_arguments(&self, callee: &Module, diagnostics: &mut Diagnostics) {
-        for (name, argument) in self.arguments.iter().filter(|(name, _)| !callee.variables.contains_key(*name)) {
-            let detail = format!("The module has no variable {name:?}.{}", did_you_mean(name, callee.variables.keys()));
-            diagnostics.push(Diagnostic::error("Unsupported argument", detail).at(argument.name_span));
-        }
-        for variable in callee.variables.values() {
-            if let Some(argument) = self.arguments.get(&variable.name) {
-                variable.warn_of_ignored(&argument.expr, diagnostics);
-            } else if variable.default.is_none() {
-                let detail = format!("The module's variable {:?} has no default, so it must be set.", variable.name);
-                diagnostics.push(Diagnostic::error("Missing required argument", detail).at(self.span));
-            }
-        }
     }
 }

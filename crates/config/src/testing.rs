@@ -13,6 +13,7 @@ use tempeh_value::Value;
 
 use crate::addr::{BlockAddr, Mode, ModulePath, Name, ProviderName, Target};
 use crate::decode::Decoder;
+use crate::files::unhidden;
 use crate::module::{Condition, Module, Output, PassedProvider, Provider, Variable};
 use crate::{Config, parse_file, read_source};
 
@@ -116,19 +117,13 @@ pub fn load_tests(sources: &SourceMap, base: &Path, folder: &Path, diagnostics: 
         let visible = entries.filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
         names.extend(visible.map(|entry| paths::clean(&folder.join(entry.file_name())).to_string_lossy().into_owned()));
     }
-    let is_test = |name: &&String| {
-        ENDINGS.iter().any(|(ours, theirs)| {
-            name.ends_with(ours)
-                || name.strip_suffix(theirs).is_some_and(|stem| !names.contains(&format!("{stem}{ours}")))
-        })
-    };
     let load = |name: &String| {
         let (body, problems) = parse_file(&*diagnostics.ok(read_source(sources, base, Path::new(name)))?);
         let (file, problems) = Decoder::new(Module::default(), sources, problems).test_file(name, &body);
         diagnostics.extend(problems);
         Some(file)
     };
-    names.iter().filter(is_test).filter_map(load).collect()
+    unhidden(&names, &ENDINGS).filter_map(load).collect()
 }
 
 impl TestFile {
@@ -187,35 +182,21 @@ fn settled_body(body: &Body, scope: &dyn Scope, diagnostics: &mut Diagnostics) -
 impl Module {
     /// A module that takes the same variables, makes nothing, and has these outputs, and null for the rest.
     pub(crate) fn stub(&self, outputs: &Value) -> Self {
-        let variables = self
-            .variables
-            .iter()
-            .map(|(name, variable)| (name.clone(), Variable { validations: Vec::new(), ..variable.clone() }));
-        let output = |(name, declared): (&Name, &Output)| {
-            let expr = constant(outputs.attr(name).unwrap_or(&Value::NULL), declared.span);
-            let (description, deprecated, depends_on, preconditions) = Default::default();
-            let Output { sensitive, ephemeral, span, .. } = *declared;
-            (
-                name.clone(),
-                Output {
-                    name: name.clone(),
-                    expr,
-                    description,
-                    sensitive,
-                    ephemeral,
-                    deprecated,
-                    depends_on,
-                    preconditions,
-                    span,
-                },
-            )
+        let variable = |declared: &Variable| Variable { validations: Vec::new(), ..declared.clone() };
+        let output = |declared: &Output| Output {
+            name: declared.name.clone(),
+            expr: constant(outputs.attr(&declared.name).unwrap_or(&Value::NULL), declared.span),
+            description: None,
+            deprecated: None,
+            depends_on: Vec::new(),
+            preconditions: Vec::new(),
+            ..*declared
         };
-        let (variables, outputs) = (variables.collect(), self.outputs.iter().map(output).collect());
         Self {
             dir: self.dir.clone(),
             required_providers: self.required_providers.clone(),
-            variables,
-            outputs,
+            variables: self.variables.iter().map(|(name, it)| (name.clone(), variable(it))).collect(),
+            outputs: self.outputs.iter().map(|(name, it)| (name.clone(), output(it))).collect(),
             ..Self::default()
         }
     }

@@ -1,3 +1,5 @@
+//! The tree of modules, and the providers that it needs.
+
 use std::collections::BTreeMap;
 use std::ops::Index;
 use std::sync::Arc;

@@ -1,3 +1,5 @@
+//! The planned change to one object or output.
+
 use std::sync::Arc;
 
 use tempeh_config::addr::{InstanceAddr, InstanceKey, Name, ProviderConfigAddr};

@@ -1,3 +1,5 @@
+//! What `graph` shows.
+
 /// A graph to be looked at: named nodes in name order, and only those edges that no longer path implies.
 #[derive(Clone, Debug, Default)]
 pub struct Drawing {

@@ -1,3 +1,5 @@
+//! The progress of a plan or an apply.
+
 use std::time::Duration;
 
 use tempeh_config::addr::InstanceAddr;

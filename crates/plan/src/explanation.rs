@@ -1,3 +1,5 @@
+//! The causes of planned changes.
+
 use std::collections::BTreeMap;
 
 use tempeh_state::ObjectAddr;

@@ -1,3 +1,5 @@
+//! A whole plan, and the questions that its summary answers.
+
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;

@@ -16,8 +16,12 @@ pub struct Renames {
     pub ambiguous: Vec<InstanceAddr>,
 }
 
-/// Objects that look alike: those to be destroyed, and those to be created.
-type Family<'a> = (Vec<&'a InstanceAddr>, Vec<&'a InstanceAddr>);
+/// Objects that look alike.
+#[derive(Default)]
+struct Family<'a> {
+    deleted: Vec<&'a InstanceAddr>,
+    created: Vec<&'a InstanceAddr>,
+}
 
 /// By the values that their members share.
 type Families<'a> = HashMap<Vec<Value>, Family<'a>>;
@@ -44,7 +48,7 @@ impl Plan {
             |addr: &InstanceAddr| ancestors(&addr.resource.module).any(|steps| modules.contains_key(steps));
         pairs.retain(|(from, _)| !is_in_module(from));
         let paired: BTreeSet<_> = pairs.iter().map(|pair| pair.0).collect();
-        let alike: BTreeSet<_> = families.iter().flat_map(|family| family.0.iter().copied()).collect();
+        let alike: BTreeSet<_> = families.iter().flat_map(|family| family.deleted.iter().copied()).collect();
         let module = |steps: &[ModuleStep]| Target::Module(steps.iter().cloned().collect());
         let instances =
             pairs.iter().map(|(from, to)| (Target::Instance((*from).clone()), Target::Instance((*to).clone())));
@@ -110,25 +114,19 @@ fn families<'a>(deleted: &[&'a Change], created: &[&'a Change]) -> Vec<Family<'a
             .map(|(value, _)| value.unmark_deep().0)
             .collect()
     };
+    // By kind, and then by which attributes are compared.
     let mut indexes: HashMap<_, HashMap<Vec<bool>, Families<'a>>> = HashMap::new();
     for change in created {
         let compared: Vec<_> =
             change.after.children().iter().map(|value| value.is_wholly_known() && !value.is_null()).collect();
         let key = key(&change.after, &compared);
-        indexes
-            .entry(kind(change))
-            .or_default()
-            .entry(compared)
-            .or_default()
-            .entry(key)
-            .or_default()
-            .1
-            .push(&change.addr.instance);
+        let families = indexes.entry(kind(change)).or_default().entry(compared).or_default();
+        families.entry(key).or_default().created.push(&change.addr.instance);
     }
     for change in deleted {
         for (compared, families) in indexes.get_mut(&kind(change)).into_iter().flatten() {
             if let Some(family) = families.get_mut(&key(&change.before, compared)) {
-                family.0.push(&change.addr.instance);
+                family.deleted.push(&change.addr.instance);
             }
         }
     }
@@ -136,12 +134,12 @@ fn families<'a>(deleted: &[&'a Change], created: &[&'a Change]) -> Vec<Family<'a
         .into_values()
         .flat_map(HashMap::into_values)
         .flat_map(HashMap::into_values)
-        .filter(|it| !it.0.is_empty())
+        .filter(|it| !it.deleted.is_empty())
         .collect()
 }
 
 /// Among several alike, only the same name and key in another module, or the same key under another name, decide.
-fn pair_up<'a>((old, new): &Family<'a>) -> Vec<(&'a InstanceAddr, &'a InstanceAddr)> {
+fn pair_up<'a>(Family { deleted: old, created: new }: &Family<'a>) -> Vec<(&'a InstanceAddr, &'a InstanceAddr)> {
     if let ([old], [new]) = (&old[..], &new[..]) {
         return vec![(old, new)];
     }

@@ -1,3 +1,5 @@
+//! The stored results of conditions and `check` blocks.
+
 use tempeh_config::addr::{Checkable, InstanceKey, ModuleInstance, ModulePath};
 
 /// How the conditions of one configured object came out, in each of its instances.

@@ -1,3 +1,5 @@
+//! A state: its resources, their instances, and its outputs.
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 

@@ -1,3 +1,5 @@
+//! What is stored about one object.
+
 use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;

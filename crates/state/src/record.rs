@@ -1,3 +1,5 @@
+//! The steps by which an apply changes a state, and where it records them.
+
 use std::fmt;
 use std::sync::Arc;
 

@@ -27,7 +27,7 @@ pub(crate) fn has_outline_of(value: &Value, ty: &Type) -> bool {
         | (Kind::Set(_), Type::Set(_))
         | (Kind::Map(_), Type::Map(_)) => true,
         (Kind::Tuple(items), Type::Tuple(types)) => items.len() == types.len(),
-        (Kind::Object(entries), Type::Object(object)) => crate::types::same_keys(entries.keys, object.keys()),
+        (Kind::Object(entries), Type::Object(object)) => crate::keys::same_keys(entries.keys, object.keys()),
         _ => false,
     }
 }
@@ -50,7 +50,7 @@ pub(crate) fn wrong_tuple_length(ty: &Type) -> ValueError {
 }
 
 pub(crate) fn finish_map(ty: &Type, entries: Vec<(EcoString, Value)>) -> Result<Value, ValueError> {
-    let (keys, values) = crate::types::sorted_by_key(entries);
+    let (keys, values) = crate::keys::sorted_by_key(entries);
     check_one_type(ty, &values).map(|()| Value::map_with_keys(ty, keys, values))
 }
 

@@ -13,6 +13,7 @@ mod codec;
 mod convert;
 mod error;
 pub mod json;
+mod keys;
 mod marks;
 pub mod msgpack;
 mod number;

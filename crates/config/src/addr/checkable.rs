@@ -1,3 +1,5 @@
+//! What a check result is about.
+
 use std::fmt;
 
 use super::{Name, ResourceName};

@@ -1,3 +1,5 @@
+//! Instance keys.
+
 use std::fmt::{self, Write};
 
 use super::Name;

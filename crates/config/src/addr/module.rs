@@ -1,3 +1,5 @@
+//! The addresses of modules, with and without instance keys.
+
 use std::cmp::Ordering;
 use std::fmt;
 use std::sync::Arc;
@@ -82,6 +84,10 @@ impl ModuleInstance {
 
     pub fn path(&self) -> ModulePath {
         self.0.iter().map(|step| step.name.clone()).collect()
+    }
+
+    pub(crate) fn has_no_keys(&self) -> bool {
+        self.0.iter().all(|step| step.key.is_none())
     }
 
     /// Whether `other` is this instance or lies inside it.

@@ -1,3 +1,5 @@
+//! Matching addresses by wildcards.
+
 use std::fmt;
 use std::str::FromStr;
 

@@ -1,3 +1,5 @@
+//! The addresses of providers and of their configurations.
+
 use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;

@@ -1,3 +1,5 @@
+//! What an expression can refer to.
+
 use std::fmt;
 
 use tempeh_syntax::{Diagnostic, Span, Traversal, did_you_mean};

@@ -1,3 +1,5 @@
+//! The addresses of resources, from a name in its module to one instance.
+
 use std::fmt;
 
 use super::{InstanceKey, ModuleInstance, ModulePath, Name};

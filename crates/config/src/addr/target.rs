@@ -1,3 +1,5 @@
+//! Addresses that stand for all that is inside them.
+
 use std::fmt;
 
 use super::{BlockAddr, InstanceAddr, ModuleInstance, ResourceAddr};

@@ -53,7 +53,7 @@ impl Decoder<'_> {
 
     fn removal(&mut self, attribute: &Attribute) -> Option<Removal> {
         let target = self.target(Some(attribute))?;
-        let has_no_keys = target.module().steps().iter().all(|step| step.key.is_none());
+        let has_no_keys = target.module().has_no_keys();
         match target {
             Target::Module(module) if has_no_keys => Some(Removal::Module(module.path())),
             Target::Resource(addr) if has_no_keys && addr.name.mode == Mode::Managed => {

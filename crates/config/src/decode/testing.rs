@@ -79,7 +79,7 @@ impl Decoder<'_> {
                 reader.finish(&mut self.diagnostics);
                 let Some((target, span)) = target.zip(attribute.map(|it| it.expr.span)) else { continue };
                 overrides.targets.push((target.clone(), span));
-                let has_no_keys = target.module().steps().iter().all(|step| step.key.is_none());
+                let has_no_keys = target.module().has_no_keys();
                 let previous = match target {
                     Target::Module(module) if has_no_keys && mode.is_none() => {
                         overrides.modules.insert(module.path(), values)

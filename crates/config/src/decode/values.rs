@@ -37,8 +37,8 @@ impl Decoder<'_> {
         reader.finish(&mut self.diagnostics);
         let itself = Referent::Variable(label.name.clone());
         for validation in &variable.validations {
-            let used = traversals(&validation.test).into_iter().filter_map(|used| Reference::parse(&used).ok());
-            if !used.into_iter().any(|used| used.referent == itself) {
+            let mut used = traversals(&validation.test).into_iter().filter_map(|used| Reference::parse(&used).ok());
+            if !used.any(|used| used.referent == itself) {
                 let detail = format!("The condition must test {itself}.");
                 self.error(validation.test.span, "Invalid variable validation condition", detail);
             }

@@ -1,3 +1,5 @@
+//! Addresses with computed keys, as in `import` and `replace_triggered_by`.
+
 use tempeh_syntax::{Diagnostic, Diagnostics, Expr, ExprKind, PostfixOp, Span, StepKind};
 
 /// An address whose keys may be expressions: `module.m[each.key].aws_vpc.main[0]`.

@@ -1,5 +1,6 @@
 //! One module's declarations, checked for shape but not evaluated.
 
+mod call;
 mod ignored;
 mod keyed_path;
 mod resource;
@@ -9,6 +10,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+pub use call::{Argument, Call, PassedProvider};
 pub use keyed_path::{KeyedPath, KeyedStep};
 pub use resource::{IgnoreChanges, Lifecycle, OnFailure, Provisioner, Resource, When};
 use tempeh_syntax::{Block, Body, Expr, Source, Span, Traversal};
@@ -134,32 +136,6 @@ impl Repetition {
             Self::Count(expr) | Self::ForEach(expr) | Self::Enabled(expr) => Some(expr),
         }
     }
-}
-
-/// A `module` block.
-#[derive(Debug)]
-pub struct Call {
-    pub name: Name,
-    pub source: Expr,
-    pub version: Option<Expr>,
-    pub repetition: Repetition,
-    pub depends_on: Vec<Traversal>,
-    /// By the name in the child.
-    pub providers: BTreeMap<ProviderName, PassedProvider>,
-    pub arguments: BTreeMap<Name, Argument>,
-    pub span: Span,
-}
-
-#[derive(Debug)]
-pub struct PassedProvider {
-    pub in_parent: ProviderRef,
-    pub in_child_span: Span,
-}
-
-#[derive(Debug)]
-pub struct Argument {
-    pub expr: Expr,
-    pub name_span: Span,
 }
 
 #[derive(Debug)]

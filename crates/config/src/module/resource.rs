@@ -1,3 +1,5 @@
+//! A resource, with its lifecycle and provisioners.
+
 use tempeh_syntax::{Block, Body, Span, Traversal};
 
 use super::{Condition, KeyedPath, ProviderRef, Repetition};

@@ -1,3 +1,5 @@
+//! An input variable, and how a given value becomes its value.
+
 use tempeh_lang::TypeConstraint;
 use tempeh_syntax::{Diagnostic, SourceMap, Span};
 use tempeh_value::{Marks, Type, Value};

@@ -1,6 +1,7 @@
 //! The state file, version 4, laid out as OpenTofu lays it out.
 
 mod fields;
+mod layout;
 mod object;
 mod read;
 mod write;
@@ -12,8 +13,8 @@ use tempeh_config::version::COMPATIBILITY_LEVEL;
 use tempeh_value::{ValueError, json};
 
 pub(crate) use self::fields::ObjectFields;
+pub(crate) use self::layout::JsonObject;
 pub(crate) use self::object::{ObjectReader, write_object};
-pub(crate) use self::write::JsonObject;
 use crate::State;
 
 /// Displays as a clause: "it is not JSON".

@@ -10,7 +10,7 @@ use tempeh_config::addr::Name;
 use tempeh_value::{Path, Step, Type, json};
 
 use super::fields::{ObjectFields, StepFields};
-use super::write::{JsonObject, write_compact, write_list};
+use super::layout::{JsonObject, write_compact, write_list};
 use crate::{Attributes, Dependencies, FormatError, Identity, Object, Status};
 
 /// Shares equal lists of dependencies among the objects that it reads.

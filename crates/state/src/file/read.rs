@@ -1,3 +1,5 @@
+//! From a state file's text to a state.
+
 use std::collections::btree_map::Entry;
 use std::sync::Arc;
 

@@ -1,3 +1,5 @@
+//! The operations that were started and not finished.
+
 use std::collections::BTreeMap;
 
 use crate::{ObjectAddr, Operation, Record, State};

@@ -212,7 +212,6 @@ impl Hash for Number {
     }
 }
 
-/// The fewest digits that identify the number, and never an exponent.
 impl Number {
     /// Gives `take` the text that `Display` would write, without its cost for a whole number.
     #[inline]
@@ -226,6 +225,7 @@ impl Number {
     }
 }
 
+/// The fewest digits that identify the number, and never an exponent.
 impl fmt::Display for Number {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.with_text(|text| f.pad(text))

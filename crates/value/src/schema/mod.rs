@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 
 use ecow::EcoString;
 
-use crate::types::sorted_by_key;
+use crate::keys::sorted_by_key;
 use crate::{ObjectType, Type, Value};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

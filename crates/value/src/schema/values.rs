@@ -1,6 +1,7 @@
 //! Values seen through a schema.
 
 use super::{Attribute, Block, Member, NestedBlock, Nesting};
+use crate::codec::unexpected_attribute;
 use crate::{Kind, Marks, Path, Step, Type, Value, ValueError, convert};
 
 impl Block {
@@ -26,7 +27,7 @@ impl Block {
             _ => return Err(ValueError::new(format!("expected an object, found {}", value.ty()))),
         };
         if let Some(name) = entries.keys().iter().find(|name| self.member(name).is_none()) {
-            return Err(ValueError::new(format!("the attribute {name:?} is not expected")));
+            return Err(unexpected_attribute(name));
         }
         let values = self.members().map(|(name, member)| {
             match (member, entries.get(name)) {

@@ -6,8 +6,8 @@ use ecow::EcoString;
 
 use super::set::Set;
 use super::{List, Map, Object, Repr, Shape, Tuple};
+use crate::keys::{Keys, sorted_by_key};
 use crate::text::normalize;
-use crate::types::{Keys, sorted_by_key};
 use crate::{Marks, Number, ObjectType, Refinements, Type, Value};
 
 impl Value {

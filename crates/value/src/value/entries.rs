@@ -5,7 +5,7 @@ use std::{fmt, iter, slice};
 use ecow::EcoString;
 
 use crate::Value;
-use crate::types::{Keys, find_key, same_keys};
+use crate::keys::{Keys, find_key, same_keys};
 
 /// The entries of a map or an object, sorted by key.
 #[derive(Clone, Copy)]

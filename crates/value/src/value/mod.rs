@@ -12,7 +12,7 @@ use std::sync::{Arc, OnceLock};
 use ecow::EcoString;
 
 pub use self::entries::Entries;
-use crate::types::Keys;
+use crate::keys::Keys;
 use crate::{Marks, Number, ObjectType, Refinements, Step, Type};
 
 /// A value of the language.
