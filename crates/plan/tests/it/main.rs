@@ -10,8 +10,8 @@ use std::sync::Arc;
 use tempeh_config::addr::{Checkable, InstanceAddr, InstanceKey, Mode, ModulePath, ProviderConfigAddr, ProviderSource};
 use tempeh_config::{Config, Environment, Inputs, Loader, Origin, Snapshot};
 use tempeh_plan::{
-    Action, Addresses, Change, DeferralReason, Deferred, OutputChange, Plan, PlanMode, ProviderSelection, Reason,
-    RelevantAttribute, SavedBackend, SavedPlan, Selection,
+    Action, Addresses, Change, DeferralReason, Deferred, Ephemeral, OutputChange, Plan, PlanMode, ProviderSelection,
+    Reason, RelevantAttribute, SavedBackend, SavedPlan, Selection,
 };
 use tempeh_provider::{BuiltinFactory, ProviderFactory as _};
 use tempeh_state::{CheckResult, CheckStatus, DeposedKey, ObjectAddr, Revision, StateFile};
@@ -24,9 +24,12 @@ const STATE: &str = r#"{"version":4,"terraform_version":"1.11.5","serial":3,"lin
 
 fn config() -> Config {
     let text = r#"{"installed":{},"dirs":{".":[["main.tf","resource \"terraform_data\" \"a\" {}"]]}}"#;
-    let snapshot: Snapshot = serde_json::from_str(text).unwrap();
+    load(&serde_json::from_str(text).unwrap())
+}
+
+fn load(snapshot: &Snapshot) -> Config {
     let environment = Environment { working_dir: "/".into(), original_dir: "/".into(), workspace: "blue".into() };
-    let (sources, inputs, origin) = (&SourceMap::new(), &Inputs::default(), Origin::Snapshot(&snapshot));
+    let (sources, inputs, origin) = (&SourceMap::new(), &Inputs::default(), Origin::Snapshot(snapshot));
     Loader { sources, environment: &environment, inputs, origin }.load(".".as_ref(), &mut Diagnostics::new()).unwrap()
 }
 
@@ -134,6 +137,28 @@ fn every_format_still_opens() {
             &SavedPlan::read(&PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("tests").join(name)).unwrap(),
         );
     }
+}
+
+/// The sample was saved by `plan -var secret=hunter2`, from the configuration inside it and the test provider.
+#[test]
+fn format_2_keeps_its_ephemeral_instances() {
+    let file = std::fs::read(PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("tests/format-2-ephemerals.plan")).unwrap();
+    assert!(file.starts_with(b"tempeh plan\n\x02\0\0\0"));
+    let saved = SavedPlan::decode(&file).unwrap();
+    let (plan, lab) = (&saved.plan, ProviderSource::implied("lab"));
+    let ephemeral = |addr: &str| Ephemeral { addr: addr.parse().unwrap(), provider: lab.clone() };
+    assert_eq!(plan.ephemerals, ["ephemeral.lab_lease.l[0]", r#"module.m["a"].ephemeral.lab_lease.l"#].map(ephemeral));
+    let [change] = &plan.changes[..] else { panic!("{:?}", plan.changes) };
+    assert_eq!((change.addr.to_string().as_str(), change.action), ("terraform_data.a", Action::Update));
+    assert_eq!(change.after.attr("input"), Some(&Value::string("hunter2").with_marks(Marks::SENSITIVE)));
+    assert!(plan.prior_state.object(&change.addr).is_some());
+    assert_eq!(plan.variables["secret"].as_str(), Some("hunter2"));
+    assert_eq!((saved.workspace.as_str(), saved.backend.kind.as_str()), ("default", "local"));
+    assert_eq!(saved.providers[&lab].version, "6.0.0");
+    assert!(saved.schemas[&lab].resource(Mode::Ephemeral, "lab_lease").is_some());
+
+    // While this is the current format, writing it again shows that no byte was passed over.
+    assert_eq!(saved.encode(&load(&saved.config)).unwrap(), file);
 }
 
 #[test]
