@@ -14,7 +14,7 @@ const DEPTH_SETTING: &str = "TF_TEMPLATE_RECURSION_DEPTH";
 const DEFAULT_DEPTH: usize = 1024;
 const MOST_CACHED: usize = 1024;
 /// Enough for the deepest expression that one template can hold.
-const STACK_NEEDED: usize = 1 << 20;
+const STACK_NEEDED: usize = 8 << 20;
 
 static DEPTH_LIMIT: LazyLock<Option<usize>> = LazyLock::new(|| match std::env::var(DEPTH_SETTING) {
     Ok(setting) if !setting.is_empty() => setting.parse().ok(),
@@ -160,7 +160,7 @@ impl Evaluator<'_> {
 
     fn descend(&mut self, body: &Expr) -> Value {
         self.template_depth += 1;
-        let result = stacker::maybe_grow(STACK_NEEDED, 8 * STACK_NEEDED, || self.eval(body));
+        let result = stacker::maybe_grow(STACK_NEEDED, 2 * STACK_NEEDED, || self.eval(body));
         self.template_depth -= 1;
         result
     }

@@ -44,14 +44,24 @@ impl Parser<'_> {
         if first.is_ok() && self.eat(Kind::Question) { self.conditional(first?) } else { first }
     }
 
-    fn conditional(&mut self, condition: Expr) -> Parsed<Expr> {
+    /// Takes a whole chain, `a ? b : c ? d : e`, of which only every so many links count as a level.
+    fn conditional(&mut self, mut last: Expr) -> Parsed<Expr> {
+        const LINKS_A_LEVEL: usize = 8;
         self.nested(self.skip_newlines, |parser| {
-            let then = parser.expression()?;
-            let detail = "A conditional needs a colon here, then its result for false.";
-            parser.expect(Kind::Colon, "Missing false expression in conditional", detail)?;
-            let otherwise = parser.expression()?;
-            let span = condition.span.to(otherwise.span);
-            Ok(Expr::new(ExprKind::Conditional(Arc::new(Conditional { condition, then, otherwise })), span))
+            let mut links = Vec::new();
+            while links.is_empty() || parser.eat(Kind::Question) {
+                links.push((last, parser.expression()?));
+                let detail = "A conditional needs a colon here, then its result for false.";
+                parser.expect(Kind::Colon, "Missing false expression in conditional", detail)?;
+                if links.len() % LINKS_A_LEVEL == 0 {
+                    parser.descend()?;
+                }
+                last = parser.binary(0)?;
+            }
+            Ok(links.into_iter().rfold(last, |otherwise, (condition, then)| {
+                let span = condition.span.to(otherwise.span);
+                Expr::new(ExprKind::Conditional(Arc::new(Conditional { condition, then, otherwise })), span)
+            }))
         })
     }
 
@@ -160,7 +170,7 @@ impl Parser<'_> {
         }
         let open = self.expect(Kind::OpenParen, "Missing open parenthesis", "A function's arguments belong here.")?;
         self.nested(true, |parser| {
-            let args = parser.comma_separated(Kind::CloseParen)?.into();
+            let args = parser.comma_separated(Kind::CloseParen)?;
             let expand_last = parser.tokens[parser.next - 1].kind != Kind::Comma && parser.eat(Kind::Ellipsis);
             let detail = "A comma or the closing parenthesis belongs here. Only the last argument can take `...`.";
             let close = parser.close(Kind::CloseParen, open, "Missing argument separator", detail)?;
@@ -168,15 +178,16 @@ impl Parser<'_> {
         })
     }
 
-    fn comma_separated(&mut self, end: Kind) -> Parsed<Vec<Expr>> {
-        let mut items = Vec::new();
+    fn comma_separated<List: FromIterator<Expr>>(&mut self, end: Kind) -> Parsed<List> {
+        let first = self.pending.exprs.len();
         while !self.at(end) {
-            items.push(self.expression()?);
+            let item = self.expression()?;
+            self.pending.exprs.push(item);
             if !self.eat(Kind::Comma) {
                 break;
             }
         }
-        Ok(items)
+        Ok(self.pending.exprs.drain(first..).collect())
     }
 
     fn tuple(&mut self) -> Parsed<Expr> {
@@ -187,7 +198,7 @@ impl Parser<'_> {
         let items = self.comma_separated(Kind::CloseBracket)?;
         let detail = "A comma or the closing bracket belongs here.";
         let close = self.close(Kind::CloseBracket, open, "Missing item separator", detail)?;
-        Ok(Expr::new(ExprKind::Tuple(items.into()), open.to(close)))
+        Ok(Expr::new(ExprKind::Tuple(items), open.to(close)))
     }
 
     fn object(&mut self) -> Parsed<Expr> {

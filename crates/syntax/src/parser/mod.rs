@@ -7,7 +7,7 @@ mod structure;
 mod template;
 
 use crate::lexer::{Goal, Kind, Token, tokenize};
-use crate::{Body, Diagnostic, Diagnostics, Expr, MAX_DEPTH, Source, Span, Traversal};
+use crate::{Attribute, Body, Diagnostic, Diagnostics, Expr, MAX_DEPTH, Source, Span, Traversal};
 
 /// Parses a file of arguments and blocks.
 pub fn parse_native(source: &Source) -> (Body, Diagnostics) {
@@ -86,13 +86,22 @@ struct Parser<'a> {
     skip_newlines: bool,
     depth: usize,
     diagnostics: Diagnostics,
+    pending: Pending,
+}
+
+/// The items of the lists that are still open, the innermost last, so that each list is allocated once, at its size.
+/// Those of an expression with an error stay behind, below any later list's.
+#[derive(Default)]
+struct Pending {
+    attributes: Vec<Attribute>,
+    exprs: Vec<Expr>,
 }
 
 #[expect(clippy::inline_always, reason = "with the kind a constant, each comes down to a few instructions")]
 impl<'a> Parser<'a> {
     fn new(text: &'a str, place: Span, tokens: &'a [Token]) -> Self {
-        let mut parser =
-            Self { text, place, tokens, next: 0, skip_newlines: false, depth: 0, diagnostics: Diagnostics::new() };
+        let (diagnostics, pending) = (Diagnostics::new(), Pending::default());
+        let mut parser = Self { text, place, tokens, next: 0, skip_newlines: false, depth: 0, diagnostics, pending };
         parser.report_bad_tokens();
         parser
     }

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use smallvec::SmallVec;
+
 use super::{Parsed, Parser};
 use crate::lexer::Kind;
 use crate::{BinaryOp, Expr, ExprKind, Postfix, PostfixOp, Step, StepKind};
@@ -11,12 +13,12 @@ const STAR: Kind = Kind::Operator(BinaryOp::Multiply);
 impl Parser<'_> {
     pub(super) fn postfix(&mut self, mut base: Expr) -> Parsed<Expr> {
         if let ExprKind::Traversal(traversal) = &mut base.kind {
-            let mut steps = Vec::new();
+            let mut steps = SmallVec::<[Step; 4]>::new();
             while let Some(step) = self.static_step()? {
                 base.span = base.span.to(step.span);
                 steps.push(step);
             }
-            (traversal.steps, traversal.span) = (steps.into(), base.span);
+            (traversal.steps, traversal.span) = (steps.into_iter().collect(), base.span);
         }
         if !matches!(self.peek().kind, Kind::Dot | Kind::OpenBracket) {
             return Ok(base);

@@ -19,6 +19,7 @@ impl Parser<'_> {
 
     /// Reads up to `end`, or the end of the text.
     fn items(&mut self, body: &mut Body, end: Kind) {
+        let first = self.pending.attributes.len();
         loop {
             while self.eat(Kind::Newline) {}
             if self.at(end) || self.at(Kind::End) {
@@ -31,6 +32,7 @@ impl Parser<'_> {
                 self.skip_item(start, end);
             }
         }
+        body.attributes = self.pending.attributes.drain(first..).collect();
         self.drop_repeated_arguments(body);
     }
 
@@ -81,7 +83,11 @@ impl Parser<'_> {
         }
         let (name, span) = self.expect_word(ITEM_EXPECTED, "An argument or a block should start here.")?;
         match self.peek().kind {
-            Kind::Assign => self.argument(name, span, body)?,
+            Kind::Assign => {
+                let (attribute, result) = self.argument(name, span);
+                self.pending.attributes.push(attribute);
+                result?;
+            }
             Kind::Word | Kind::OpenQuote | Kind::OpenBrace => body.blocks.push(self.block(name, span)?),
             _ => {
                 let detail = format!("Write `{name} = ...` for an argument, or `{name} {{ ... }}` for a block.");
@@ -96,14 +102,13 @@ impl Parser<'_> {
     }
 
     /// A faulty argument is kept, so that nobody reports it as missing.
-    fn argument(&mut self, name: &str, name_span: Span, body: &mut Body) -> Parsed<()> {
+    fn argument(&mut self, name: &str, name_span: Span) -> (Attribute, Parsed<()>) {
         self.bump();
         let (expr, result) = match self.expression() {
             Ok(expr) => (expr, Ok(())),
             Err(error) => (Expr::new(ExprKind::Invalid, name_span), Err(error)),
         };
-        body.attributes.push(Attribute { name: name.into(), name_span, expr, from_json: false });
-        result
+        (Attribute { name: name.into(), name_span, expr, from_json: false }, result)
     }
 
     fn block(&mut self, kind: &str, kind_span: Span) -> Parsed<Block> {
@@ -142,7 +147,9 @@ impl Parser<'_> {
             if !self.at(Kind::Assign) {
                 return Err(self.unexpected(ONE_LINE, RULE));
             }
-            self.argument(name, span, body)?;
+            let (attribute, result) = self.argument(name, span);
+            body.attributes = vec![attribute];
+            result?;
         }
         // After another error, the brace was most likely swallowed rather than forgotten.
         let last = if self.at(Kind::End) && self.diagnostics.len() > errors_before {

@@ -50,6 +50,14 @@ const SCRIPTS: &[(&str, &str)] = &[
         fails 'equals sign' -chdir x plan"#,
     ),
     (
+        "a-long-chain-of-conditionals-works",
+        r#"chain="$(for i in $(seq 2000); do printf 'n == %s ? "is %s" : ' $i $i; done) null"
+        echo "\${$chain}" > chain.tftpl
+        echo "output \"a\" { value = [for n in [1999] : $chain] }" >> main.tf
+        echo 'output "b" { value = templatefile("chain.tftpl", { n = 2000 }) }' >> main.tf
+        t plan -explain -out p > ../log; has 'is 1999' < ../log; has 'is 2000' < ../log; t show -json p | has 'is 2000'"#,
+    ),
+    (
         "flags-are-read-as-go-reads-them",
         "t plan --input=false -refresh -lock-timeout 1m -out p > /dev/null
         t apply p -no-color | has '1 added'",
