@@ -110,6 +110,7 @@ impl State {
         let mut is_stale = false;
         let apply = |workdir: &Workdir| {
             let plugins = Plugins::open(workdir)?;
+            // Apart from the check, so that its failure does not pass for a stale plan.
             self.usable()?;
             self.check_fresh(&plan.planned, &plugins).inspect_err(|_| is_stale = true)?;
             self.carry_out(workdir, plugins, &plan.planned, options, Forward(sender))

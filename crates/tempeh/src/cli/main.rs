@@ -15,6 +15,7 @@ mod logging;
 mod modules;
 mod planning;
 mod run;
+mod saved;
 mod ui;
 mod user;
 
@@ -43,8 +44,7 @@ fn main() -> ExitCode {
         }
     }));
     tempeh_workdir::never_free();
-    let thread = std::thread::Builder::new().stack_size(tempeh_platform::workers::STACK_SIZE).spawn(run);
-    thread.ok().and_then(|thread| thread.join().ok()).unwrap_or(ExitCode::FAILURE)
+    stacker::grow(tempeh_platform::workers::STACK_SIZE, run)
 }
 
 fn run() -> ExitCode {

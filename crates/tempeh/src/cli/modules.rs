@@ -22,6 +22,11 @@ pub(crate) fn data_dir_for_test(context: &Context, helper: Option<&Path>) -> Pat
     }
 }
 
+/// `init` and `get` each have a flag for it.
+pub(crate) fn upgrades(context: &Context) -> bool {
+    context.args.has("upgrade") || context.args.has("update")
+}
+
 /// Takes what [`install`] does, and downloads nothing.
 pub(crate) fn load_from(context: &Context, inputs: &Inputs, root: Config, data_dir: &Path) -> Outcome<Bulky<Config>> {
     load_stubbed(context, inputs, root, data_dir, &BTreeMap::new())
@@ -32,9 +37,8 @@ pub(crate) fn install(context: &Context, inputs: &Inputs, root: Config, data_dir
     if root.root().calls.is_empty() || !context.args.allows("get") {
         return load_from(context, inputs, root, data_dir);
     }
-    let upgrade = context.args.has("upgrade") || context.args.has("update");
     let report = installing::reporter(context.ui);
-    let installer = ModuleInstaller::new(context.cli_config()?, data_dir, upgrade, &report)?;
+    let installer = ModuleInstaller::new(context.cli_config()?, data_dir, upgrades(context), &report)?;
     let previous = ModuleManifest::read(data_dir)?;
     let loader = loader(context, inputs, Origin::Disk(&installer));
     let config = context.gather(|diagnostics| loader.load_children(root, diagnostics));

@@ -1,22 +1,17 @@
-//! What `plan`, `apply`, `destroy` and `refresh` share.
+//! Reading a plan's options, and addresses, from the command line.
 
 use std::path::Path;
 
 use tempeh_config::addr::{InstanceAddr, Mode};
 use tempeh_config::read_source;
-use tempeh_encryption::{Content, encrypted_content};
 use tempeh_engine::{PlanOptions, Refresh};
-use tempeh_plan::PlanFileError;
-use tempeh_plan::{Addresses, Change, Plan, PlanMode, SavedPlan, Selection};
-use tempeh_state::State;
+use tempeh_plan::{Addresses, PlanMode, Selection};
 use tempeh_syntax::{Diagnostic, Diagnostics, Span};
 pub(crate) use tempeh_workdir::addresses::target;
-use tempeh_workdir::operations;
 
+use crate::Outcome;
 use crate::args::usage;
 use crate::context::Context;
-use crate::run::{self, Run};
-use crate::{Outcome, deprecation, encryption, keep};
 
 const TARGET_FLAGS: [&str; 3] = ["target", "target-file", "target-glob"];
 const EXCLUDE_FLAGS: [&str; 3] = ["exclude", "exclude-file", "exclude-glob"];
@@ -81,72 +76,4 @@ pub(crate) fn instance(text: &str) -> Result<InstanceAddr, Diagnostic> {
 pub(crate) fn managed_instance(text: &str) -> Result<InstanceAddr, Diagnostic> {
     let addr = instance(text)?;
     if addr.mode() == Mode::Managed { Ok(addr) } else { Err(usage(format!("{text} is not a managed resource."))) }
-}
-
-pub(crate) fn read_saved(context: &'static Context, path: &str) -> Outcome<SavedPlan> {
-    let not_a_plan = || unusable_plan(path, &PlanFileError::NotAPlan).into();
-    read_if_plan(context, path)?.ok_or_else(not_a_plan)
-}
-
-pub(crate) fn read_if_plan(context: &'static Context, path: &str) -> Outcome<Option<SavedPlan>> {
-    let mut bytes = std::fs::read(path).map_err(|error| unusable_plan(path, &error))?;
-    let is_encrypted = encrypted_content(&bytes) == Some(Content::Plan);
-    if is_encrypted {
-        bytes = encryption::current(context)?.plan.decrypt(bytes).map_err(|error| unusable_plan(path, &error))?;
-    }
-    let saved = match SavedPlan::decode(&bytes) {
-        Err(PlanFileError::NotAPlan) => return Ok(None),
-        decoded => decoded.map_err(|error| unusable_plan(path, &error))?,
-    };
-    if !is_encrypted {
-        encryption::for_plain_plan(context)?.decrypt(bytes).map_err(|error| unusable_plan(path, &error))?;
-    }
-    Ok(Some(saved))
-}
-
-fn unusable_plan(path: &str, error: &dyn std::fmt::Display) -> Diagnostic {
-    Diagnostic::error(format!("Failed to load {path:?} as a plan file"), format!("It cannot be used: {error}."))
-}
-
-impl Run {
-    /// A plan, which is `errored` if there is something to show beside the errors. Those wait in the UI.
-    pub(crate) fn plan(&self, options: &PlanOptions) -> Outcome<Plan> {
-        let (plan, mut diagnostics) = operations::plan(&self.engine(), &self.stored.state, options)?;
-        deprecation::filter(self.context, &self.config, &mut diagnostics);
-        diagnostics.into_iter().for_each(|diagnostic| self.context.ui.report(diagnostic));
-        Ok(plan)
-    }
-
-    /// Shows a plan, with its explanations if they were asked for.
-    pub(crate) fn show(&self, plan: &Plan) -> Outcome<()> {
-        let ui = self.context.ui;
-        if self.context.args.has("summary") {
-            ui.print(tempeh_render::review::summary(plan, ui.style));
-        } else {
-            ui.plan(plan)?;
-        }
-        if self.context.args.has("explain") && !plan.errored {
-            ui.explanations(
-                &self.context.gather(|diagnostics| self.engine().explain(plan, Change::does_anything, diagnostics))?,
-                false,
-            );
-        }
-        Ok(())
-    }
-
-    /// Carries a plan out, and saves the state however that ends.
-    pub(crate) fn apply(&mut self, plan: &Plan, refreshed: bool) -> Outcome<&'static State> {
-        let context = self.context;
-        let engine = run::engine(context, &self.config, &self.inputs, &self.providers);
-        let applied = operations::apply(context, &mut self.stored.session, plan, refreshed, |journal, diagnostics| {
-            context.ui.show_diagnostics();
-            context.ui.with_board(plan, || engine.draw_operations(plan), || engine.apply(plan, journal, diagnostics))
-        })?;
-        let state = keep(applied.state);
-        context.gather(|diagnostics| {
-            *diagnostics = applied.diagnostics;
-            deprecation::filter(context, &self.config, diagnostics);
-            Some(state)
-        })
-    }
 }

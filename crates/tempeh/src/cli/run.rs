@@ -1,19 +1,20 @@
-//! Gathering a configuration, its state and its providers for the engine.
+//! A configuration with its state and its providers, to be planned and applied.
 
 use std::path::Path;
 
 use tempeh_config::addr::ProviderSource;
 use tempeh_config::{Config, Inputs};
-use tempeh_engine::{Engine, Parallelism, Providers, Stop};
-use tempeh_plan::SavedPlan;
+use tempeh_engine::{Engine, Parallelism, PlanOptions, Providers, Stop};
+use tempeh_plan::{Change, Plan};
+use tempeh_state::State;
 use tempeh_syntax::Diagnostic;
-use tempeh_workdir::Bulky;
+use tempeh_workdir::{Bulky, operations};
 
 use crate::backend::Settings;
 use crate::context::Context;
 use crate::plugins::{self, Plugins, Running, Selections};
 use crate::stored::Stored;
-use crate::{Outcome, modules, variables};
+use crate::{Outcome, deprecation, keep, modules, variables};
 
 pub(crate) struct Run {
     pub(crate) context: &'static Context,
@@ -34,7 +35,6 @@ pub(crate) enum Purpose {
 }
 
 impl Run {
-    /// Launches providers, and reads the state beside the modules that the root calls.
     pub(crate) fn start(context: &'static Context, purpose: Purpose) -> Outcome<Self> {
         let mut plugins = Plugins::open(context)?;
         let (operation, inputs) = match purpose {
@@ -47,14 +47,7 @@ impl Run {
         };
         let root = modules::load_root(context, &inputs, Path::new(context.args.value("config").unwrap_or(".")))?;
         let backend = Settings::verified(context, &root, &inputs)?;
-        let store = backend.store(context)?;
-        let load = || modules::load_children(context, &inputs, root);
-        let unwanted = Stop::default();
-        let (config, stored) = std::thread::scope(|scope| {
-            let opening = scope.spawn(|| Stored::open_unless(context, store, operation, &unwanted));
-            (load().inspect_err(|_| unwanted.request()), opening.join().expect("a panic ends the process"))
-        });
-        let (config, mut stored) = (config?, stored?);
+        let (config, mut stored) = load_and_open(context, &inputs, root, &backend, operation)?;
         let selections = plugins.selections();
         let providers = plugins.start(&plugins::with_state(config.requirements(), &mut stored.state))?;
         Ok(Self { context, config, inputs, providers, selections, backend, stored })
@@ -63,19 +56,68 @@ impl Run {
     pub(crate) fn engine(&self) -> Engine<'_> {
         engine(self.context, &self.config, &self.inputs, &self.providers)
     }
+
+    /// A plan, which is `errored` if there is something to show beside the errors. Those wait in the UI.
+    pub(crate) fn plan(&self, options: &PlanOptions) -> Outcome<Plan> {
+        let (plan, mut diagnostics) = operations::plan(&self.engine(), &self.stored.state, options)?;
+        deprecation::filter(self.context, &self.config, &mut diagnostics);
+        diagnostics.into_iter().for_each(|diagnostic| self.context.ui.report(diagnostic));
+        Ok(plan)
+    }
+
+    /// Shows a plan, with its explanations if they were asked for.
+    pub(crate) fn show(&self, plan: &Plan) -> Outcome<()> {
+        let ui = self.context.ui;
+        if self.context.args.has("summary") {
+            ui.print(tempeh_render::review::summary(plan, ui.style));
+        } else {
+            ui.plan(plan)?;
+        }
+        if self.context.args.has("explain") && !plan.errored {
+            ui.explanations(
+                &self.context.gather(|diagnostics| self.engine().explain(plan, Change::does_anything, diagnostics))?,
+                false,
+            );
+        }
+        Ok(())
+    }
+
+    /// Carries a plan out, and saves the state however that ends.
+    pub(crate) fn apply(&mut self, plan: &Plan, refreshed: bool) -> Outcome<&'static State> {
+        let context = self.context;
+        let engine = engine(context, &self.config, &self.inputs, &self.providers);
+        let applied = operations::apply(context, &mut self.stored.session, plan, refreshed, |journal, diagnostics| {
+            context.ui.show_diagnostics();
+            context.ui.with_board(plan, || engine.draw_operations(plan), || engine.apply(plan, journal, diagnostics))
+        })?;
+        let state = keep(applied.state);
+        context.gather(|diagnostics| {
+            *diagnostics = applied.diagnostics;
+            deprecation::filter(context, &self.config, diagnostics);
+            Some(state)
+        })
+    }
 }
 
-/// Gives `inspect` an engine for the configuration inside a saved plan.
-pub(crate) fn with_saved<T>(
-    context: &'static Context,
-    saved: &SavedPlan,
-    inspect: impl FnOnce(&Engine<'_>) -> Outcome<T>,
-) -> Outcome<T> {
-    let mut inputs = variables::given(context)?;
-    let config = modules::load_saved(context, &mut inputs, saved)?;
-    let requirements = plugins::with_state(config.requirements(), &mut saved.plan.prior_state.clone());
-    let providers = Plugins::open(context)?.start(&requirements)?;
-    inspect(&engine(context, &config, &inputs, &providers))
+/// Reads the state beside the modules that the root calls, if there are any.
+fn load_and_open(
+    context: &Context,
+    inputs: &Inputs,
+    root: Config,
+    backend: &Settings,
+    operation: Option<&str>,
+) -> Outcome<(Bulky<Config>, Stored)> {
+    let (store, unwanted, has_calls) = (backend.store(context)?, Stop::default(), !root.root().calls.is_empty());
+    let load = || modules::load_children(context, inputs, root).inspect_err(|_| unwanted.request());
+    let open = || Stored::open_unless(context, store, operation, &unwanted);
+    if !has_calls {
+        return Ok((load()?, open()?));
+    }
+    std::thread::scope(|scope| {
+        let opening = scope.spawn(open);
+        let (config, stored) = (load(), opening.join().expect("a panic ends the process"));
+        Ok((config?, stored?))
+    })
 }
 
 pub(crate) fn engine<'a>(

@@ -160,6 +160,11 @@ impl Args {
         self.operands.get(index).map(String::as_str)
     }
 
+    /// For what can only be printed as JSON.
+    pub(crate) fn require_json(&self, what: &str) -> Result<(), Diagnostic> {
+        if self.has("json") { Ok(()) } else { Err(usage(format!("{what} only prints JSON, so it needs -json."))) }
+    }
+
     /// Refuses a flag of the first list beside one of the second.
     pub(crate) fn exclusive(&self, first: &[&'static str], second: &[&'static str]) -> Result<(), Diagnostic> {
         let given =

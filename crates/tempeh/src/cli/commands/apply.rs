@@ -1,6 +1,7 @@
+use std::collections::BTreeSet;
 use std::process::ExitCode;
 
-use tempeh_config::addr::{InstanceAddr, Target};
+use tempeh_config::addr::InstanceAddr;
 use tempeh_config::{Config, Inputs};
 use tempeh_engine::{PlanOptions, Refresh};
 use tempeh_plan::{Deferred, Plan, PlanMode, SavedPlan, Selection};
@@ -14,6 +15,7 @@ use crate::context::Context;
 use crate::forbid::Forbidden;
 use crate::plugins::{self, Plugins};
 use crate::run::{Purpose, Run};
+use crate::saved::read_saved;
 use crate::stored::Stored;
 use crate::{Outcome, fail, keep, modules, planning, variables};
 
@@ -109,7 +111,7 @@ fn conclude(context: &Context, plan: &Plan, state: &State) -> ExitCode {
 fn apply_saved(context: &'static Context, path: &str, options: &PlanOptions) -> Outcome {
     let mut plugins = Plugins::open(context)?;
     plugins.prewarm();
-    let saved = keep(planning::read_saved(context, path)?);
+    let saved = keep(read_saved(context, path)?);
     check_applicable(context, saved, options)?;
     if let Err(refusal) = Forbidden::new(&context.args)?.check(&saved.plan) {
         context.ui.plan(&saved.plan)?;
@@ -151,17 +153,7 @@ fn check_applicable(context: &Context, saved: &SavedPlan, options: &PlanOptions)
     // Pipelines often give apply the options that they gave plan, which is harmless. Any others cannot be honoured.
     let is_replaced =
         |addr: &InstanceAddr| plan.changes.iter().any(|it| it.addr.instance == *addr && it.action.creates());
-    let is_same_set = |ours: &[Target], theirs: &[Target]| {
-        ours.iter().collect::<std::collections::BTreeSet<_>>() == theirs.iter().collect()
-    };
-    let is_same_selection = match (&options.selection, &plan.selection) {
-        (Selection::Everything, _) => true,
-        (Selection::Only(ours), Selection::Only(theirs)) | (Selection::Except(ours), Selection::Except(theirs)) => {
-            is_same_set(&ours.targets, &theirs.targets) && ours.patterns == theirs.patterns
-        }
-        _ => false,
-    };
-    if !is_same_selection
+    if !is_covered(&options.selection, &plan.selection)
         || context.args.has("converge")
         || context.args.has("explain")
         || ![PlanMode::Normal, plan.mode].contains(&options.mode)
@@ -171,6 +163,18 @@ fn check_applicable(context: &Context, saved: &SavedPlan, options: &PlanOptions)
         return Err(usage(detail).into());
     }
     Ok(())
+}
+
+/// Whether `asked` asks for nothing, or for just what was planned.
+fn is_covered(asked: &Selection, planned: &Selection) -> bool {
+    match (asked, planned) {
+        (Selection::Everything, _) => true,
+        (Selection::Only(asked), Selection::Only(planned)) | (Selection::Except(asked), Selection::Except(planned)) => {
+            let [ours, theirs] = [asked, planned].map(|it| it.targets.iter().collect::<BTreeSet<_>>());
+            ours == theirs && asked.patterns == planned.patterns
+        }
+        _ => false,
+    }
 }
 
 /// The plan's values stand. Only ephemeral variables, which it does not hold, are taken from this command.

@@ -126,10 +126,12 @@ fn format_input(context: &Context) -> Outcome<Formatted> {
 }
 
 fn both_texts(context: &Context, name: &str, bytes: Vec<u8>) -> Outcome<(String, String)> {
-    let before = str::from_utf8(&bytes).map_or_else(|_| String::from_utf8_lossy(&bytes).into_owned(), str::to_owned);
+    // A byte-order mark is a difference, though decoding drops it.
+    let marked = bytes.first().filter(|byte| !byte.is_ascii()).map(|_| String::from_utf8_lossy(&bytes).into_owned());
     let source = Source::detached(decode_text(context.sources, name, bytes)?);
     // Only a file with errors is kept, for them to point into.
-    Ok((before, format(&source).or_else(|_| format(&context.sources.add(name, source.text)))?))
+    let after = format(&source).or_else(|_| format(&context.sources.add(name, source.text.as_str())))?;
+    Ok((marked.unwrap_or(source.text), after))
 }
 
 fn diff(name: &str, before: &str, after: &str) -> String {

@@ -2,10 +2,11 @@ use std::process::ExitCode;
 
 use tempeh_plan::PlanMode;
 
+use crate::Outcome;
 use crate::args::{Command, Flag, Kind, Output, flags, usage};
 use crate::context::Context;
-use crate::run::{Purpose, Run, with_saved};
-use crate::{Outcome, planning};
+use crate::run::{Purpose, Run};
+use crate::saved::{read_saved, with_saved};
 
 pub(super) const COMMAND: Command = Command::new("graph", "Print the dependency graph.", run)
     .flags(&[
@@ -37,7 +38,7 @@ fn run(context: &'static Context) -> Outcome {
         _ => PlanMode::Normal,
     };
     let drawing = if let Some(path) = args.value("plan") {
-        let saved = planning::read_saved(context, path)?;
+        let saved = read_saved(context, path)?;
         with_saved(context, &saved, |engine| {
             context.gather(|diagnostics| match kind {
                 None | Some("apply") => engine.draw_schedule(&saved.plan, cycles, diagnostics),

@@ -1,7 +1,7 @@
 use std::process::ExitCode;
 
 use crate::Outcome;
-use crate::args::{Command, Output, flags, usage};
+use crate::args::{Command, Output, flags};
 use crate::context::Context;
 
 pub(super) const FUNCTIONS: Command = Command::new("metadata functions", "Print the functions' signatures.", functions)
@@ -9,9 +9,7 @@ pub(super) const FUNCTIONS: Command = Command::new("metadata functions", "Print 
     .output(Output::Data);
 
 fn functions(context: &'static Context) -> Outcome {
-    if !context.args.has("json") {
-        return Err(usage("This command only prints JSON, so it needs -json.").into());
-    }
+    context.args.require_json("This command")?;
     context.ui.print(tempeh_render::schema::functions_json());
     Ok(ExitCode::SUCCESS)
 }

@@ -7,7 +7,7 @@ use tempeh_config::{Config, ModuleId};
 use tempeh_install::Requirements;
 
 use super::test::{Missing, Suite};
-use crate::args::{Command, Output, flags, usage};
+use crate::args::{Command, Output, flags};
 use crate::context::Context;
 use crate::run::{Purpose, Run};
 use crate::stored::Stored;
@@ -23,9 +23,7 @@ pub(super) const SCHEMA: Command = Command::new("providers schema", "Print the p
     .output(Output::Data);
 
 fn schema(context: &'static Context) -> Outcome {
-    if !context.args.has("json") {
-        return Err(usage("This command only prints JSON, so it needs -json.").into());
-    }
+    context.args.require_json("This command")?;
     let schemas = Run::start(context, Purpose::Look)?.providers.schemas()?;
     context.ui.print(tempeh_render::schema::providers_json(&schemas));
     Ok(ExitCode::SUCCESS)

@@ -8,9 +8,9 @@ use tempeh_state::State;
 use crate::args::{Command, Flag, Output, flags, usage};
 use crate::context::Context;
 use crate::plugins::Plugins;
-use crate::run::with_saved;
+use crate::saved::{read_if_plan, read_saved, with_saved};
 use crate::stored::Stored;
-use crate::{Outcome, keep, modules, planning, variables};
+use crate::{Outcome, keep, modules, variables};
 
 pub(super) const COMMAND: Command = Command::new("show", "Show the state, a saved plan or a state file.", run)
     .operands("[FILE]")
@@ -40,9 +40,9 @@ fn run(context: &'static Context) -> Outcome {
         return Err(usage("Give only one of -state, -plan, -config, -module and a file.").into());
     }
     if let Some(path) = args.value("plan") {
-        show_plan(context, planning::read_saved(context, path)?)?;
+        show_plan(context, read_saved(context, path)?)?;
     } else if let Some(path) = args.operand(0) {
-        match planning::read_if_plan(context, path)? {
+        match read_if_plan(context, path)? {
             Some(saved) => show_plan(context, saved)?,
             None => show_state(context, Some(&mut super::state::read_file(context, Path::new(path))?.state))?,
         }
@@ -90,18 +90,14 @@ fn show_state(context: &'static Context, state: Option<&mut State>) -> Outcome<(
 }
 
 fn show_config(context: &'static Context) -> Outcome<()> {
-    if !context.args.has("json") {
-        return Err(usage("-config needs -json.").into());
-    }
+    context.args.require_json("-config")?;
     let config = &modules::load(context, &variables::given(context)?, Path::new("."))?;
     let schemas = Plugins::open(context)?.start(&config.requirements())?.schemas()?;
     context.ui.config_json(config, &schemas)
 }
 
 fn show_module(context: &'static Context, folder: &Path) -> Outcome<()> {
-    if !context.args.has("json") {
-        return Err(usage("-module needs -json.").into());
-    }
+    context.args.require_json("-module")?;
     let config = modules::load_root(context, &variables::given(context)?, folder)?;
     context.ui.print(tempeh_render::plan::module_json(&config));
     Ok(())

@@ -7,7 +7,8 @@ use tempeh_syntax::did_you_mean;
 
 use crate::args::{Command, Output, flags};
 use crate::context::Context;
-use crate::run::{Purpose, Run, with_saved};
+use crate::run::{Purpose, Run};
+use crate::saved::{read_saved, with_saved};
 use crate::{Outcome, fail, keep, planning};
 
 pub(super) const COMMAND: Command =
@@ -28,7 +29,7 @@ pub(super) const COMMAND: Command =
 fn run(context: &'static Context) -> Outcome {
     let target = planning::target(context.args.operand(0).unwrap_or_default())?;
     if let Some(path) = context.args.operand(1) {
-        let saved = keep(planning::read_saved(context, path)?);
+        let saved = keep(read_saved(context, path)?);
         return with_saved(context, saved, |engine| explain(context, engine, &saved.plan, &target));
     }
     let options = planning::options(context)?;

@@ -170,13 +170,12 @@ impl Ui {
             let text = if self.is_concise { Format::Concise(self.style) } else { Format::Text(self.style) };
             let progress =
                 Arc::new(Progress::new(Box::new(Stdout), if self.is_stream() { Format::Json } else { text }));
-            // On a thread of its own, so that a full pipe cannot hold up providers' answers or an interrupt.
             let ticking = Arc::clone(&progress);
-            std::thread::spawn(move || {
-                loop {
-                    std::thread::sleep(TICK);
-                    ticking.tick();
-                }
+            // On a thread of its own, so that a full pipe cannot hold up providers' answers or an interrupt. A command
+            // that is over before the first tick starts none.
+            tempeh_workdir::runtime().spawn(async {
+                tokio::time::sleep(TICK).await;
+                std::thread::spawn(move || keep_ticking(&ticking));
             });
             progress
         })
@@ -186,5 +185,12 @@ impl Ui {
         if let Some(progress) = self.progress.get() {
             progress.flush();
         }
+    }
+}
+
+fn keep_ticking(progress: &Progress) -> ! {
+    loop {
+        progress.tick();
+        std::thread::sleep(TICK);
     }
 }

@@ -85,9 +85,8 @@ fn locate(context: &Context, module: &TestModule, missing: Missing) -> Outcome<P
         (modules::data_dir_for_test(context, Some(Path::new(&name))), ModulePath::root().child("test".into()));
     let request = ModuleRequest { path: &path, source, version: version.as_deref(), span: *span };
     if missing == Missing::Install && context.args.allows("get") {
-        let (upgrade, report) =
-            (context.args.has("upgrade") || context.args.has("update"), installing::reporter(context.ui));
-        let installer = ModuleInstaller::new(context.cli_config()?, &data_dir, upgrade, &report)?;
+        let report = installing::reporter(context.ui);
+        let installer = ModuleInstaller::new(context.cli_config()?, &data_dir, modules::upgrades(context), &report)?;
         let folder = installer.locate(&request)?;
         installer.into_manifest().write(&data_dir)?;
         return Ok(folder);
