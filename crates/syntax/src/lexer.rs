@@ -1,7 +1,6 @@
 //! Splits native syntax into tokens, for the parser and the formatter.
 
-use crate::BinaryOp;
-
+/// No variant holds data, which makes telling them apart several times cheaper.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Kind {
     Word,
@@ -28,7 +27,10 @@ pub(crate) enum Kind {
     OpenDirective,
     /// `}` or `~}`
     CloseSequence,
-    Operator(BinaryOp),
+    Minus,
+    Star,
+    /// Any other binary operator.
+    Operator,
     Bang,
     Assign,
     Arrow,
@@ -45,6 +47,10 @@ pub(crate) enum Kind {
 }
 
 impl Kind {
+    pub(crate) fn is_operator(self) -> bool {
+        matches!(self, Self::Minus | Self::Star | Self::Operator)
+    }
+
     /// 1 for a token that opens a bracket, -1 for one that closes it.
     pub(crate) fn nesting(self) -> isize {
         match self {
@@ -275,7 +281,7 @@ impl<'a> Lexer<'a> {
             Some(ending) => {
                 self.enter(Mode::Heredoc { marker: &rest[start..end] }, Kind::OpenHeredoc, end + ending.len());
             }
-            None => self.emit(Kind::Operator(BinaryOp::Less), 1),
+            None => self.emit(Kind::Operator, 1),
         }
     }
 
@@ -343,7 +349,7 @@ impl<'a> Lexer<'a> {
 #[inline(always)]
 fn punctuation(bytes: &[u8]) -> (Kind, usize) {
     match bytes {
-        [b'=', b'=', ..] => (Kind::Operator(BinaryOp::Equal), 2),
+        [b'=', b'=', ..] => (Kind::Operator, 2),
         [b'=', b'>', ..] => (Kind::Arrow, 2),
         [b'=', ..] => (Kind::Assign, 1),
         [b'.', b'.', b'.', ..] => (Kind::Ellipsis, 3),
@@ -356,19 +362,11 @@ fn punctuation(bytes: &[u8]) -> (Kind, usize) {
         [b'?', ..] => (Kind::Question, 1),
         [b':', b':', ..] => (Kind::DoubleColon, 2),
         [b':', ..] => (Kind::Colon, 1),
-        [b'!', b'=', ..] => (Kind::Operator(BinaryOp::NotEqual), 2),
+        [b'!' | b'<' | b'>', b'=', ..] | [b'&', b'&', ..] | [b'|', b'|', ..] => (Kind::Operator, 2),
         [b'!', ..] => (Kind::Bang, 1),
-        [b'<', b'=', ..] => (Kind::Operator(BinaryOp::LessOrEqual), 2),
-        [b'<', ..] => (Kind::Operator(BinaryOp::Less), 1),
-        [b'>', b'=', ..] => (Kind::Operator(BinaryOp::GreaterOrEqual), 2),
-        [b'>', ..] => (Kind::Operator(BinaryOp::Greater), 1),
-        [b'&', b'&', ..] => (Kind::Operator(BinaryOp::And), 2),
-        [b'|', b'|', ..] => (Kind::Operator(BinaryOp::Or), 2),
-        [b'+', ..] => (Kind::Operator(BinaryOp::Add), 1),
-        [b'-', ..] => (Kind::Operator(BinaryOp::Subtract), 1),
-        [b'*', ..] => (Kind::Operator(BinaryOp::Multiply), 1),
-        [b'/', ..] => (Kind::Operator(BinaryOp::Divide), 1),
-        [b'%', ..] => (Kind::Operator(BinaryOp::Modulo), 1),
+        [b'-', ..] => (Kind::Minus, 1),
+        [b'*', ..] => (Kind::Star, 1),
+        [b'<' | b'>' | b'+' | b'/' | b'%', ..] => (Kind::Operator, 1),
         _ => (Kind::Invalid, 1),
     }
 }

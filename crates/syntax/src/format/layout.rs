@@ -4,7 +4,6 @@ use std::ops::Range;
 
 use unicode_segmentation::UnicodeSegmentation;
 
-use crate::BinaryOp;
 use crate::lexer::{Kind, Token};
 
 /// A line's tokens, cut where padding may go. A heredoc belongs to the line that opens it.
@@ -161,7 +160,7 @@ fn is_spaced(earlier: Kind, left: Kind, right: Kind, left_is_for_in: impl Fn() -
         (K::Text | K::OpenQuote | K::OpenHeredoc, _) | (_, K::Text | K::CloseQuote | K::CloseHeredoc) => false,
         (K::Word, _) if left_is_for_in() => true,
         (K::Word | K::Number | K::CloseBrace | K::CloseBracket | K::CloseParen, K::OpenBracket) | (K::Bang, _) => false,
-        (K::Operator(BinaryOp::Subtract), _) => !starts_operand(earlier),
+        (K::Minus, _) => !starts_operand(earlier),
         (K::OpenBrace, K::CloseBrace) | (K::CloseSequence, K::OpenInterpolation | K::OpenDirective) => false,
         (K::OpenBrace, _) | (_, K::CloseBrace) => true,
         (K::OpenInterpolation | K::OpenDirective, K::OpenBrace) | (K::CloseBrace, K::CloseSequence) => true,
@@ -173,5 +172,6 @@ fn is_spaced(earlier: Kind, left: Kind, right: Kind, left_is_for_in: impl Fn() -
 fn starts_operand(kind: Kind) -> bool {
     use Kind as K;
     matches!(kind, K::Newline | K::OpenParen | K::OpenBrace | K::OpenBracket)
-        || matches!(kind, K::Assign | K::Colon | K::Comma | K::Question | K::Operator(_) | K::Bang)
+        || matches!(kind, K::Assign | K::Colon | K::Comma | K::Question | K::Bang)
+        || kind.is_operator()
 }

@@ -30,11 +30,10 @@ enum Place {
 
 fn collect_edits(source: &Source, body: &Body, place: Place, edits: &mut Vec<(Span, String)>) {
     for attribute in &body.attributes {
-        let text = source.slice(attribute.expr.span);
         let replacement = if place == Place::Variable && attribute.name == "type" {
-            modern_type(text).map(str::to_owned)
+            modern_type(source.slice(attribute.expr.span)).map(str::to_owned)
         } else {
-            unwrapped(&attribute.expr, text)
+            unwrapped(&attribute.expr, source)
         };
         edits.extend(replacement.map(|replacement| (attribute.expr.span, replacement)));
     }
@@ -58,9 +57,9 @@ fn modern_type(text: &str) -> Option<&'static str> {
     })
 }
 
-fn unwrapped(expr: &Expr, text: &str) -> Option<String> {
+fn unwrapped(expr: &Expr, source: &Source) -> Option<String> {
     let ExprKind::Wrap(inner) = &expr.kind else { return None };
-    let inside = text.strip_prefix("\"${")?.strip_suffix("}\"")?.trim_matches('~').trim();
+    let inside = source.slice(expr.span).strip_prefix("\"${")?.strip_suffix("}\"")?.trim_matches('~').trim();
     let tokens = tokenize(inside, Goal::CodeWithComments);
     // A heredoc or a final line comment would swallow whatever came to follow it.
     let ends_in_comment = matches!(tokens[..], [.., last, _] if super::layout::is_line_comment(last, inside));

@@ -12,16 +12,15 @@ use crate::{
 
 const INVALID_FOR: &str = "Invalid 'for' expression";
 
-fn precedence(op: BinaryOp) -> u8 {
-    match op {
-        BinaryOp::Or => 0,
-        BinaryOp::And => 1,
-        BinaryOp::Equal | BinaryOp::NotEqual => 2,
-        BinaryOp::Less | BinaryOp::LessOrEqual | BinaryOp::Greater | BinaryOp::GreaterOrEqual => 3,
-        BinaryOp::Add | BinaryOp::Subtract => 4,
-        BinaryOp::Multiply | BinaryOp::Divide | BinaryOp::Modulo => 5,
-    }
-}
+/// From the weakest to the strongest.
+const PRECEDENCE: [&[BinaryOp]; 6] = [
+    &[BinaryOp::Or],
+    &[BinaryOp::And],
+    &[BinaryOp::Equal, BinaryOp::NotEqual],
+    &[BinaryOp::Less, BinaryOp::LessOrEqual, BinaryOp::Greater, BinaryOp::GreaterOrEqual],
+    &[BinaryOp::Add, BinaryOp::Subtract],
+    &[BinaryOp::Multiply, BinaryOp::Divide, BinaryOp::Modulo],
+];
 
 /// `k, v in collection`
 pub(super) struct ForClause {
@@ -65,24 +64,15 @@ impl Parser<'_> {
         })
     }
 
-    fn binary(&mut self, weakest: u8) -> Parsed<Expr> {
+    fn binary(&mut self, weakest: usize) -> Parsed<Expr> {
         let first = self.operand();
-        if first.is_ok() && matches!(self.peek().kind, Kind::Operator(_)) {
-            self.operators(first?, weakest)
-        } else {
-            first
-        }
+        if first.is_ok() && self.peek().kind.is_operator() { self.operators(first?, weakest) } else { first }
     }
 
-    fn operators(&mut self, mut first: Expr, weakest: u8) -> Parsed<Expr> {
-        while let Kind::Operator(op) = self.peek().kind
-            && precedence(op) >= weakest
-        {
-            let level = precedence(op);
+    fn operators(&mut self, mut first: Expr, weakest: usize) -> Parsed<Expr> {
+        while let Some((_, level)) = self.operator().filter(|&(_, level)| level >= weakest) {
             let (mut rest, mut span) = (Vec::new(), first.span);
-            while let Kind::Operator(op) = self.peek().kind
-                && precedence(op) == level
-            {
+            while let Some((op, _)) = self.operator().filter(|&(_, other)| other == level) {
                 self.bump();
                 let operand = self.nested(self.skip_newlines, |parser| parser.binary(level + 1))?;
                 span = span.to(operand.span);
@@ -91,6 +81,15 @@ impl Parser<'_> {
             first = Expr::new(ExprKind::Binary(Arc::new(Binary { first, rest: rest.into() })), span);
         }
         Ok(first)
+    }
+
+    /// The one that comes next, if any, with its precedence.
+    fn operator(&mut self) -> Option<(BinaryOp, usize)> {
+        let symbol = Some(self.peek()).filter(|token| token.kind.is_operator())?.text(self.text);
+        PRECEDENCE
+            .iter()
+            .enumerate()
+            .find_map(|(level, ops)| Some((*ops.iter().find(|op| op.symbol() == symbol)?, level)))
     }
 
     fn operand(&mut self) -> Parsed<Expr> {
@@ -111,10 +110,10 @@ impl Parser<'_> {
             Kind::OpenBracket => self.nested(true, Self::tuple),
             Kind::OpenBrace => self.nested(true, Self::object),
             Kind::OpenParen => self.nested(true, Self::parenthesized),
-            Kind::Operator(BinaryOp::Subtract) => self.unary(UnaryOp::Negate),
+            Kind::Minus => self.unary(UnaryOp::Negate),
             Kind::Bang => self.unary(UnaryOp::Not),
             Kind::End => Err(self.unexpected("Missing expression", "The text ends where an expression should start.")),
-            Kind::Operator(BinaryOp::Less) => Err(self.unexpected(
+            Kind::Operator if self.peek().text(self.text) == "<" => Err(self.unexpected(
                 "Invalid expression",
                 "A heredoc starts with <<WORD, and nothing after it on the line, not even a space.",
             )),

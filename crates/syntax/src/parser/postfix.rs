@@ -6,9 +6,7 @@ use smallvec::SmallVec;
 
 use super::{Parsed, Parser};
 use crate::lexer::Kind;
-use crate::{BinaryOp, Expr, ExprKind, Postfix, PostfixOp, Step, StepKind};
-
-const STAR: Kind = Kind::Operator(BinaryOp::Multiply);
+use crate::{Expr, ExprKind, Postfix, PostfixOp, Step, StepKind};
 
 impl Parser<'_> {
     pub(super) fn postfix(&mut self, mut base: Expr) -> Parsed<Expr> {
@@ -102,7 +100,7 @@ impl Parser<'_> {
             Kind::Number => StepKind::Index(text.parse().map_err(|_| {
                 self.unexpected("Invalid legacy index syntax", "Write each index in square brackets, as in [0][1].")
             })?),
-            STAR => {
+            Kind::Star => {
                 self.next = before;
                 return Ok(None);
             }
@@ -128,7 +126,7 @@ impl Parser<'_> {
 
     fn bracketed(&mut self) -> Parsed<PostfixOp> {
         let open = self.bump_span();
-        let key = if self.eat(STAR) { None } else { Some(self.expression()?) };
+        let key = if self.eat(Kind::Star) { None } else { Some(self.expression()?) };
         let span = open.to(self.expect(Kind::CloseBracket, "Missing close bracket", "The index should end here.")?);
         Ok(key.map_or(PostfixOp::Splat { reach: 0, span }, |key| PostfixOp::Index(key, span)))
     }
