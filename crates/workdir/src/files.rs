@@ -33,3 +33,14 @@ pub fn rewrite(path: &Path, bytes: &[u8]) -> Result<(), Diagnostic> {
     };
     write().map_err(cannot("write", path))
 }
+
+/// The same, for what must outlast a power cut.
+pub fn rewrite_durably(path: &Path, bytes: &[u8]) -> Result<(), Diagnostic> {
+    rewrite(path, bytes)?;
+    let sync = || {
+        let target = path.canonicalize()?;
+        fs::File::options().append(true).open(&target)?.sync_all()?;
+        tempeh_platform::files::sync_folder(target.parent().unwrap_or(&target))
+    };
+    sync().map_err(cannot("sync", path))
+}

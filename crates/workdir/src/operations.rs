@@ -65,7 +65,7 @@ fn rescue(workdir: &Workdir, state: &State, revision: Option<&Revision>) -> Outc
     let file = StateFile::new(revision.map_or_else(Revision::first, Revision::next), state.clone());
     let plain = file.encode().map_err(cannot("write", RESCUE_FILE))?;
     let bytes = encryption::current(workdir)?.state.encrypt_state(plain).map_err(cannot("encrypt", RESCUE_FILE))?;
-    files::rewrite(&workdir.path(RESCUE_FILE), &bytes)?;
+    files::rewrite_durably(&workdir.path(RESCUE_FILE), &bytes)?;
     let detail = format!(
         "The next command recovers this apply's work from the journal. \
          Should that be lost too, run: tempeh state push {RESCUE_FILE}"

@@ -191,7 +191,7 @@ fn rescue(state: State) -> Result<Diagnostic, Diagnostic> {
     let mut paths = (0..u32::MAX).map(|n| if n == 0 { RESCUE_FILE.into() } else { format!("{RESCUE_FILE}.{n}") });
     let path = paths.find(|path| !Path::new(path).exists()).unwrap_or_default();
     let bytes = StateFile::new(Revision::first(), state).encode().map_err(cannot("write", &path))?;
-    files::rewrite(Path::new(&path), &bytes)?;
+    files::rewrite_durably(Path::new(&path), &bytes)?;
     Ok(Diagnostic::error("Test objects were left behind", format!("Their state is in {path}:\n{}", names.join("\n"))))
 }
 
