@@ -349,7 +349,7 @@ impl<'a> Lexer<'a> {
 #[inline(always)]
 fn punctuation(bytes: &[u8]) -> (Kind, usize) {
     match bytes {
-        [b'=', b'=', ..] => (Kind::Operator, 2),
+        [b'=' | b'!' | b'<' | b'>', b'=', ..] | [b'&', b'&', ..] | [b'|', b'|', ..] => (Kind::Operator, 2),
         [b'=', b'>', ..] => (Kind::Arrow, 2),
         [b'=', ..] => (Kind::Assign, 1),
         [b'.', b'.', b'.', ..] => (Kind::Ellipsis, 3),
@@ -362,7 +362,6 @@ fn punctuation(bytes: &[u8]) -> (Kind, usize) {
         [b'?', ..] => (Kind::Question, 1),
         [b':', b':', ..] => (Kind::DoubleColon, 2),
         [b':', ..] => (Kind::Colon, 1),
-        [b'!' | b'<' | b'>', b'=', ..] | [b'&', b'&', ..] | [b'|', b'|', ..] => (Kind::Operator, 2),
         [b'!', ..] => (Kind::Bang, 1),
         [b'-', ..] => (Kind::Minus, 1),
         [b'*', ..] => (Kind::Star, 1),
