@@ -49,12 +49,13 @@ pub(super) const COMPARED: [Workload; 14] = [
 ];
 
 /// Those that invite quadratic work, at sizes where the peers take minutes.
-pub(super) const SHAPES: [Workload; 5] = [
+pub(super) const SHAPES: [Workload; 6] = [
     plan("chain", 10_000, 400, chain),
     plan("set", 5000, 200, set_block).applied(),
     plan("distinct", 10_000, 1000, duplicates),
     plan("outputs", 10_000, 400, outputs),
     plan("variables", 500, 20, variables),
+    plan("readers", 2000, 200, readers),
 ];
 
 pub(super) const LARGE: [Workload; 2] =
@@ -211,6 +212,16 @@ fn variables(count: usize) -> Files {
     let calls = each(count, |call| format!("module \"m{call}\" {{\n  source = \"./it\"\n{arguments}}}\n"));
     let module = each(60, |it| format!("variable \"v{it}\" {{}}\n")) + &data("it", "var.v0");
     vec![file("main.tf", calls), file("it/main.tf", module)]
+}
+
+/// A chain of modules joined by `depends_on`, each with a data source that must wait for one change at its start.
+fn readers(count: usize) -> Files {
+    let call = |index: usize| {
+        let before = index.checked_sub(1).map_or("terraform_data.it".into(), |before| format!("module.s{before}"));
+        format!("module \"s{index}\" {{\n  source = \"./stage\"\n  depends_on = [{before}]\n}}\n")
+    };
+    let stage = "data \"terraform_remote_state\" \"it\" {\n  backend = \"local\"\n}\n";
+    vec![file("main.tf", data("it", "0") + &each(count, call)), file("stage/main.tf", stage)]
 }
 
 /// Distinct modules, each with ten variables, resources and outputs in three formatted files.

@@ -1,9 +1,9 @@
 //! Whether a data source or ephemeral resource must wait for changes that are only planned.
 
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use rustc_hash::FxHashSet;
+use tempeh_config::ModuleId;
 use tempeh_config::addr::Mode;
 
 use super::{InstanceScope, Walk};
@@ -12,30 +12,54 @@ use crate::graph::{Edge, NodeId, Why};
 /// What planning has found out about one node.
 #[derive(Default)]
 pub(super) struct Pending {
-    /// Whether it, or anything that it depends on, changes.
-    anywhere: AtomicBool,
+    /// Where the things that it depends on change.
+    upstream: OnceLock<Changes>,
     /// For a managed resource that changes: in which instances of its module it does.
     in_module: OnceLock<Vec<bool>>,
+}
+
+/// The modules that have changes, as far as that can spare a search.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Changes {
+    #[default]
+    Nowhere,
+    In(ModuleId),
+    InSeveral,
+}
+
+impl Changes {
+    fn and(self, other: Self) -> Self {
+        match (self, other) {
+            (Self::Nowhere, only) | (only, Self::Nowhere) => only,
+            _ if self == other => self,
+            _ => Self::InSeveral,
+        }
+    }
 }
 
 impl Walk<'_> {
     /// Call before visiting a node.
     pub(crate) fn inherit_changes(&self, id: NodeId) {
-        let inherits =
-            self.graph.dag.waits_for(id.0).iter().any(|&it| self.pending[it].anywhere.load(Ordering::Acquire));
-        self.pending[id.0].anywhere.store(inherits, Ordering::Release);
+        let direct = self.graph.dag.waits_for(id.0).iter().map(|&it| self.changes_through(NodeId(it)));
+        self.pending[id.0].upstream.get_or_init(|| direct.fold(Changes::Nowhere, Changes::and));
     }
 
     pub(crate) fn note_changes(&self, id: NodeId, in_module: Vec<bool>) {
-        self.pending[id.0].anywhere.store(true, Ordering::Release);
         self.pending[id.0].in_module.get_or_init(|| in_module);
+    }
+
+    /// Those of the node, and of all that it depends on.
+    fn changes_through(&self, id: NodeId) -> Changes {
+        let Pending { upstream, in_module } = &self.pending[id.0];
+        let own = in_module.get().map_or(Changes::Nowhere, |_| Changes::In(self.graph[id].module));
+        own.and(upstream.get().copied().unwrap_or_default())
     }
 
     /// It waits for the managed resources that it names, and for all that lies behind any other `depends_on`, its
     /// modules' included. With conditions, it waits for everything upstream.
     pub(crate) fn waits_for_changes(&self, id: NodeId, scope: &InstanceScope<'_>) -> bool {
         let (graph, node) = (self.graph, &self.graph[id]);
-        if !self.pending[id.0].anywhere.load(Ordering::Acquire) {
+        if self.changes_through(id) == Changes::Nowhere {
             return false;
         }
         if node.resource_config().is_some_and(tempeh_config::module::Resource::has_conditions) {
@@ -53,11 +77,16 @@ impl Walk<'_> {
     fn changes_behind(&self, mut stack: Vec<NodeId>, scope: &InstanceScope<'_>) -> bool {
         let mut seen = FxHashSet::default();
         while let Some(id) = stack.pop() {
-            if self.pending[id.0].anywhere.load(Ordering::Acquire) && seen.insert(id) {
-                if self.changes_for(id, scope) {
-                    return true;
+            match self.changes_through(id) {
+                Changes::Nowhere => {}
+                // Only in its own module does it matter which instance has them.
+                Changes::In(module) if module == scope.module => {
+                    if self.changes_for(id, scope) {
+                        return true;
+                    }
+                    stack.extend(self.graph[id].edges.iter().map(|edge| edge.to).filter(|&it| seen.insert(it)));
                 }
-                stack.extend(self.graph[id].edges.iter().map(|edge| edge.to));
+                _ => return true,
             }
         }
         false
