@@ -139,7 +139,8 @@ impl<'a> Parser<'a> {
                         r#"The escapes are \n, \r, \t, \", \\, \uNNNN and \UNNNNNNNN. Write \\ for a backslash."#;
                     let Span { file, end, .. } = self.span(token);
                     let start = end as usize - special.len();
-                    Diagnostic::error("Invalid escape sequence", detail).at(Span::new(file, start, start + 2))
+                    let span = Span::new(file, start, start + special.ceil_char_boundary(2));
+                    Diagnostic::error("Invalid escape sequence", detail).at(span)
                 })?
             };
             text.push(character);
