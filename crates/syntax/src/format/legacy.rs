@@ -45,7 +45,7 @@ fn collect_edits(source: &Source, body: &Body, place: Place, edits: &mut Vec<(Sp
     }
 }
 
-fn modern_type(text: &str) -> Option<&'static str> {
+pub(super) fn modern_type(text: &str) -> Option<&'static str> {
     Some(match text {
         "list" => "list(any)",
         "map" => "map(any)",

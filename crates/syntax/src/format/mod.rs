@@ -2,23 +2,25 @@
 
 mod layout;
 mod legacy;
+mod skim;
 
-use std::borrow::Cow;
-
-use crate::lexer::{Goal, Kind, tokenize};
-use crate::parser::parse_tokens;
-use crate::{Diagnostics, Source};
+use crate::lexer::{Goal, tokenize};
+use crate::{Diagnostics, Source, parse_native};
 
 /// The text of a file in canonical style, unless it has syntax errors.
 pub fn format(source: &Source) -> Result<String, Diagnostics> {
     let tokens = tokenize(&source.text, Goal::CodeWithComments);
-    let mut code = Cow::from(&tokens);
-    if tokens.iter().any(|token| token.kind == Kind::Comment) {
-        code.to_mut().retain(|token| token.kind != Kind::Comment);
+    if skim::is_plain(&source.text, &tokens) {
+        debug_assert_eq!(modernized(source), Ok(None), "skimming accepted what it must leave to the parser");
+    } else if let Some(text) = modernized(source)? {
+        return Ok(lay_out(&text));
     }
-    let (body, diagnostics) = parse_tokens(source, &code);
-    diagnostics.into_result(())?;
-    Ok(legacy::modernize(source, &body).map_or_else(|| layout::of_tokens(&source.text, &tokens), |text| lay_out(&text)))
+    Ok(layout::of_tokens(&source.text, &tokens))
+}
+
+fn modernized(source: &Source) -> Result<Option<String>, Diagnostics> {
+    let (body, diagnostics) = parse_native(source);
+    diagnostics.into_result(body).map(|body| legacy::modernize(source, &body))
 }
 
 /// Indents and aligns native syntax, and changes nothing but its spaces.

@@ -11,12 +11,8 @@ use crate::{Attribute, Body, Diagnostic, Diagnostics, Expr, MAX_DEPTH, Source, S
 
 /// Parses a file of arguments and blocks.
 pub fn parse_native(source: &Source) -> (Body, Diagnostics) {
-    parse_tokens(source, &tokenize(&source.text, Goal::Code))
-}
-
-/// As [`parse_native`], given the file's tokens without its comments.
-pub(crate) fn parse_tokens(source: &Source, tokens: &[Token]) -> (Body, Diagnostics) {
-    let mut parser = Parser::new(&source.text, whole(source), tokens);
+    let tokens = tokenize(&source.text, Goal::Code);
+    let mut parser = Parser::new(&source.text, whole(source), &tokens);
     let body = parser.file();
     (body, parser.diagnostics)
 }
