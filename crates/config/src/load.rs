@@ -172,8 +172,13 @@ impl Loader<'_> {
 
     /// A module is where its links lead: that is its `path.module`, and where the sources of its own calls start.
     fn follow_links(&self, dir: PathBuf, followed: &Followed) -> PathBuf {
-        let mut followed = followed.lock().unwrap_or_else(PoisonError::into_inner);
-        followed.entry(dir).or_insert_with_key(|dir| paths::follow_links(&self.environment.working_dir, dir)).clone()
+        let known = || followed.lock().unwrap_or_else(PoisonError::into_inner);
+        let found = known().get(&dir).cloned();
+        found.unwrap_or_else(|| {
+            let real = paths::follow_links(&self.environment.working_dir, &dir);
+            known().insert(dir, real.clone());
+            real
+        })
     }
 
     fn read_level(&self, level: &[Located], modules: &mut FxHashMap<PathBuf, Arc<Module>>, problems: &mut Diagnostics) {

@@ -31,9 +31,9 @@ impl Decoder<'_> {
         }
         let resource = Resource {
             name: name.clone(),
-            body: self.remainder(reader),
+            body: self.remainder(reader).into(),
             repetition,
-            provider,
+            provider: provider.map(Box::new),
             depends_on,
             lifecycle,
             provisioners,

@@ -1,5 +1,7 @@
 //! A resource, with its lifecycle and provisioners.
 
+use std::sync::Arc;
+
 use tempeh_syntax::{Block, Body, Span, Traversal};
 
 use super::{Condition, KeyedPath, ProviderRef, Repetition};
@@ -10,9 +12,9 @@ use crate::addr::{Name, ProviderName, ResourceName};
 pub struct Resource {
     pub name: ResourceName,
     /// The arguments that are the provider's. Only its schema can decode them.
-    pub body: Body,
+    pub body: Arc<Body>,
     pub repetition: Repetition,
-    pub provider: Option<ProviderRef>,
+    pub provider: Option<Box<ProviderRef>>,
     pub depends_on: Vec<Traversal>,
     pub lifecycle: Lifecycle,
     pub provisioners: Vec<Provisioner>,

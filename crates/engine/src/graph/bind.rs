@@ -27,7 +27,7 @@ impl<'a> Builder<'a, '_> {
         let Some(node) = self.graph[id].resource() else { return Ok(()) };
         let (module, span) = (self.graph[id].module, node.span());
         let (addr, key) = match (node.config, node.imports.first(), node.stored.first()) {
-            (Some(config), ..) => self.resolve_use(module, &config.provider_name(), config.provider.as_ref()),
+            (Some(config), ..) => self.resolve_use(module, &config.provider_name(), config.provider.as_deref()),
             (None, Some(import), _) => {
                 let implied = || ProviderName { local: import.block.name.implied_provider().into(), alias: None };
                 let name = import.provider.as_ref().map_or_else(implied, |used| used.name.clone());

@@ -46,6 +46,8 @@ impl Builder<'_, '_> {
         let Some(outer) = (if is_boundary { graph.config[module].parent } else { Some(module) }) else { return };
         let (entry, exit) = (graph.module(outer).entry, graph.module(outer).exit);
         let start = if matches!(graph[id].kind, Kind::Exit) { graph.module(module).entry } else { entry };
+        // For most variables it is the only one.
+        graph[id].edges.reserve_exact(1);
         graph[id].edges.push(edge(start, Why::Inside));
         graph[exit].edges.push(edge(id, Why::Holds));
     }

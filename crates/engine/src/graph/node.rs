@@ -144,7 +144,7 @@ pub(crate) enum ProviderKey<'a> {
 pub(crate) struct Body {
     pub decoder: Decoder,
     /// The module's `provider_meta` block for its provider.
-    pub meta: Option<Decoder>,
+    pub meta: Option<Box<Decoder>>,
     pub ignored: Vec<Path>,
 }
 

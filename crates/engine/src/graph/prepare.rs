@@ -1,5 +1,7 @@
 //! Matches each resource's bodies with their schemas, once for all of its instances.
 
+use std::sync::Arc;
+
 use tempeh_config::addr::Mode;
 use tempeh_config::module::{self, IgnoreChanges, Module};
 use tempeh_lang::Decoder;
@@ -9,20 +11,20 @@ use tempeh_syntax::{Block, Diagnostic, Diagnostics, StepKind, Traversal};
 use tempeh_value::Path;
 use tempeh_value::schema;
 
-use super::{Body, Builder, NodeId, PreparedProvisioner, Purpose, ResourceNode, static_checks};
+use super::{Body, Builder, PreparedProvisioner, Purpose, ResourceNode, static_checks};
 use crate::object::path_of;
 
 pub(super) fn resources(builder: &mut Builder<'_, '_>) {
     let graph = &builder.graph;
-    let prepared = workers::map(graph.nodes.iter().enumerate(), 256, |(index, node)| {
-        let resource = node.resource()?;
+    let resources = graph.nodes().filter_map(|(id, node)| Some((id, node, node.resource()?)));
+    let prepared = workers::map(resources, 128, |(id, node, resource)| {
         let mut diagnostics = Diagnostics::new();
         let provider = graph[resource.binding.as_ref()?.node].provider()?;
         let body = body(resource, &graph.config[node.module].module, &provider.schema, &mut diagnostics);
         if graph.purpose == Purpose::Import && resource.mode() == Mode::Managed {
             diagnostics = Diagnostics::new();
         }
-        Some((NodeId(index), body, provisioners(resource, &mut diagnostics), diagnostics))
+        Some((id, body, provisioners(resource, &mut diagnostics), diagnostics))
     });
     for (id, body, provisioners, diagnostics) in prepared.into_iter().flatten() {
         builder.report(id, diagnostics);
@@ -32,11 +34,7 @@ pub(super) fn resources(builder: &mut Builder<'_, '_>) {
     }
 }
 
-fn decoder(
-    body: &tempeh_syntax::Body,
-    schema: &std::sync::Arc<schema::Block>,
-    diagnostics: &mut Diagnostics,
-) -> Decoder {
+fn decoder(body: &tempeh_syntax::Body, schema: &Arc<schema::Block>, diagnostics: &mut Diagnostics) -> Decoder {
     let (decoder, problems) = Decoder::new(body, schema);
     diagnostics.extend(problems);
     decoder
@@ -53,7 +51,7 @@ fn body(
     let meta = metas.find(|(name, _)| module.provider_source(name) == binding.addr.source).and_then(|(name, block)| {
         let unsupported = || Diagnostic::error("Unsupported provider_meta", format!("{name} takes no such block."));
         let schema = diagnostics.ok(provider.provider_meta().ok_or_else(|| unsupported().at(block.header_span)))?;
-        Some(decoder(&block.body, schema, diagnostics))
+        Some(Box::new(decoder(&block.body, schema, diagnostics)))
     });
     let ignored = match &config.lifecycle.ignore_changes {
         IgnoreChanges::Paths(paths) => {
@@ -61,7 +59,9 @@ fn body(
         }
         IgnoreChanges::All => Vec::new(),
     };
-    Some(Body { decoder: decoder(&config.body, &binding.schema.block, diagnostics), meta, ignored })
+    let (decoder, problems) = Decoder::sharing(Arc::clone(&config.body), &binding.schema.block);
+    diagnostics.extend(problems);
+    Some(Body { decoder, meta, ignored })
 }
 
 fn ignored_path(

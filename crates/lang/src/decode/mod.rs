@@ -21,7 +21,7 @@ use crate::{Projection, ProviderFunction, Scope, Uses};
 /// A body that has been matched with its schema. There is one for each block, so its tables are sorted vectors.
 pub struct Decoder {
     schema: Arc<schema::Block>,
-    body: Body,
+    body: Arc<Body>,
     layout: Layout,
     /// By the name of the top-level argument or block.
     uses: LiteMap<Name, Uses>,
@@ -30,8 +30,13 @@ pub struct Decoder {
 impl Decoder {
     /// Faults inside a dynamic block's `content` are left for [`eval`](Self::eval), as they count only if it is used.
     pub fn new(body: &Body, schema: &Arc<schema::Block>) -> (Self, Diagnostics) {
-        let (layout, uses, diagnostics) = prepare::prepare(body, schema);
-        (Self { schema: Arc::clone(schema), body: body.clone(), layout, uses }, diagnostics)
+        Self::sharing(Arc::new(body.clone()), schema)
+    }
+
+    /// The same, without a copy of the body.
+    pub fn sharing(body: Arc<Body>, schema: &Arc<schema::Block>) -> (Self, Diagnostics) {
+        let (layout, uses, diagnostics) = prepare::prepare(&body, schema);
+        (Self { schema: Arc::clone(schema), body, layout, uses }, diagnostics)
     }
 
     /// An object of the schema's type, with marks where they arose.
