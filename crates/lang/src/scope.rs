@@ -28,6 +28,11 @@ pub trait Scope {
     fn allows_calls(&self) -> bool {
         true
     }
+
+    /// Itself, if several threads may use it at once.
+    fn shared(&self) -> Option<&(dyn Scope + Sync)> {
+        None
+    }
 }
 
 /// No variables and no functions, as in a variable's default or a `.tfvars` file.
@@ -79,5 +84,9 @@ impl Scope for MapScope {
 
     fn functions(&self) -> &FunctionContext {
         &self.functions
+    }
+
+    fn shared(&self) -> Option<&(dyn Scope + Sync)> {
+        Some(self)
     }
 }

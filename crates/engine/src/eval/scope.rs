@@ -178,6 +178,10 @@ impl Scope for InstanceScope<'_> {
         &self.walk.functions
     }
 
+    fn shared(&self) -> Option<&(dyn Scope + Sync)> {
+        Some(self)
+    }
+
     fn call_provider(&self, function: &ProviderFunction, arguments: Vec<Value>) -> Outcome<Value> {
         super::functions::call(self, function, &arguments)
     }

@@ -1,5 +1,7 @@
 //! Tuples, objects and `for` expressions.
 
+use std::ops::Range;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 use tempeh_syntax::{Expr, ExprKind, For, Name, ObjectItem};
 use tempeh_value::{Kind, Marks, Number, Type, Value, convert};
@@ -24,6 +26,14 @@ pub(crate) fn key_at(collection: &Value, position: usize) -> Value {
         Kind::Set(items) => items[position].clone(),
         _ => Number::from(position).into(),
     }
+}
+
+/// A `for` with the value of its collection.
+pub(super) struct Loop<'a> {
+    pub(super) each: &'a For,
+    pub(super) collection: &'a Value,
+    /// Those that the collection lacks are passed over.
+    pub(super) positions: Range<usize>,
 }
 
 /// What decides the shape of a collection that is being built.
@@ -100,12 +110,19 @@ impl Evaluator<'_> {
     }
 
     pub(super) fn for_expression(&mut self, each: &For) -> Value {
+        let collection = self.eval(&each.collection);
+        self.spread(each, &collection).unwrap_or_else(|| self.for_range(each, &collection, 0..usize::MAX))
+    }
+
+    /// The result for the elements at some positions.
+    pub(super) fn for_range(&mut self, each: &For, collection: &Value, positions: Range<usize>) -> Value {
+        let over = Loop { each, collection, positions };
         let Some(key) = &each.key else {
             let mut items = Vec::new();
-            let shape = self.iterate(each, |evaluator, shape| items.push(evaluator.element(each, shape)));
+            let shape = self.iterate(over, |evaluator, shape| items.push(evaluator.element(each, shape)));
             return shape.finish(|| Value::tuple(items));
         };
-        if each.group { self.for_groups(each, key) } else { self.for_object(each, key) }
+        if each.group { self.for_groups(over, key) } else { self.for_object(over, key) }
     }
 
     fn element(&mut self, each: &For, shape: &mut Shape) -> Value {
@@ -114,10 +131,11 @@ impl Evaluator<'_> {
         if shape.weight > MAX_WEIGHT { self.overgrown(&each.value) } else { value }
     }
 
-    fn for_object(&mut self, each: &For, key: &Expr) -> Value {
+    fn for_object(&mut self, over: Loop<'_>, key: &Expr) -> Value {
+        let each = over.each;
         let mut seen = FxHashSet::default();
         let mut attributes = Vec::new();
-        let shape = self.iterate(each, |evaluator, shape| {
+        let shape = self.iterate(over, |evaluator, shape| {
             let Some(name) = evaluator.for_key(key, shape) else { return };
             if !seen.insert(name.clone()) {
                 let is_secret = evaluator.has_secret_locals || !shape.marks.is_empty();
@@ -130,9 +148,10 @@ impl Evaluator<'_> {
         shape.finish(|| Value::object(attributes))
     }
 
-    fn for_groups(&mut self, each: &For, key: &Expr) -> Value {
+    fn for_groups(&mut self, over: Loop<'_>, key: &Expr) -> Value {
+        let each = over.each;
         let mut groups: FxHashMap<Name, Vec<Value>> = FxHashMap::default();
-        let shape = self.iterate(each, |evaluator, shape| {
+        let shape = self.iterate(over, |evaluator, shape| {
             if let Some(name) = evaluator.for_key(key, shape) {
                 groups.entry(name).or_default().push(evaluator.element(each, shape));
             }
@@ -141,11 +160,11 @@ impl Evaluator<'_> {
     }
 
     /// Runs `body` for each element that passes the condition, with the variables bound.
-    pub(super) fn iterate(&mut self, each: &For, mut body: impl FnMut(&mut Self, &mut Shape)) -> Shape {
-        let collection = self.eval(&each.collection);
+    pub(super) fn iterate(&mut self, over: Loop<'_>, mut body: impl FnMut(&mut Self, &mut Shape)) -> Shape {
+        let Loop { each, collection, positions } = over;
         let mut shape = Shape { is_known: collection.is_known(), marks: collection.marks(), weight: 0 };
-        if !is_iterable(&collection) {
-            let detail = format_args!("`for` needs a collection, and this is {}.", kind_of(&collection));
+        if !is_iterable(collection) {
+            let detail = format_args!("`for` needs a collection, and this is {}.", kind_of(collection));
             self.fail(&each.collection, "Invalid 'for' collection", detail);
             shape.is_known = false;
             return shape;
@@ -159,14 +178,16 @@ impl Evaluator<'_> {
                 return;
             }
             let value_slot = evaluator.locals.len() - 1;
-            for (position, element) in collection.children().iter().enumerate() {
+            for (position, element) in
+                collection.children().iter().enumerate().take(positions.end).skip(positions.start)
+            {
                 if evaluator.is_overgrown {
                     shape.is_known = false;
                     return;
                 }
                 evaluator.locals[value_slot].1 = element.clone();
                 if each.key_name.is_some() {
-                    evaluator.locals[value_slot - 1].1 = key_at(&collection, position);
+                    evaluator.locals[value_slot - 1].1 = key_at(collection, position);
                 }
                 if each.condition.as_ref().is_none_or(|condition| evaluator.includes(condition, &mut shape)) {
                     body(evaluator, &mut shape);

@@ -11,6 +11,7 @@ mod conditional;
 mod errors;
 mod operator;
 mod render;
+mod spread;
 mod template;
 
 use tempeh_functions::MAX_RESULT_BYTES;

@@ -4,6 +4,7 @@ use tempeh_functions::MAX_RESULT_BYTES;
 use tempeh_syntax::{Expr, ExprKind, For};
 use tempeh_value::{EcoString, Marks, Refinements, Type, Value, convert};
 
+use super::collection::Loop;
 use super::{Evaluator, kind_of};
 
 /// How much of an unknown string's start is remembered, in bytes.
@@ -34,7 +35,8 @@ impl Evaluator<'_> {
 
     pub(super) fn join(&mut self, each: &For) -> Value {
         let mut text = Text::default();
-        let shape = self.iterate(each, |evaluator, _| evaluator.append(&each.value, &mut text));
+        let over = Loop { each, collection: &self.eval(&each.collection), positions: 0..usize::MAX };
+        let shape = self.iterate(over, |evaluator, _| evaluator.append(&each.value, &mut text));
         let is_known = shape.is_known && !text.has_unknown;
         if is_known { Value::string(text.known) } else { Value::unknown(Type::String) }
             .with_marks(shape.marks | text.marks)

@@ -1,5 +1,5 @@
-use tempeh_lang::{TypeConstraint, Uses, console, eval, eval_constant};
-use tempeh_syntax::{MAX_DEPTH, Source, parse_json};
+use tempeh_lang::{FunctionContext, MapScope, Scope, TypeConstraint, Uses, console, eval, eval_constant};
+use tempeh_syntax::{Diagnostics, MAX_DEPTH, Source, Traversal, parse_json};
 use tempeh_value::Value;
 
 use crate::prelude::{Prelude, expr};
@@ -111,5 +111,36 @@ fn faulty_constraints_are_refused() {
     ];
     for text in cases {
         assert!(TypeConstraint::parse(&expr(text)).is_err(), "{text}");
+    }
+}
+
+#[test]
+fn a_long_loop_gives_the_same_on_all_cores() {
+    let loops = [
+        "[for i, n in ALL : [i, n] if n % 3 != 0]",
+        "{ for n in ALL : \"k${n}\" => [for m in [n] : m + outer] }",
+        "{ for n in ALL : n % 2000 => n }",
+        "{ for n in ALL : n % 2 => n... }",
+        "[for n in sensitive(ALL) : n]",
+        "[for n in ALL : n if n == 2500 ? sensitive(true) : true]",
+        "[for n in ALL : n == 2500 ? n.absent : n]",
+        "[for n in ALL : try(n.absent, provider::absent::f(n), 0)]",
+    ];
+    for text in loops {
+        let text = text.replace("ALL", "flatten([for page in [0, 1000, 2000] : range(page, page + 1000)])");
+        let expr = expr(&format!("[for outer in [7] : {text}]"));
+        assert!(eval(&expr, &MapScope::default()) == eval(&expr, &Unshared(MapScope::default())), "{text}");
+    }
+}
+
+struct Unshared(MapScope);
+
+impl Scope for Unshared {
+    fn resolve(&self, traversal: &Traversal) -> Result<(Value, usize), Diagnostics> {
+        self.0.resolve(traversal)
+    }
+
+    fn functions(&self) -> &FunctionContext {
+        self.0.functions()
     }
 }
