@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use tempeh_platform::workers;
 use tempeh_syntax::{Diagnostics, For, Traversal};
-use tempeh_value::{Marks, Value};
+use tempeh_value::{Entries, Marks, Value};
 
 use super::Evaluator;
 use crate::{FunctionContext, ProviderFunction, Scope};
@@ -40,7 +40,7 @@ impl Evaluator<'_> {
 /// `None` if two parts have the same key.
 fn joined(parts: &[Value], has_keys: bool) -> Option<Value> {
     let whole = if has_keys {
-        let entries = parts.iter().filter_map(Value::entries).flat_map(|entries| entries.iter());
+        let entries = parts.iter().filter_map(Value::entries).flat_map(Entries::iter);
         Value::object(entries.map(|(key, value)| (key.clone(), value.clone())))
     } else {
         Value::tuple(parts.iter().map(Value::children).collect::<Vec<_>>().concat())
