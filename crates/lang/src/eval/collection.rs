@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use tempeh_syntax::{Expr, ExprKind, For, Name, ObjectItem};
 use tempeh_value::{Kind, Marks, Number, Type, Value, convert};
 
@@ -34,6 +34,14 @@ pub(super) struct Loop<'a> {
     pub(super) collection: &'a Value,
     /// Those that the collection lacks are passed over.
     pub(super) positions: Range<usize>,
+}
+
+impl Loop<'_> {
+    /// How many elements there will be, if no condition can leave any out.
+    fn sure_count(&self) -> usize {
+        let count = self.positions.len().min(self.collection.children().len());
+        if self.each.condition.is_none() { count } else { 0 }
+    }
 }
 
 /// What decides the shape of a collection that is being built.
@@ -118,7 +126,7 @@ impl Evaluator<'_> {
     pub(super) fn for_range(&mut self, each: &For, collection: &Value, positions: Range<usize>) -> Value {
         let over = Loop { each, collection, positions };
         let Some(key) = &each.key else {
-            let mut items = Vec::new();
+            let mut items = Vec::with_capacity(over.sure_count());
             let shape = self.iterate(over, |evaluator, shape| items.push(evaluator.element(each, shape)));
             return shape.finish(|| Value::tuple(items));
         };
@@ -133,8 +141,8 @@ impl Evaluator<'_> {
 
     fn for_object(&mut self, over: Loop<'_>, key: &Expr) -> Value {
         let each = over.each;
-        let mut seen = FxHashSet::default();
-        let mut attributes = Vec::new();
+        let mut seen = FxHashSet::with_capacity_and_hasher(over.sure_count(), FxBuildHasher);
+        let mut attributes = Vec::with_capacity(over.sure_count());
         let shape = self.iterate(over, |evaluator, shape| {
             let Some(name) = evaluator.for_key(key, shape) else { return };
             if !seen.insert(name.clone()) {
