@@ -1,7 +1,7 @@
 //! Small files of the working directory.
 
 use std::fs;
-use std::io::Write as _;
+use std::io::{self, Write as _};
 use std::path::{Path, PathBuf};
 
 use tempeh_syntax::Diagnostic;
@@ -19,28 +19,26 @@ pub fn read_if_present(path: &Path) -> Result<Option<Vec<u8>>, Diagnostic> {
 /// Replaces a file in one step, following links and keeping its permissions. A new file is private, and gets its
 /// folder made. Nothing is synced.
 pub fn rewrite(path: &Path, bytes: &[u8]) -> Result<(), Diagnostic> {
-    let write = || -> std::io::Result<()> {
-        let target = path.canonicalize().or_else(|_| std::path::absolute(path))?;
-        let folder = target.parent().unwrap_or(&target);
-        fs::create_dir_all(folder)?;
-        let mut file = tempfile::NamedTempFile::new_in(folder)?;
-        if let Ok(previous) = target.metadata() {
-            file.as_file().set_permissions(previous.permissions())?;
-        }
-        file.write_all(bytes)?;
-        file.persist(&target)?;
-        Ok(())
-    };
-    write().map_err(cannot("write", path))
+    replace(path, bytes, |_| Ok(())).map(drop).map_err(cannot("write", path))
 }
 
-/// The same, for what must outlast a power cut.
+/// The same, for what must outlast a power cut. The old content stays until the new is on the disk.
 pub fn rewrite_durably(path: &Path, bytes: &[u8]) -> Result<(), Diagnostic> {
-    rewrite(path, bytes)?;
-    let sync = || {
-        let target = path.canonicalize()?;
-        fs::File::options().append(true).open(&target)?.sync_all()?;
-        tempeh_platform::files::sync_folder(target.parent().unwrap_or(&target))
-    };
-    sync().map_err(cannot("sync", path))
+    let folder = replace(path, bytes, fs::File::sync_all).map_err(cannot("write", path))?;
+    tempeh_platform::files::sync_folder(&folder).map_err(cannot("sync", path))
+}
+
+/// Returns the folder that the file really lies in.
+fn replace(path: &Path, bytes: &[u8], before_renaming: fn(&fs::File) -> io::Result<()>) -> io::Result<PathBuf> {
+    let target = path.canonicalize().or_else(|_| std::path::absolute(path))?;
+    let folder = target.parent().unwrap_or(&target);
+    fs::create_dir_all(folder)?;
+    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    if let Ok(previous) = target.metadata() {
+        file.as_file().set_permissions(previous.permissions())?;
+    }
+    file.write_all(bytes)?;
+    before_renaming(file.as_file())?;
+    file.persist(&target)?;
+    Ok(folder.to_owned())
 }
