@@ -18,9 +18,10 @@ pub struct Environment {
 impl Environment {
     /// Call this before changing directory.
     pub fn current() -> Self {
-        let variables =
-            std::env::vars_os().filter_map(|(key, value)| key.into_string().ok().zip(value.into_string().ok()));
-        Self { variables: variables.collect(), start_dir: std::env::current_dir().unwrap_or_default() }
+        Self {
+            variables: tempeh_platform::environment().collect(),
+            start_dir: std::env::current_dir().unwrap_or_default(),
+        }
     }
 
     /// Where checksums and schemas are remembered, if anywhere.

@@ -30,3 +30,8 @@ pub fn if_present<T>(result: std::io::Result<T>) -> std::io::Result<Option<T>> {
         other => other.map(Some),
     }
 }
+
+/// The environment variables that are text. `std::env::vars` would panic at any other.
+pub fn environment() -> impl Iterator<Item = (String, String)> {
+    std::env::vars_os().filter_map(|(key, value)| key.into_string().ok().zip(value.into_string().ok()))
+}

@@ -27,10 +27,8 @@ pub fn for_tests(workdir: &Workdir, test_folder: &Path) -> Outcome<Inputs> {
 
 fn collect(workdir: &Workdir, test_folder: Option<&Path>) -> Outcome<Inputs> {
     let (sources, folder) = (&workdir.sources, &workdir.environment.working_dir);
-    let environment =
-        std::env::vars_os().filter_map(|(key, value)| key.into_string().ok().zip(value.into_string().ok()));
     let mut inputs = Inputs::default();
-    inputs.add_environment(environment);
+    inputs.add_environment(tempeh_platform::environment());
     workdir.gather(|diagnostics| {
         inputs.add_automatic_files(sources, folder, diagnostics);
         if let Some(tests) = test_folder {
