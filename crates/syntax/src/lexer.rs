@@ -137,6 +137,21 @@ const IN_IDENTIFIER: [bool; 256] = {
     table
 };
 
+/// By byte: the kind of the common token that it starts, or `Invalid` for any other.
+const STARTS: [Kind; 256] = {
+    let (mut table, mut byte) = ([Kind::Invalid; 256], 0_u8);
+    while byte.is_ascii() {
+        table[byte as usize] = match byte {
+            b'a'..=b'z' | b'A'..=b'Z' | b'_' => Kind::Word,
+            b'\n' => Kind::Newline,
+            b'=' | b'.' | b',' | b'[' | b']' | b'(' | b')' | b':' => punctuation(&[byte]).0,
+            _ => Kind::Invalid,
+        };
+        byte += 1;
+    }
+    table
+};
+
 #[inline]
 fn ascii_identifier_length(bytes: &[u8]) -> usize {
     bytes.iter().position(|&byte| !IN_IDENTIFIER[usize::from(byte)]).unwrap_or(bytes.len())
@@ -211,18 +226,19 @@ impl<'a> Lexer<'a> {
     fn plain_tokens(&mut self) {
         let (mut rest, mut tokens) = (self.rest(), std::mem::take(&mut self.tokens));
         while let [first, after @ ..] = rest {
-            let (kind, length) = match first {
-                b' ' | b'\t' => {
-                    rest = after;
-                    continue;
-                }
-                b'a'..=b'z' | b'A'..=b'Z' | b'_' => match 1 + ascii_identifier_length(after) {
+            if *first == b' ' {
+                rest = after;
+                continue;
+            }
+            let (kind, length) = match STARTS[usize::from(*first)] {
+                Kind::Word => match 1 + ascii_identifier_length(after) {
                     length if rest.get(length).is_none_or(u8::is_ascii) => (Kind::Word, length),
                     _ => break,
                 },
-                b'\n' => (Kind::Newline, 1),
-                b'=' | b'.' | b',' | b'[' | b']' | b'(' | b')' | b':' => punctuation(rest),
-                _ => break,
+                Kind::Invalid => break,
+                // These may make a longer token of it.
+                _ if matches!(after, [b'=' | b'>' | b'.' | b':', ..]) => break,
+                kind => (kind, 1),
             };
             let start = self.text.len() - rest.len();
             tokens.push(Token { kind, start: start as u32, end: (start + length) as u32 });
@@ -237,6 +253,8 @@ impl<'a> Lexer<'a> {
         match self.rest() {
             [] => {}
             [b'a'..=b'z' | b'A'..=b'Z' | b'_' | 0x80.., ..] => self.word(),
+            [b'\t', ..] => self.at += 1,
+            [b'\n', ..] => self.emit(Kind::Newline, 1),
             [b'\r', b'\n', ..] => self.emit(Kind::Newline, 2),
             [b'0'..=b'9', ..] => self.emit(Kind::Number, number_length(self.rest())),
             [b'"', ..] => self.enter(Mode::Quoted, Kind::OpenQuote, 1),
@@ -289,6 +307,7 @@ impl<'a> Lexer<'a> {
         let rest = self.rest();
         let mut length = 0;
         loop {
+            length += ascii_identifier_length(&rest[length..]);
             length += match rest[length..] {
                 [] | [b'"' | b'\n' | b'\r', ..] | [b'$' | b'%', b'{', ..] => break,
                 [b'\\', next, ..] if next != b'\n' && next != b'\r' => 2,
@@ -345,9 +364,7 @@ impl<'a> Lexer<'a> {
     }
 }
 
-#[expect(clippy::inline_always, reason = "the caller has already switched on the first byte")]
-#[inline(always)]
-fn punctuation(bytes: &[u8]) -> (Kind, usize) {
+const fn punctuation(bytes: &[u8]) -> (Kind, usize) {
     match bytes {
         [b'=' | b'!' | b'<' | b'>', b'=', ..] | [b'&', b'&', ..] | [b'|', b'|', ..] => (Kind::Operator, 2),
         [b'=', b'>', ..] => (Kind::Arrow, 2),
