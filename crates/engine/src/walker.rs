@@ -2,7 +2,11 @@
 //!
 //! Every thread takes ready steps from one queue and drives their futures itself, so steps may borrow, and a step that
 //! never waits costs no task. The runtime only serves the providers' sockets and processes.
+//!
+//! A thread goes on with the steps that it made ready itself, whose inputs are in its cache. They are in the queue too,
+//! as one batch, so that a slow step holds nothing up.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
@@ -45,7 +49,38 @@ struct Progress {
     waiting: Vec<AtomicUsize>,
     blocked: Vec<AtomicBool>,
     unfinished: AtomicUsize,
-    ready: (Sender<usize>, Receiver<usize>),
+    ready: (Sender<Arc<Batch>>, Receiver<Arc<Batch>>),
+}
+
+/// Steps that became ready together. Any thread may claim the next.
+struct Batch {
+    steps: Vec<usize>,
+    claimed: AtomicUsize,
+}
+
+impl Batch {
+    fn claim(&self) -> Option<usize> {
+        self.steps.get(self.claimed.fetch_add(1, Ordering::Relaxed)).copied()
+    }
+
+    fn unclaimed(&self) -> usize {
+        self.steps.len().saturating_sub(self.claimed.load(Ordering::Relaxed))
+    }
+}
+
+/// The batches that a thread is working through, the latest last.
+#[derive(Default)]
+struct Agenda(Vec<Arc<Batch>>);
+
+impl Agenda {
+    fn claim(&mut self) -> Option<usize> {
+        loop {
+            if let Some(step) = self.0.last()?.claim() {
+                return Some(step);
+            }
+            self.0.pop();
+        }
+    }
 }
 
 impl Progress {
@@ -57,7 +92,7 @@ impl Progress {
             unfinished: dag.len().into(),
             ready: async_channel::unbounded(),
         };
-        (0..dag.len()).filter(|&step| dag.waits_for(step).is_empty()).for_each(|step| progress.release(step));
+        progress.release((0..dag.len()).filter(|&step| dag.waits_for(step).is_empty()).collect());
         progress
     }
 
@@ -65,37 +100,52 @@ impl Progress {
         let _stop_others_on_panic = CloseOnDrop(&self.ready.0);
         let visit = &visit;
         let run = |step: usize| async move { (step, !self.blocked[step].load(Ordering::Acquire) && visit(step).await) };
-        let mut suspended = FuturesUnordered::new();
+        let (mut suspended, mut agenda) = (FuturesUnordered::new(), Agenda::default());
         loop {
             let mut next = tokio::select! {
                 biased;
-                Some(outcome) = suspended.next() => self.finish(outcome),
-                step = self.ready.1.recv() => match step {
-                    Ok(step) => Some(step),
-                    Err(_) => return,
+                Some(outcome) = suspended.next() => self.finish(outcome, &mut agenda),
+                step = self.claim(&mut agenda) => match step {
+                    Some(step) => Some(step),
+                    None => return,
                 },
             };
             while let Some(step) = next.take() {
                 before_step();
                 let mut running = Box::pin(run(step));
                 match poll_immediate(&mut running).await {
-                    Some(outcome) => next = self.finish(outcome),
+                    Some(outcome) => next = self.finish(outcome, &mut agenda),
                     None => suspended.push(running),
                 }
             }
         }
     }
 
-    /// Queues the steps that became ready, except the first: its inputs are in this core's cache.
-    fn finish(&self, (step, succeeded): (usize, bool)) -> Option<usize> {
-        let mut next = None;
-        for &waiter in self.waiters.waits_for(step) {
+    /// Waits for a ready step, or for the end of the walk.
+    async fn claim(&self, agenda: &mut Agenda) -> Option<usize> {
+        loop {
+            if let Some(step) = agenda.claim() {
+                return Some(step);
+            }
+            let batch = self.ready.1.recv().await.ok()?;
+            if batch.unclaimed() > 1 {
+                self.offer(Arc::clone(&batch));
+            }
+            agenda.0.push(batch);
+        }
+    }
+
+    /// Returns the first of the steps that became ready, and releases the others.
+    fn finish(&self, (step, succeeded): (usize, bool), agenda: &mut Agenda) -> Option<usize> {
+        let mut ready = self.waiters.waits_for(step).iter().copied().filter(|&waiter| {
             if !succeeded {
                 self.blocked[waiter].store(true, Ordering::Release);
             }
-            if self.waiting[waiter].fetch_sub(1, Ordering::AcqRel) == 1 && *next.get_or_insert(waiter) != waiter {
-                self.release(waiter);
-            }
+            self.waiting[waiter].fetch_sub(1, Ordering::AcqRel) == 1
+        });
+        let (next, others) = (ready.next(), ready.collect::<Vec<_>>());
+        if !others.is_empty() {
+            agenda.0.push(self.release(others));
         }
         if self.unfinished.fetch_sub(1, Ordering::AcqRel) == 1 {
             self.ready.0.close();
@@ -103,13 +153,19 @@ impl Progress {
         next
     }
 
-    fn release(&self, step: usize) {
-        // The queue is closed early only by a panic, which ends the walk anyway.
-        let _ = self.ready.0.try_send(step);
+    fn release(&self, steps: Vec<usize>) -> Arc<Batch> {
+        let batch = Arc::new(Batch { steps, claimed: AtomicUsize::new(0) });
+        self.offer(Arc::clone(&batch));
+        batch
+    }
+
+    fn offer(&self, batch: Arc<Batch>) {
+        // Once the queue is closed, every step is done, or a panic is ending the walk.
+        let _ = self.ready.0.try_send(batch);
     }
 }
 
-struct CloseOnDrop<'a>(&'a Sender<usize>);
+struct CloseOnDrop<'a>(&'a Sender<Arc<Batch>>);
 
 impl Drop for CloseOnDrop<'_> {
     fn drop(&mut self) {
