@@ -1,6 +1,7 @@
 //! Which files of a folder make up a module, and reading them.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fs, io};
@@ -14,6 +15,8 @@ use crate::tree::Config;
 
 /// Each OpenTofu extension, with the one that it hides when two files differ only in that.
 const EXTENSIONS: [(&str, &str); 2] = [(".tofu", ".tf"), (".tofu.json", ".tf.json")];
+
+const SHARED_PARSING_BYTES: usize = 16 << 10;
 
 /// The text of a whole configuration, from which it can be loaded again without the disk.
 #[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
@@ -66,7 +69,7 @@ pub(crate) fn unhidden<'a>(names: &'a BTreeSet<String>, endings: &[(&str, &str)]
     names.iter().filter(move |name| {
         endings.iter().any(|(ours, theirs)| {
             name.ends_with(ours)
-                || name.strip_suffix(theirs).is_some_and(|stem| !names.contains(&format!("{stem}{ours}")))
+                || name.strip_suffix(theirs).is_some_and(|stem| !names.contains(&[stem, ours].concat()))
         })
     })
 }
@@ -84,8 +87,18 @@ fn is_override(file: &Source) -> bool {
 pub fn read_source(sources: &SourceMap, base: &Path, path: &Path) -> Result<Arc<Source>, Diagnostic> {
     let name = path.to_string_lossy();
     let unreadable = |error| Diagnostic::error("Failed to read file", format!("{name} cannot be read: {error}."));
-    let text = decode_text(sources, &name, fs::read(base.join(path)).map_err(unreadable)?)?;
+    let text = decode_text(sources, &name, read_bytes(&base.join(path)).map_err(unreadable)?)?;
     Ok(sources.add(name, text))
+}
+
+/// As `fs::read`, but a small file is not asked for its size: that would be one system call in five.
+pub fn read_bytes(path: &Path) -> io::Result<Vec<u8>> {
+    const SMALL: usize = 16 << 10;
+    let (mut file, mut bytes) = (fs::File::open(path)?, Vec::with_capacity(SMALL));
+    if file.by_ref().take(SMALL as u64).read_to_end(&mut bytes)? < SMALL {
+        return Ok(bytes.as_slice().to_vec());
+    }
+    file.read_to_end(&mut bytes).map(|_| bytes)
 }
 
 /// Parses a file in the syntax that its name calls for.
@@ -101,17 +114,21 @@ pub(crate) fn read_dir(sources: &SourceMap, base: &Path, dir: &Path) -> Result<V
 }
 
 pub(crate) fn decode_module(dir: PathBuf, files: Vec<Arc<Source>>, sources: &SourceMap) -> (Module, Diagnostics) {
-    let parsed = workers::map(&files, 1, |file| (is_override(file), parse_file(file)));
+    // Handing a small file to another thread costs more than parsing it.
+    let is_large = files.iter().map(|file| file.text.len()).sum::<usize>() > SHARED_PARSING_BYTES;
+    let parsed = workers::map(&files, if is_large { 1 } else { files.len().max(1) }, |file| {
+        (is_override(file), parse_file(file))
+    });
     let (mut declarations, mut overrides, mut diagnostics) = (Declarations::default(), Vec::new(), Diagnostics::new());
     for (is_override, (body, problems)) in parsed {
         // What follows from a syntax error is only noise.
         match (problems.has_errors(), is_override) {
             (true, _) => {}
             (false, true) => overrides.push(body),
-            (false, false) => declarations.add_file(&body, &mut diagnostics),
+            (false, false) => declarations.add_file(body, &mut diagnostics),
         }
         diagnostics.extend(problems);
     }
-    declarations.apply_overrides(&overrides, &mut diagnostics);
+    declarations.apply_overrides(overrides, &mut diagnostics);
     Decoder::new(Module { dir, files, ..Module::default() }, sources, diagnostics).decode(&declarations)
 }

@@ -19,7 +19,7 @@ pub mod version;
 
 pub use early::{Early, EarlyScope};
 pub use environment::Environment;
-pub use files::{Snapshot, is_local_source, local_dir, parse_file, read_source};
+pub use files::{Snapshot, is_local_source, local_dir, parse_file, read_bytes, read_source};
 pub use inputs::{Input, Inputs, Prompt};
 pub use load::{Loader, ModuleLocator, ModuleRequest, Origin};
 pub use references::traversals;

@@ -142,7 +142,7 @@ impl TestFile {
             let (constraints, body) = (provider.constraints.clone(), settled_body(&provider.body, scope, diagnostics));
             module.providers.insert(
                 name.clone(),
-                Provider { name: name.clone(), constraints, for_each, body, span: provider.span },
+                Provider { name: name.clone(), constraints, for_each, body: body.into(), span: provider.span },
             );
             fakes.providers.extend(self.mocks.get(&provider.name).map(|mock| (name.clone(), mock.clone())));
         }

@@ -97,7 +97,8 @@ impl Module {
         for provider in self.providers.values() {
             all.entry(self.provider_source(&provider.name.local)).or_default().add(&provider.constraints);
         }
-        let names: std::collections::BTreeSet<_> = self.resources.values().map(|it| it.provider_name().local).collect();
+        let mut names: Vec<_> = self.resources.values().map(|it| it.provider_name().local).collect();
+        names.dedup();
         for name in names {
             all.entry(self.provider_source(&name)).or_default();
         }

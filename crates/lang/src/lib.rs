@@ -16,8 +16,6 @@ mod scope;
 pub use constraint::TypeConstraint;
 pub use decode::{Decoder, span_of};
 pub use eval::{describe_references, eval, eval_as, eval_constant};
-pub use references::{
-    Projection, ProviderFunction, Uses, visit_projections, visit_provider_functions, visit_variables,
-};
+pub use references::{Found, Projection, ProviderFunction, Uses, visit, visit_variables};
 pub use scope::{EmptyScope, MapScope, Scope};
 pub use tempeh_functions::FunctionContext;

@@ -1,7 +1,9 @@
 //! What an expression needs from outside, found without evaluating it.
 
 use std::fmt;
+use std::sync::Arc;
 
+use ecow::EcoVec;
 use smallvec::SmallVec;
 use tempeh_syntax::{Call, Expr, ExprKind, For, Name, Postfix, PostfixOp, Span, StepKind, Traversal};
 
@@ -17,7 +19,7 @@ pub struct ProviderFunction {
 }
 
 impl ProviderFunction {
-    pub(crate) fn called_by(call: &Call) -> Option<Self> {
+    pub fn called_by(call: &Call) -> Option<Self> {
         let (provider, rest) = call.name.strip_prefix("provider::")?.split_once("::")?;
         let (alias, function) = rest.split_once("::").map_or((None, rest), |(alias, function)| (Some(alias), function));
         (!function.contains(':')).then(|| Self {
@@ -41,16 +43,16 @@ impl fmt::Display for ProviderFunction {
 /// An attribute of the elements of a free variable: `a.b[*].name` or `a.b[key].name`, where a traversal ends early.
 #[derive(Clone, Debug)]
 pub struct Projection {
-    pub collection: Traversal,
+    pub collection: Arc<Traversal>,
     pub attribute: Name,
 }
 
 /// The free variables and provider functions of some expressions, in order and with repeats.
 #[derive(Clone, Debug, Default)]
 pub struct Uses {
-    pub traversals: SmallVec<[Traversal; 1]>,
-    pub provider_functions: Vec<ProviderFunction>,
-    pub projections: Vec<Projection>,
+    pub traversals: SmallVec<[Arc<Traversal>; 2]>,
+    pub provider_functions: EcoVec<ProviderFunction>,
+    pub projections: EcoVec<Projection>,
 }
 
 impl Uses {
@@ -71,11 +73,16 @@ impl Uses {
             is_constant = false;
             match found {
                 Found::Variable(traversal) | Found::Projection(traversal, _) if bound.contains(&traversal.root) => {}
-                Found::Variable(traversal) => self.traversals.push(traversal.clone()),
+                Found::Variable(traversal) => self.traversals.push(Arc::clone(traversal)),
                 Found::Projection(collection, attribute) => {
-                    self.projections.push(Projection { collection: collection.clone(), attribute: attribute.clone() });
+                    let (collection, attribute) = (Arc::clone(collection), attribute.clone());
+                    self.projections.push(Projection { collection, attribute });
                 }
-                Found::Call(call) => self.provider_functions.extend(ProviderFunction::called_by(call)),
+                Found::Call(call) => {
+                    if let Some(function) = ProviderFunction::called_by(call) {
+                        self.provider_functions.push(function);
+                    }
+                }
             }
         });
         is_constant
@@ -91,37 +98,21 @@ pub fn visit_variables<'a>(expr: &'a Expr, mut visitor: impl FnMut(&'a Traversal
     });
 }
 
-pub fn visit_provider_functions(expr: &Expr, mut visitor: impl FnMut(ProviderFunction)) {
-    visit(expr, &mut |found| {
-        if let Found::Call(call) = found
-            && let Some(function) = ProviderFunction::called_by(call)
-        {
-            visitor(function);
-        }
-    });
-}
-
-/// Visits the collection and the attribute of each [`Projection`].
-pub fn visit_projections(expr: &Expr, mut visitor: impl FnMut(&Traversal, &Name)) {
-    visit(expr, &mut |found| {
-        if let Found::Projection(collection, attribute) = found {
-            visitor(collection, attribute);
-        }
-    });
-}
-
-enum Found<'a> {
-    Variable(&'a Traversal),
-    Projection(&'a Traversal, &'a Name),
+/// Something that an expression needs from outside.
+pub enum Found<'a> {
+    /// One whose root no enclosing `for` binds.
+    Variable(&'a Arc<Traversal>),
+    /// The collection and the attribute of a [`Projection`].
+    Projection(&'a Arc<Traversal>, &'a Name),
     Call(&'a Call),
 }
 
-fn visit<'a>(expr: &'a Expr, visitor: &mut dyn FnMut(Found<'a>)) {
-    Walker { bound: Vec::new(), visitor }.walk(expr);
+pub fn visit<'a>(expr: &'a Expr, visitor: &mut dyn FnMut(Found<'a>)) {
+    Walker { bound: SmallVec::new(), visitor }.walk(expr);
 }
 
 struct Walker<'a, 'v> {
-    bound: Vec<&'a Name>,
+    bound: SmallVec<[&'a Name; 4]>,
     visitor: &'v mut dyn FnMut(Found<'a>),
 }
 

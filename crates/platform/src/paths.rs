@@ -4,11 +4,15 @@ use std::path::{Component, Path, PathBuf, is_separator};
 
 /// Resolves `.` and `..` without asking the file system, so that `absent/../file` is `file`.
 pub fn clean(path: &Path) -> PathBuf {
-    let mut cleaned = PathBuf::new();
+    let mut cleaned = PathBuf::with_capacity(path.as_os_str().len());
     for component in path.components() {
-        match (component, cleaned.components().next_back()) {
-            (Component::CurDir, _) | (Component::ParentDir, Some(Component::RootDir)) => {}
-            (Component::ParentDir, Some(Component::Normal(_))) => drop(cleaned.pop()),
+        match component {
+            Component::CurDir => {}
+            Component::ParentDir => match cleaned.components().next_back() {
+                Some(Component::RootDir) => {}
+                Some(Component::Normal(_)) => drop(cleaned.pop()),
+                _ => cleaned.push(component),
+            },
             _ => cleaned.push(component),
         }
     }

@@ -32,7 +32,7 @@ pub enum ExprKind {
     Object(Arc<[ObjectItem]>),
     /// A bare word as an object's key.
     Word(Name),
-    Traversal(Traversal),
+    Traversal(Arc<Traversal>),
     Postfix(Arc<Postfix>),
     Call(Arc<Call>),
     Unary(UnaryOp, Arc<Expr>),

@@ -11,6 +11,8 @@ pub struct BodyReader<'a> {
     body: &'a Body,
     attribute_names: SmallVec<[&'a str; 8]>,
     block_kinds: SmallVec<[&'a str; 8]>,
+    /// Most bodies have none, and are asked for many kinds.
+    may_have_blocks: bool,
     diagnostics: Diagnostics,
 }
 
@@ -20,12 +22,14 @@ impl Body {
             body: self,
             attribute_names: SmallVec::new(),
             block_kinds: SmallVec::new(),
+            may_have_blocks: !self.blocks.is_empty() || self.attributes.iter().any(|attribute| attribute.from_json),
             diagnostics: Diagnostics::new(),
         }
     }
 }
 
 impl<'a> BodyReader<'a> {
+    #[inline]
     pub fn attribute(&mut self, name: &'a str) -> Option<&'a Attribute> {
         self.attribute_names.push(name);
         let mut namesakes = self.body.attributes.iter().filter(|attribute| attribute.name == name);
@@ -46,20 +50,22 @@ impl<'a> BodyReader<'a> {
     }
 
     /// Each block returned has exactly `label_count` labels.
+    #[inline]
     pub fn blocks(&mut self, kind: &'a str, label_count: usize) -> Vec<Block> {
         self.block_kinds.push(kind);
-        self.body.blocks_of(kind, label_count, &mut self.diagnostics)
+        if self.may_have_blocks { self.body.blocks_of(kind, label_count, &mut self.diagnostics) } else { Vec::new() }
     }
 
     /// A block without labels that may appear once.
+    #[inline]
     pub fn block(&mut self, kind: &'a str) -> Option<Block> {
         let mut blocks = self.blocks(kind, 0).into_iter();
-        let first = blocks.next();
+        let first = blocks.next()?;
         self.diagnostics.extend(blocks.map(|extra| {
             let detail = format!("Only one {kind} block is allowed here.");
             Diagnostic::error(format!("Duplicate {kind} block"), detail).at(extra.header_span)
         }));
-        first
+        Some(first)
     }
 
     /// Reports whatever was not taken.
@@ -68,6 +74,13 @@ impl<'a> BodyReader<'a> {
         let (names, kinds) = (&self.attribute_names, &self.block_kinds);
         diagnostics.extend(self.attributes_left().map(|attribute| attribute.unsupported(names, kinds)));
         diagnostics.extend(self.blocks_left().map(|block| block.unsupported(names, kinds)));
+    }
+
+    /// Whether nothing was taken or found wrong, so that the remainder is the body itself.
+    pub fn is_untouched(&self) -> bool {
+        self.diagnostics.is_empty()
+            && self.attributes_left().count() == self.body.attributes.len()
+            && self.blocks_left().count() == self.body.blocks.len()
     }
 
     /// Returns whatever was not taken.

@@ -1,16 +1,17 @@
 //! Source texts and places in them.
 
+use std::num::NonZeroU32;
 use std::sync::{Arc, OnceLock, PoisonError, RwLock};
 
 use crate::Diagnostic;
 
-/// Names a text in a [`SourceMap`].
+/// Names a text in a [`SourceMap`]. It counts from 1, so that an optional span is no larger than a span.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct FileId(u32);
+pub struct FileId(NonZeroU32);
 
 impl FileId {
     /// For text that is in no map, such as an address read from state.
-    pub const DETACHED: Self = Self(u32::MAX);
+    pub const DETACHED: Self = Self(NonZeroU32::MAX);
 }
 
 /// A range of bytes in a source text.
@@ -58,7 +59,7 @@ impl SourceMap {
 
     pub fn add(&self, name: impl Into<String>, text: impl Into<String>) -> Arc<Source> {
         let mut sources = self.sources.write().unwrap_or_else(PoisonError::into_inner);
-        let id = u32::try_from(sources.len()).map_or(FileId::DETACHED, FileId);
+        let id = u32::try_from(sources.len() + 1).ok().and_then(NonZeroU32::new).map_or(FileId::DETACHED, FileId);
         let source = Arc::new(Source {
             id,
             name: name.into(),
@@ -72,7 +73,7 @@ impl SourceMap {
 
     /// `None` for [`FileId::DETACHED`].
     pub fn get(&self, file: FileId) -> Option<Arc<Source>> {
-        self.sources.read().unwrap_or_else(PoisonError::into_inner).get(file.0 as usize).cloned()
+        self.sources.read().unwrap_or_else(PoisonError::into_inner).get(file.0.get() as usize - 1).cloned()
     }
 
     /// `main.tf:3`, for a message that mentions a second place.

@@ -30,7 +30,7 @@ impl Expr {
     /// A static reference. A relative one, as in `ignore_changes`, has its first attribute as the root.
     pub fn as_traversal(&self) -> Result<Traversal, Diagnostic> {
         match &self.kind {
-            ExprKind::Traversal(traversal) => Ok(traversal.clone()),
+            ExprKind::Traversal(traversal) => Ok(Traversal::clone(traversal)),
             ExprKind::JsonString(string) => self.traversal_in(&string.text),
             _ => match self.as_keyword() {
                 Some(root) => Ok(Traversal { root, steps: EcoVec::new(), span: self.span }),

@@ -41,7 +41,7 @@ pub struct ResourceName {
 impl ResourceName {
     /// The local name of the provider that the type implies: `aws` for `aws_vpc`.
     pub fn implied_provider(&self) -> &str {
-        self.ty.split('_').next().unwrap_or_default()
+        &self.ty[..self.ty.bytes().position(|byte| byte == b'_').unwrap_or(self.ty.len())]
     }
 }
 

@@ -24,7 +24,7 @@ impl Decoder<'_> {
         let repetition = self.repetition(&mut reader, enabled);
         let depends_on = self.traversals(reader.attribute("depends_on"));
         let providers = reader.attribute("providers").map(|map| self.passed_providers(map)).unwrap_or_default();
-        let rest = self.remainder(reader);
+        let rest = self.remainder(block, reader);
         let argument = |it: &Attribute| (it.name.clone(), Argument { expr: it.expr.clone(), name_span: it.name_span });
         let arguments = rest.just_attributes(&mut self.diagnostics).into_iter().map(argument).collect();
         let Some(source) = source.map(|source| source.expr.clone()) else { return };

@@ -33,11 +33,11 @@ pub(crate) struct Declarations {
 }
 
 impl Declarations {
-    pub(crate) fn add_file(&mut self, body: &Body, diagnostics: &mut Diagnostics) {
+    pub(crate) fn add_file(&mut self, body: Body, diagnostics: &mut Diagnostics) {
         self.blocks.append(&mut top_level(body, diagnostics));
     }
 
-    pub(crate) fn apply_overrides(&mut self, files: &[Body], diagnostics: &mut Diagnostics) {
+    pub(crate) fn apply_overrides(&mut self, files: Vec<Body>, diagnostics: &mut Diagnostics) {
         if files.is_empty() {
             return;
         }
@@ -45,7 +45,7 @@ impl Declarations {
         for (position, block) in self.blocks.iter().enumerate() {
             index.extend(identities(block).into_iter().map(|identity| (identity, position)));
         }
-        let overrides: Vec<_> = files.iter().flat_map(|file| top_level(file, diagnostics)).collect();
+        let overrides: Vec<_> = files.into_iter().flat_map(|file| top_level(file, diagnostics)).collect();
         for over in overrides {
             refuse_unmergeable(&over, diagnostics);
             match over.kind.as_str() {
@@ -99,10 +99,18 @@ impl Declarations {
     }
 }
 
-fn top_level(body: &Body, diagnostics: &mut Diagnostics) -> Vec<Block> {
-    let mut reader = body.reader();
-    let blocks = KINDS.iter().flat_map(|&(kind, labels)| reader.blocks(kind, labels)).collect();
-    reader.finish(diagnostics);
+/// A file's blocks, kind by kind.
+fn top_level(mut body: Body, diagnostics: &mut Diagnostics) -> Vec<Block> {
+    let rank = |block: &Block| KINDS.iter().position(|&kind| kind == (block.kind.as_str(), block.labels.len()));
+    let mut blocks = std::mem::take(&mut body.blocks);
+    body.blocks = blocks.extract_if(.., |block| rank(block).is_none()).collect();
+    blocks.sort_by_cached_key(rank);
+    // What is left is JSON, or a mistake.
+    if !body.is_empty() {
+        let mut reader = body.reader();
+        blocks.extend(KINDS.iter().flat_map(|&(kind, labels)| reader.blocks(kind, labels)));
+        reader.finish(diagnostics);
+    }
     blocks
 }
 

@@ -13,6 +13,7 @@ mod values;
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::fmt::Display;
+use std::sync::Arc;
 
 pub(crate) use declarations::Declarations;
 use tempeh_lang::eval_constant;
@@ -156,8 +157,11 @@ impl<'a> Decoder<'a> {
     }
 
     /// What is left of a body, with the contents of its `_` block, which shields names that we would take as ours.
-    fn remainder(&mut self, mut reader: BodyReader<'_>) -> Body {
+    fn remainder(&mut self, block: &Block, mut reader: BodyReader<'_>) -> Arc<Body> {
         let escaped = reader.block("_");
+        if reader.is_untouched() {
+            return Arc::clone(&block.body);
+        }
         let mut body = reader.remainder(&mut self.diagnostics);
         if let Some(escaped) = escaped {
             for attribute in &escaped.body.attributes {
@@ -168,7 +172,7 @@ impl<'a> Decoder<'a> {
             body.attributes.extend(escaped.body.attributes.iter().cloned());
             body.blocks.extend(escaped.body.blocks.iter().cloned());
         }
-        body
+        Arc::new(body)
     }
 
     /// Refuses blocks whose names are kept for the language.

@@ -31,7 +31,7 @@ impl Decoder<'_> {
         }
         self.reserve(&mut reader, &["lifecycle", "locals"]);
         let name = ProviderName { local, alias: alias.map(Into::into) };
-        let (constraints, body) = (constraints.unwrap_or_default(), self.remainder(reader));
+        let (constraints, body) = (constraints.unwrap_or_default(), self.remainder(block, reader));
         let provider = Provider { name: name.clone(), constraints, for_each, body, span: block.header_span };
         self.declare("provider configuration", |module| &mut module.providers, |it| it.span, (name, provider));
     }
@@ -47,7 +47,7 @@ impl Decoder<'_> {
     pub(super) fn provider_ref(&mut self, expr: &Expr) -> Option<ProviderRef> {
         const EXPECTED: &str = "a provider configuration as NAME, NAME.ALIAS or NAME.ALIAS[KEY]";
         let unquoted = match expr.kind {
-            ExprKind::String(_) => Expr::new(ExprKind::Traversal(self.traversal(expr)?), expr.span),
+            ExprKind::String(_) => Expr::new(ExprKind::Traversal(self.traversal(expr)?.into()), expr.span),
             _ => expr.clone(),
         };
         let path = self.diagnostics.ok(KeyedPath::parse(&unquoted, EXPECTED))?;

@@ -31,13 +31,13 @@ impl Decoder<'_> {
         }
         let resource = Resource {
             name: name.clone(),
-            body: self.remainder(reader).into(),
+            body: self.remainder(block, reader),
             repetition,
             provider: provider.map(Box::new),
             depends_on,
             lifecycle,
             provisioners,
-            connection,
+            connection: connection.map(Box::new),
             check: check.cloned(),
             span: block.header_span,
             type_span: ty.span,
@@ -104,7 +104,7 @@ impl Decoder<'_> {
         let connection = reader.block("connection");
         for provisioner in provisioners.iter().filter(|provisioner| provisioner.when == When::Destroy) {
             let connections = [&provisioner.connection, &connection].into_iter().flatten().map(|it| it.body.as_ref());
-            for used in connections.chain([&provisioner.body]).flat_map(body_traversals) {
+            for used in connections.chain([&*provisioner.body]).flat_map(body_traversals) {
                 self.check_destroy_time_reference(&used);
             }
         }
@@ -127,7 +127,7 @@ impl Decoder<'_> {
         let connection = reader.block("connection");
         self.reserve(&mut reader, &["lifecycle"]);
         let (kind, span) = (block.labels[0].name.clone(), block.header_span);
-        Provisioner { kind, body: self.remainder(reader), connection, when, on_failure, span }
+        Provisioner { kind, body: self.remainder(block, reader), connection, when, on_failure, span }
     }
 
     /// One of two keywords, of which the first is the default.

@@ -72,7 +72,7 @@ pub struct Provider {
     pub name: ProviderName,
     pub constraints: Constraints,
     pub for_each: Option<Expr>,
-    pub body: Body,
+    pub body: Arc<Body>,
     pub span: Span,
 }
 

@@ -18,7 +18,7 @@ pub struct Resource {
     pub depends_on: Vec<Traversal>,
     pub lifecycle: Lifecycle,
     pub provisioners: Vec<Provisioner>,
-    pub connection: Option<Block>,
+    pub connection: Option<Box<Block>>,
     /// The `check` block that this data source lies in.
     pub check: Option<Name>,
     pub span: Span,
@@ -64,7 +64,7 @@ impl Default for IgnoreChanges {
 #[derive(Debug)]
 pub struct Provisioner {
     pub kind: Name,
-    pub body: Body,
+    pub body: Arc<Body>,
     pub connection: Option<Block>,
     pub when: When,
     pub on_failure: OnFailure,

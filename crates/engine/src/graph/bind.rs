@@ -3,46 +3,72 @@
 use std::sync::Arc;
 
 use tempeh_config::ModuleId;
-use tempeh_config::addr::{InstanceKey, Mode, Name, ProviderConfigAddr, ProviderName, ProviderSource};
-use tempeh_config::module::{Module, Provider, ProviderRef, Repetition};
+use tempeh_config::addr::{Mode, Name, ProviderConfigAddr, ProviderName, ProviderSource};
+use tempeh_config::module::{Module, Provider, Repetition};
 use tempeh_config::testing::Mock;
 use tempeh_lang::Decoder;
 use tempeh_provider::{ProviderSchema, ResourceSchema};
 use tempeh_syntax::{Body, Diagnostic, Diagnostics, Span, did_you_mean};
 use tempeh_value::Value;
 
-use super::{Binding, Builder, Edge, Kind, NodeId, ProviderKey, ProviderNode, ResourceNode, Why};
+use super::{Binding, Builder, Kind, NodeId, ProviderKey, ProviderNode, ResourceNode};
 use crate::mock::MockProvider;
 
 pub(super) fn providers(builder: &mut Builder<'_, '_>) {
+    let mut latest = None;
     for id in (0..builder.graph.len()).map(NodeId) {
-        if let Err(diagnostics) = builder.bind(id) {
+        if let Err(diagnostics) = builder.bind(id, &mut latest) {
             builder.give_up(diagnostics);
         }
     }
 }
 
+/// Where a module's name for a provider configuration led. The next resource mostly asks the same.
+struct Resolved<'a> {
+    asked: (ModuleId, ProviderName),
+    node: NodeId,
+    key: ProviderKey<'a>,
+}
+
 impl<'a> Builder<'a, '_> {
-    fn bind(&mut self, id: NodeId) -> Result<(), Diagnostics> {
-        let Some(node) = self.graph[id].resource() else { return Ok(()) };
-        let (module, span) = (self.graph[id].module, node.span());
-        let (addr, key) = match (node.config, node.imports.first(), node.stored.first()) {
-            (Some(config), ..) => self.resolve_use(module, &config.provider_name(), config.provider.as_deref()),
-            (None, Some(import), _) => {
+    /// The node of a resource's provider configuration, if it needs one.
+    fn provider_of(
+        &mut self,
+        id: NodeId,
+        latest: &mut Option<Resolved<'a>>,
+    ) -> Result<Option<(NodeId, ProviderKey<'a>)>, Diagnostics> {
+        let Some(node) = self.graph[id].resource() else { return Ok(None) };
+        let (name, used) = match (node.config, node.imports.first(), node.stored.first()) {
+            (Some(config), ..) => (config.provider_name(), config.provider.as_deref()),
+            (None, Some(&import), _) => {
                 let implied = || ProviderName { local: import.block.name.implied_provider().into(), alias: None };
-                let name = import.provider.as_ref().map_or_else(implied, |used| used.name.clone());
-                self.resolve_use(module, &name, import.provider.as_ref())
+                (import.provider.as_ref().map_or_else(implied, |used| used.name.clone()), import.provider.as_ref())
             }
-            (None, None, Some((_, stored))) if node.mode() == Mode::Managed => {
-                (stored.provider.clone(), ProviderKey::None)
+            (None, None, Some(&(_, stored))) if node.mode() == Mode::Managed => {
+                return Ok(Some((self.present_provider(id, &stored.provider)?, ProviderKey::None)));
             }
-            _ => return Ok(()),
+            _ => return Ok(None),
         };
-        let Some(provider) = self.provider_node(&addr)? else { return Err(self.missing_provider(id, &addr).into()) };
+        let asked = (self.graph[id].module, name);
+        let resolved = match latest {
+            Some(resolved) if resolved.asked == asked => resolved,
+            _ => {
+                let (addr, key) = self.resolve(asked.0, &asked.1);
+                latest.insert(Resolved { asked, node: self.present_provider(id, &addr)?, key })
+            }
+        };
+        Ok(Some((resolved.node, used.and_then(|used| used.key.as_ref()).map_or(resolved.key, ProviderKey::OfResource))))
+    }
+
+    fn present_provider(&mut self, user: NodeId, addr: &ProviderConfigAddr) -> Result<NodeId, Diagnostics> {
+        self.provider_node(addr)?.ok_or_else(|| self.missing_provider(user, addr).into())
+    }
+
+    fn bind(&mut self, id: NodeId, latest: &mut Option<Resolved<'a>>) -> Result<(), Diagnostics> {
+        let Some((provider, key)) = self.provider_of(id, latest)? else { return Ok(()) };
         let Kind::Provider(provider_node) = &mut self.graph[provider].kind else { return Ok(()) };
         provider_node.has_resources = true;
         let (addr, schemas) = (Arc::clone(&provider_node.addr), Arc::clone(&provider_node.schema));
-        self.graph[id].edges.push(Edge { to: provider, why: Why::Provider, span, key: InstanceKey::None });
         let (fakes, mock) = (self.fakes, self.mock(&addr));
         let Some(node) = self.graph[id].resource_mut() else { return Ok(()) };
         let of_type = |mock: &Mock| {
@@ -69,16 +95,6 @@ impl<'a> Builder<'a, '_> {
         mocks
             .find(|(name, _)| names(self.graph.config.root(), name, &addr.source, addr.alias.as_ref()))
             .map(|(_, mock)| mock)
-    }
-
-    fn resolve_use(
-        &self,
-        module: ModuleId,
-        name: &ProviderName,
-        used: Option<&'a ProviderRef>,
-    ) -> (ProviderConfigAddr, ProviderKey<'a>) {
-        let (addr, passed_key) = self.resolve(module, name);
-        (addr, used.and_then(|used| used.key.as_ref()).map_or(passed_key, ProviderKey::OfResource))
     }
 
     /// Follows a name up through `providers` arguments and inheritance, to the module that should configure it.
@@ -115,7 +131,7 @@ impl<'a> Builder<'a, '_> {
         }
         let schema = self.providers.schema(&addr.source)?;
         let empty = Body::empty(block.map_or(Span::DETACHED, |block| block.span));
-        let (decoder, problems) = Decoder::new(block.map_or(&empty, |block| &block.body), schema.provider());
+        let (decoder, problems) = Decoder::new(block.map_or(&empty, |block| &*block.body), schema.provider());
         let (missing, problems) = match block {
             Some(block) if !block.body.is_empty() => (Diagnostics::new(), problems),
             _ => (problems, Diagnostics::new()),

@@ -1,9 +1,10 @@
 //! Turns references, `depends_on` and module membership into edges, and reports references that lead nowhere.
 
+use smallvec::SmallVec;
 use tempeh_config::ModuleId;
 use tempeh_config::addr::{InstanceKey, Name, ProviderName, Reference, Referent};
 use tempeh_config::module::{Condition, KeyedPath, Module, Output, Repetition};
-use tempeh_lang::{Decoder, ProviderFunction, visit_projections, visit_provider_functions, visit_variables};
+use tempeh_lang::{Decoder, Found, ProviderFunction, visit};
 use tempeh_platform::workers;
 use tempeh_syntax::{Diagnostic, Diagnostics, Expr, Span, Step, StepKind, Traversal, did_you_mean};
 
@@ -22,34 +23,27 @@ pub(super) fn references(builder: &mut Builder<'_, '_>) {
 }
 
 /// What one node refers to.
-#[derive(Default)]
 struct Links {
     edges: Vec<Edge>,
-    functions: Vec<(ModuleId, ProviderFunction)>,
-    diagnostics: Diagnostics,
+    /// Most nodes have none.
+    rest: Option<Box<(Functions, Diagnostics)>>,
 }
 
-impl Builder<'_, '_> {
-    fn attach(&mut self, id: NodeId, Links { mut edges, functions, diagnostics }: Links) {
-        self.report(id, diagnostics);
-        edges.extend(functions.iter().filter_map(|(module, function)| self.function_edge(id, *module, function)));
-        edges.splice(..0, std::mem::take(&mut self.graph[id].edges));
-        self.graph[id].edges = edges;
-        self.enclose(id, self.graph[id].module);
-    }
+/// Each with the module that calls it.
+type Functions = Vec<(ModuleId, ProviderFunction)>;
 
-    /// Puts a node between its module's entry and exit, and a module between those of its caller.
-    fn enclose(&mut self, id: NodeId, module: ModuleId) {
+impl Builder<'_, '_> {
+    fn attach(&mut self, id: NodeId, Links { mut edges, rest }: Links) {
+        if let Some((functions, diagnostics)) = rest.map(|rest| *rest) {
+            self.report(id, diagnostics);
+            edges.extend(functions.iter().filter_map(|(module, function)| self.function_edge(id, *module, function)));
+        }
         let graph = &mut self.graph;
-        let edge = |to, why| Edge { to, why, span: None, key: InstanceKey::None };
-        let is_boundary = matches!(graph[id].kind, Kind::Entry | Kind::Exit);
-        let Some(outer) = (if is_boundary { graph.config[module].parent } else { Some(module) }) else { return };
-        let (entry, exit) = (graph.module(outer).entry, graph.module(outer).exit);
-        let start = if matches!(graph[id].kind, Kind::Exit) { graph.module(module).entry } else { entry };
-        // For most variables it is the only one.
-        graph[id].edges.reserve_exact(1);
-        graph[id].edges.push(edge(start, Why::Inside));
-        graph[exit].edges.push(edge(id, Why::Holds));
+        // An exit has its own edges before it holds anything, since it comes before the module's other nodes.
+        graph[id].edges = edges;
+        if let Some(exit) = graph.enclosing(id).map(|outer| outer.exit) {
+            graph[exit].edges.push(Edge::new(id, Why::Holds, None));
+        }
     }
 
     fn function_edge(&mut self, id: NodeId, module: ModuleId, function: &ProviderFunction) -> Option<Edge> {
@@ -64,7 +58,7 @@ impl Builder<'_, '_> {
         match found {
             Ok(to) => {
                 self.graph.modules[module.index()].function_providers.insert(name, to);
-                Some(Edge { to, why: Why::Provider, span: Some(function.span), key: InstanceKey::None })
+                Some(Edge::new(to, Why::Provider, Some(function.span)))
             }
             Err(diagnostics) => {
                 self.report(id, diagnostics);
@@ -95,14 +89,28 @@ impl Context<'_> {
 struct Linker<'g, 'a> {
     graph: &'g Graph<'a>,
     id: NodeId,
-    links: Links,
+    edges: SmallVec<[Edge; 8]>,
+    functions: Functions,
+    diagnostics: Diagnostics,
 }
 
 impl<'g, 'a> Linker<'g, 'a> {
     fn links_of(graph: &'g Graph<'a>, id: NodeId) -> Links {
-        let mut linker = Self { graph, id, links: Links::default() };
+        let mut linker =
+            Self { graph, id, edges: SmallVec::new(), functions: Vec::new(), diagnostics: Diagnostics::new() };
         linker.link();
-        linker.links
+        linker.enclose();
+        let Self { edges, functions, diagnostics, .. } = linker;
+        let rest = (!functions.is_empty() || !diagnostics.is_empty()).then(|| Box::new((functions, diagnostics)));
+        Links { edges: edges.to_vec(), rest }
+    }
+
+    /// Puts a node after its module's entry, and a module after that of its caller.
+    fn enclose(&mut self) {
+        let Some(outer) = self.graph.enclosing(self.id) else { return };
+        let node = &self.graph[self.id];
+        let start = if matches!(node.kind, Kind::Exit) { self.graph.module(node.module) } else { outer };
+        self.edges.push(Edge::new(start.entry, Why::Inside, None));
     }
 
     fn link(&mut self) {
@@ -117,7 +125,7 @@ impl<'g, 'a> Linker<'g, 'a> {
         match &node.kind {
             Kind::Entry => {
                 let Some((in_call, call)) = call() else { return };
-                call.check_arguments(&config[node.module].module, &mut self.links.diagnostics);
+                call.check_arguments(&config[node.module].module, &mut self.diagnostics);
                 self.exprs(Context::of(in_call.module), call.repetition.expr());
                 self.exprs(in_call, call.providers.values().filter_map(|passed| passed.in_parent.key.as_ref()));
                 self.depends_on(in_call, &call.depends_on);
@@ -130,7 +138,7 @@ impl<'g, 'a> Linker<'g, 'a> {
                 self.conditions(here, &variable.validations);
                 // A validation names its own variable.
                 let id = self.id;
-                self.links.edges.retain(|edge| edge.to != id);
+                self.edges.retain(|edge| edge.to != id);
             }
             Kind::Local(local) => self.exprs(here, [&local.expr]),
             Kind::Output(output) => {
@@ -141,12 +149,7 @@ impl<'g, 'a> Linker<'g, 'a> {
             Kind::Check(check) => {
                 self.conditions(here, &check.asserts);
                 let data = check.data.as_ref().and_then(|data| self.graph.module(node.module).resource(data));
-                self.links.edges.extend(data.map(|to| Edge {
-                    to,
-                    why: Why::Holds,
-                    span: None,
-                    key: InstanceKey::None,
-                }));
+                self.edges.extend(data.map(|to| Edge::new(to, Why::Holds, None)));
             }
             Kind::Provider(provider) => {
                 self.exprs(here, provider.repetition.expr());
@@ -157,6 +160,9 @@ impl<'g, 'a> Linker<'g, 'a> {
     }
 
     fn resource(&mut self, outside: Context<'_>, node: &ResourceNode<'_>) {
+        if let Some(binding) = &node.binding {
+            self.edges.push(Edge::new(binding.node, Why::Provider, node.span()));
+        }
         for import in &node.imports {
             let root = Context::of(ModuleId::ROOT);
             self.exprs(root, &import.for_each);
@@ -190,17 +196,17 @@ impl<'g, 'a> Linker<'g, 'a> {
         let mut steps = trigger.shape().into_iter();
         let Some(StepKind::Attr(root)) = steps.next() else { return };
         let steps = steps.map(|kind| Step { kind, span: trigger.span }).collect();
-        let first = self.links.edges.len();
+        let first = self.edges.len();
         self.traversal(context, &Traversal { root, steps, span: trigger.span }, Why::Reference);
         if trigger.key_exprs().next().is_some() {
-            self.links.edges[first..].iter_mut().for_each(|edge| edge.key = InstanceKey::None);
+            self.edges[first..].iter_mut().for_each(|edge| edge.key = None);
         }
     }
 
     fn body(&mut self, context: Context<'_>, decoder: &Decoder) {
         decoder.traversals().for_each(|traversal| self.traversal(context, traversal, Why::Reference));
         decoder.projections().for_each(|it| self.projection(context, &it.collection, &it.attribute));
-        self.links.functions.extend(decoder.provider_functions().map(|function| (context.module, function.clone())));
+        self.functions.extend(decoder.provider_functions().map(|function| (context.module, function.clone())));
     }
 
     fn conditions(&mut self, context: Context<'_>, conditions: &[Condition]) {
@@ -210,9 +216,13 @@ impl<'g, 'a> Linker<'g, 'a> {
     fn exprs<'e>(&mut self, context: Context<'_>, exprs: impl IntoIterator<Item = &'e Expr>) {
         for expr in exprs {
             let context = Context { blame: context.blame.or(Some(expr.span)), ..context };
-            visit_variables(expr, |traversal| self.traversal(context, traversal, Why::Reference));
-            visit_projections(expr, |collection, attribute| self.projection(context, collection, attribute));
-            visit_provider_functions(expr, |function| self.links.functions.push((context.module, function)));
+            visit(expr, &mut |found| match found {
+                Found::Variable(traversal) => self.traversal(context, traversal, Why::Reference),
+                Found::Projection(collection, attribute) => self.projection(context, collection, attribute),
+                Found::Call(call) => {
+                    self.functions.extend(ProviderFunction::called_by(call).map(|it| (context.module, it)));
+                }
+            });
         }
     }
 
@@ -229,10 +239,13 @@ impl<'g, 'a> Linker<'g, 'a> {
                 static_checks::whole_object(&reference, rest)?;
             }
             let target = self.target(context, &reference, rest, why)?;
-            self.links.edges.extend(target.map(|(to, key)| Edge { to, why, span: Some(traversal.span), key }));
+            if let Some((to, key)) = target {
+                let key = (!key.is_none()).then(|| Box::new(key));
+                self.edges.push(Edge { to, why, span: Some(traversal.span), key });
+            }
             Ok(())
         });
-        self.links.diagnostics.ok(linked);
+        self.diagnostics.ok(linked);
     }
 
     /// The node that a reference waits for, if any, and the one instance of it that it names.
@@ -310,8 +323,7 @@ impl<'g, 'a> Linker<'g, 'a> {
 
     fn check_attributes(&mut self, resource: NodeId, steps: &[Step]) {
         let binding = self.graph[resource].resource().and_then(|node| node.binding.as_ref());
-        self.links
-            .diagnostics
+        self.diagnostics
             .extend(binding.and_then(|binding| static_checks::attribute_path(&binding.schema.block, steps)));
     }
 
@@ -353,7 +365,7 @@ impl<'g, 'a> Linker<'g, 'a> {
     fn warn_if_deprecated(&mut self, output: NodeId, call: &Name, span: Span) {
         if let Kind::Output(Output { name, deprecated: Some(advice), .. }) = self.graph[output].kind {
             let detail = format!("The output {name:?} of module.{call} is deprecated: {advice}");
-            self.links.diagnostics.push(Diagnostic::warning("Value derived from a deprecated source", detail).at(span));
+            self.diagnostics.push(Diagnostic::warning("Value derived from a deprecated source", detail).at(span));
         }
     }
 }

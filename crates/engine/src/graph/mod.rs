@@ -159,6 +159,13 @@ impl<'a> Graph<'a> {
         &self.modules[id.index()]
     }
 
+    /// The module that a node lies in. For an entry or exit, that is the caller.
+    fn enclosing(&self, id: NodeId) -> Option<&ModuleNodes<'a>> {
+        let Node { module, kind, .. } = &self[id];
+        let is_boundary = matches!(kind, Kind::Entry | Kind::Exit);
+        Some(self.module(if is_boundary { self.config[*module].parent? } else { *module }))
+    }
+
     pub(crate) fn path(&self, id: NodeId) -> &'a ModulePath {
         &self.config[self[id].module].path
     }

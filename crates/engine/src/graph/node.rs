@@ -56,7 +56,13 @@ pub(crate) struct Edge {
     pub why: Why,
     pub span: Option<Span>,
     /// Set when a reference names one instance of a resource.
-    pub key: InstanceKey,
+    pub key: Option<Box<InstanceKey>>,
+}
+
+impl Edge {
+    pub(super) fn new(to: NodeId, why: Why, span: Option<Span>) -> Self {
+        Self { to, why, span, key: None }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -82,7 +82,7 @@ fn ignored_path(
 
 fn provisioners<'a>(node: &ResourceNode<'a>, diagnostics: &mut Diagnostics) -> Vec<PreparedProvisioner<'a>> {
     let (provisioners, shared) = match (node.config, node.removed) {
-        (Some(config), _) => (&config.provisioners, config.connection.as_ref()),
+        (Some(config), _) => (&config.provisioners, config.connection.as_deref()),
         (None, Some(removed)) => (&removed.provisioners, removed.connection.as_ref()),
         (None, None) => return Vec::new(),
     };

@@ -32,8 +32,9 @@ pub(super) fn attribute_path(schema: &Block, steps: &[Step]) -> Option<Diagnosti
     match schema.member(name) {
         None => Some(unsupported(name, schema.members().map(|(name, _)| name), step)),
         Some(Member::Attribute(attribute)) => type_path(&attribute.ty, rest).or_else(|| {
-            let detail = format!("The provider has deprecated {name:?}. Its documentation says what to use instead.");
-            attribute.deprecated.then(|| Diagnostic::warning("Deprecated attribute", detail).at(step.span))
+            let detail =
+                || format!("The provider has deprecated {name:?}. Its documentation says what to use instead.");
+            attribute.deprecated.then(|| Diagnostic::warning("Deprecated attribute", detail()).at(step.span))
         }),
         Some(Member::Block(nested)) => match (nested.nesting, rest.split_first()?) {
             (Nesting::Single | Nesting::Group, _) => attribute_path(&nested.block, rest),

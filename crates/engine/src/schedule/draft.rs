@@ -59,7 +59,7 @@ impl<'a> Draft<'a> {
         });
         let stored: FxHashMap<_, _> = stored.collect();
         let keyed: FxHashSet<_> =
-            graph.nodes().flat_map(|(_, node)| &node.edges).filter(|it| !it.key.is_none()).map(|it| it.to).collect();
+            graph.nodes().flat_map(|(_, node)| &node.edges).filter(|it| it.key.is_some()).map(|it| it.to).collect();
         let mut indexes = 0..;
         for changes in plan.changes.chunk_by(|a, b| a.addr.instance.resource == b.addr.instance.resource) {
             let addr = &changes[0].addr.instance.resource;
@@ -147,7 +147,7 @@ impl<'a> Draft<'a> {
 
     /// Makes a step wait as an edge says. Of a resource, it waits only for the instances that it can see.
     fn follow(&mut self, step: usize, edge: &Edge, module: Option<&ModuleInstance>) {
-        let key = Some(&edge.key).filter(|key| !key.is_none());
+        let key = edge.key.as_deref();
         if self.graph[edge.to].stored_resource().is_none() || (module, key) == (None, None) {
             return self.wait(step, edge.to.0);
         }

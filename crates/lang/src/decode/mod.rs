@@ -52,7 +52,7 @@ impl Decoder {
 
     /// Every free variable, with repeats. The iterators of dynamic blocks are not free.
     pub fn traversals(&self) -> impl Iterator<Item = &Traversal> {
-        self.uses.values().flat_map(|uses| &uses.traversals)
+        self.uses.values().flat_map(|uses| &uses.traversals).map(Arc::as_ref)
     }
 
     pub fn provider_functions(&self) -> impl Iterator<Item = &ProviderFunction> {

@@ -93,7 +93,7 @@ impl ProviderSchema {
         Self::from_stored(Stored { protocol: protocol.number(), response })
     }
 
-    /// Reads what  [`Self::subset_to_bytes`] wrote.
+    /// Reads what [`Self::subset_to_bytes`] wrote.
     pub fn from_bytes(bytes: impl Into<Bytes>) -> Result<Self, SchemaError> {
         let bytes = bytes.into();
         let Some((checksum, body)) = bytes.strip_prefix(MAGIC).and_then(<[u8]>::split_first_chunk) else {

@@ -19,7 +19,7 @@ pub(super) struct Summary {
 impl Summary {
     pub(super) fn of(expr: &Expr) -> Self {
         let uses = Uses::of(expr);
-        Self::new(eval_constant(expr).ok(), uses.traversals.iter(), uses.provider_functions.iter())
+        Self::new(eval_constant(expr).ok(), uses.traversals.iter().map(Arc::as_ref), uses.provider_functions.iter())
     }
 
     /// Of a list or set of objects that is written as blocks.

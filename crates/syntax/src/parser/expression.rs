@@ -2,13 +2,9 @@
 
 use std::sync::Arc;
 
-use ecow::EcoVec;
-
 use super::{Parsed, Parser};
 use crate::lexer::Kind;
-use crate::{
-    Binary, BinaryOp, Call, Conditional, Diagnostic, Expr, ExprKind, For, Name, ObjectItem, Span, Traversal, UnaryOp,
-};
+use crate::{Binary, BinaryOp, Call, Conditional, Diagnostic, Expr, ExprKind, For, Name, ObjectItem, Span, UnaryOp};
 
 const INVALID_FOR: &str = "Invalid 'for' expression";
 
@@ -155,7 +151,7 @@ impl Parser<'_> {
             "null" => ExprKind::Null,
             "true" => ExprKind::Bool(true),
             "false" => ExprKind::Bool(false),
-            _ => ExprKind::Traversal(Traversal { root: word.into(), steps: EcoVec::new(), span }),
+            _ => return self.traversal(word, span),
         };
         Ok(Expr::new(kind, span))
     }

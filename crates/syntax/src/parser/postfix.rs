@@ -2,25 +2,29 @@
 
 use std::sync::Arc;
 
+use ecow::EcoVec;
 use smallvec::SmallVec;
 
 use super::{Parsed, Parser};
 use crate::lexer::Kind;
-use crate::{Expr, ExprKind, Postfix, PostfixOp, Step, StepKind};
+use crate::{Expr, ExprKind, Postfix, PostfixOp, Span, Step, StepKind, Traversal};
 
 impl Parser<'_> {
-    pub(super) fn postfix(&mut self, mut base: Expr) -> Parsed<Expr> {
-        if let ExprKind::Traversal(traversal) = &mut base.kind {
-            let mut steps = SmallVec::<[Step; 4]>::new();
+    /// A variable, with the steps after it whose keys are literal.
+    pub(super) fn traversal(&mut self, root: &str, mut span: Span) -> Parsed<Expr> {
+        let mut steps = EcoVec::new();
+        if matches!(self.peek().kind, Kind::Dot | Kind::OpenBracket) {
+            let mut found = SmallVec::<[Step; 4]>::new();
             while let Some(step) = self.static_step()? {
-                base.span = base.span.to(step.span);
-                steps.push(step);
+                span = span.to(step.span);
+                found.push(step);
             }
-            (traversal.steps, traversal.span) = (steps.into_iter().collect(), base.span);
+            steps = found.into_iter().collect();
         }
-        if !matches!(self.peek().kind, Kind::Dot | Kind::OpenBracket) {
-            return Ok(base);
-        }
+        Ok(Expr::new(ExprKind::Traversal(Arc::new(Traversal { root: root.into(), steps, span })), span))
+    }
+
+    pub(super) fn postfix(&mut self, base: Expr) -> Parsed<Expr> {
         let depth = self.depth;
         let ops = self.postfix_ops();
         self.depth = depth;

@@ -1,9 +1,9 @@
 use std::fs;
-use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use similar::TextDiff;
+use tempeh_config::read_bytes;
 use tempeh_platform::paths::clean;
 use tempeh_platform::workers;
 use tempeh_syntax::{Diagnostic, Diagnostics, Source, decode_text, format};
@@ -90,7 +90,7 @@ fn is_formattable(path: &Path) -> bool {
 
 fn format_file(context: &Context, path: &Path) -> Outcome<Formatted> {
     let (args, name) = (&context.args, clean(path).display().to_string());
-    let (before, after) = both_texts(context, &name, read(path).map_err(cannot("read", path))?)?;
+    let (before, after) = both_texts(context, &name, read_bytes(path).map_err(cannot("read", path))?)?;
     let (differs, mut report) = (before != after, String::new());
     if differs && args.allows("list") {
         report = format!("{name}\n");
@@ -103,13 +103,6 @@ fn format_file(context: &Context, path: &Path) -> Outcome<Formatted> {
     }
     let wants_text = !args.allows("list") && !args.allows("write") && !args.has("diff") && !args.has("check");
     Ok(Formatted { differs, report: if wants_text { after } else { report } })
-}
-
-/// Most files fit, and `take` spares the system call that would ask for the size.
-fn read(path: &Path) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::with_capacity(8192);
-    fs::File::open(path)?.take(u64::MAX).read_to_end(&mut bytes)?;
-    Ok(bytes)
 }
 
 fn format_input(context: &Context) -> Outcome<Formatted> {
