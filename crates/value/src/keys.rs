@@ -1,5 +1,6 @@
 //! The sorted names of an object or a map.
 
+use std::cell::RefCell;
 use std::sync::Arc;
 
 use ecow::EcoString;
@@ -30,6 +31,45 @@ pub(crate) fn sorted_by_key<K: Into<EcoString>, V>(entries: impl IntoIterator<It
         entries.sort_by(|left, right| left.0.cmp(&right.0));
         entries.dedup_by(|later, earlier| later.0 == earlier.0);
     }
-    let keys = entries.iter_mut().map(|entry| std::mem::take(&mut entry.0)).collect();
-    (keys, entries.into_iter().map(|entry| entry.1).collect())
+    let keys = take_keys(&mut entries);
+    // `collect` would reuse the entries' larger block, which boxing must then shrink.
+    let mut items = Vec::with_capacity(entries.len());
+    items.extend(entries.into_iter().map(|entry| entry.1));
+    (keys, items)
+}
+
+thread_local! {
+    /// The last keys of each small length. A loop makes many objects with the same names, which then share them.
+    static RECENT: RefCell<[Option<Keys>; 9]> = const { RefCell::new([const { None }; 9]) };
+}
+
+fn take_keys<V>(entries: &mut [(EcoString, V)]) -> Keys {
+    RECENT.with_borrow_mut(|recent| match recent.get_mut(entries.len()) {
+        Some(Some(keys)) if keys.iter().zip(&*entries).all(|(key, entry)| *key == entry.0) => Arc::clone(keys),
+        slot => {
+            let keys: Keys = entries.iter_mut().map(|entry| std::mem::take(&mut entry.0)).collect();
+            if let Some(slot) = slot {
+                *slot = Some(Arc::clone(&keys));
+            }
+            keys
+        }
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn keys_of(names: &[&str]) -> Keys {
+        sorted_by_key(names.iter().map(|&name| (name, ()))).0
+    }
+
+    #[test]
+    fn only_the_same_names_are_shared() {
+        let first = keys_of(&["b", "a"]);
+        assert!(Arc::ptr_eq(&first, &keys_of(&["a", "b", "a"])));
+        assert_eq!(*keys_of(&["a", "c"]), ["a", "c"]);
+        assert_eq!(*keys_of(&["a"]), ["a"]);
+        assert_eq!(*first, ["a", "b"]);
+    }
 }

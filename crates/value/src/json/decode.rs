@@ -34,7 +34,7 @@ fn read_implied(reader: &mut Reader<'_>) -> Result<Value> {
             Value::tuple(items)
         }
         Token::Object => {
-            let mut entries: Vec<(EcoString, Value)> = Vec::new();
+            let mut entries: Vec<(EcoString, Value)> = Vec::with_capacity(8);
             reader.members(|reader, key| read_implied(reader).map(|value| entries.push((key.into(), value))))?;
             if entries.is_sorted_by(|left, right| left.0 < right.0 && left.0.is_ascii() && right.0.is_ascii()) {
                 return Ok(Value::object(entries));
