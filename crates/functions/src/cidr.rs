@@ -1,10 +1,9 @@
 //! Networks and addresses.
 
-use std::fmt::Write;
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::net::{Ipv4Addr, Ipv6Addr};
 
 use dashu_int::IBig;
-use tempeh_value::{Type, Value};
+use tempeh_value::{EcoString, Type, Value};
 
 use crate::call::{Call, Result, refuse};
 use crate::function::{number, string};
@@ -45,15 +44,17 @@ fn unsigned(text: &str, radix: u32) -> Option<u32> {
 }
 
 fn parse_ipv4(text: &str) -> Option<Ipv4Addr> {
-    let mut parts = text.split('.');
-    let mut octet = || u8::try_from(unsigned(parts.next()?, 10)?).ok();
+    let mut parts = text.as_bytes().split(|&byte| byte == b'.');
+    let with_digit =
+        |octet: u8, digit: &u8| octet.checked_mul(10)?.checked_add(digit.checked_sub(b'0').filter(|&it| it < 10)?);
+    let mut octet = || parts.next().filter(|digits| !digits.is_empty())?.iter().try_fold(0, with_digit);
     Some(Ipv4Addr::new(octet()?, octet()?, octet()?, octet()?)).filter(|_| parts.next().is_none())
 }
 
 /// The address, and how many bits its notation has.
 fn parse_address(text: &str) -> Option<(u128, u32)> {
-    if !text.contains(':') {
-        return Some((parse_ipv4(text)?.to_ipv6_mapped().into(), 32));
+    if let Some(address) = parse_ipv4(text) {
+        return Some((address.to_ipv6_mapped().into(), 32));
     }
     let without_padding = |group: &str| match group {
         "" => Some(String::new()),
@@ -64,8 +65,20 @@ fn parse_address(text: &str) -> Option<(u128, u32)> {
     Some((groups.join(":").parse::<Ipv6Addr>().ok()?.into(), 128))
 }
 
-fn canonical(address: u128) -> IpAddr {
-    Ipv6Addr::from(address).to_canonical()
+fn address_text(address: u128) -> EcoString {
+    let address = Ipv6Addr::from(address);
+    let Some(ipv4) = address.to_ipv4_mapped() else { return address.to_string().into() };
+    let [first, rest @ ..] = ipv4.octets();
+    let mut text = EcoString::from(itoa::Buffer::new().format(first));
+    for octet in rest {
+        push_number(&mut text, '.', octet.into());
+    }
+    text
+}
+
+fn push_number(text: &mut EcoString, separator: char, number: u32) {
+    text.push(separator);
+    text.push_str(itoa::Buffer::new().format(number));
 }
 
 impl Network {
@@ -106,9 +119,9 @@ impl Network {
 impl From<Network> for Value {
     fn from(network: Network) -> Self {
         let bits: u32 = if network.is_ipv4() { 32 } else { 128 };
-        let mut text = String::with_capacity(48);
-        let _ = write!(text, "{}/{}", canonical(network.first), bits.saturating_sub(network.host_bits));
-        text.into()
+        let mut text = address_text(network.first);
+        push_number(&mut text, '/', bits.saturating_sub(network.host_bits));
+        Value::string(text)
     }
 }
 
@@ -128,7 +141,7 @@ fn host(call: &Call<'_>) -> Result<Value> {
     let Some(offset) = fitting(&number, network.host_bits) else {
         return refuse(1, "the network has no host of that number");
     };
-    Ok(canonical(network.first | offset).to_string().into())
+    Ok(Value::string(address_text(network.first | offset)))
 }
 
 fn netmask(call: &Call<'_>) -> Result<Value> {

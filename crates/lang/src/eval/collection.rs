@@ -96,6 +96,10 @@ impl Evaluator<'_> {
     /// Unlike an object's own, the key of a `for` may be an unknown of any type.
     fn for_key(&mut self, expr: &Expr, shape: &mut Shape) -> Option<Name> {
         let value = self.eval(expr);
+        if let Some(name) = value.as_string() {
+            shape.marks |= value.marks();
+            return Some(name.clone());
+        }
         let ty = if value.is_known() { Type::String } else { Type::Dynamic };
         self.shaping(&value, expr, &ty, INVALID_KEY, shape)?.as_string().cloned()
     }

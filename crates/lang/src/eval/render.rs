@@ -1,7 +1,9 @@
 //! The functions `templatefile` and `templatestring`.
 
+use std::cell::RefCell;
 use std::fmt::{Write, from_fn};
-use std::sync::{Arc, LazyLock, PoisonError, RwLock};
+use std::rc::Rc;
+use std::sync::LazyLock;
 
 use rustc_hash::FxHashMap;
 use tempeh_syntax::{Call, Diagnostic, Diagnostics, Expr, Name, Source, Span, is_identifier, parse_template};
@@ -21,8 +23,10 @@ static DEPTH_LIMIT: LazyLock<Option<usize>> = LazyLock::new(|| match std::env::v
     _ => Some(DEFAULT_DEPTH),
 });
 
-/// By text, not by path, since an apply can rewrite a file.
-static CACHE: LazyLock<RwLock<FxHashMap<Name, Arc<Template>>>> = LazyLock::new(RwLock::default);
+thread_local! {
+    /// By text, not by path, since an apply can rewrite a file. Threads that shared it would contend in every loop.
+    static CACHE: RefCell<FxHashMap<Name, Rc<Template>>> = RefCell::default();
+}
 
 struct Template {
     source: Source,
@@ -32,11 +36,21 @@ struct Template {
 }
 
 impl Template {
-    fn of(text: &Name) -> Arc<Self> {
-        if let Some(known) = CACHE.read().unwrap_or_else(PoisonError::into_inner).get(text) {
-            return Arc::clone(known);
-        }
-        let source = Source::detached(text.as_str());
+    fn of(text: &Name) -> Rc<Self> {
+        CACHE.with_borrow(|cache| cache.get(text).cloned()).unwrap_or_else(|| {
+            let template = Rc::new(Self::parse(text));
+            CACHE.with_borrow_mut(|cache| {
+                if cache.len() >= MOST_CACHED {
+                    cache.clear();
+                }
+                cache.insert(text.clone(), Rc::clone(&template));
+            });
+            template
+        })
+    }
+
+    fn parse(text: &str) -> Self {
+        let source = Source::detached(text);
         let parsed = parse_template(&source);
         let mut variables = Vec::new();
         if let Ok(expr) = &parsed {
@@ -44,13 +58,7 @@ impl Template {
         }
         variables.sort();
         variables.dedup_by(|later, earlier| later.0 == earlier.0);
-        let template = Arc::new(Self { source, parsed, variables });
-        let mut cache = CACHE.write().unwrap_or_else(PoisonError::into_inner);
-        if cache.len() >= MOST_CACHED {
-            cache.clear();
-        }
-        cache.insert(text.clone(), Arc::clone(&template));
-        template
+        Self { source, parsed, variables }
     }
 
     /// The values of the template's variables.

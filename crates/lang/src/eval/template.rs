@@ -50,6 +50,8 @@ impl Evaluator<'_> {
         text.marks |= value.marks();
         if let Some(string) = value.as_str() {
             self.push(string, part, text);
+        } else if let Some(number) = value.as_number() {
+            number.with_text(|digits| self.push(digits, part, text));
         } else if value.is_unknown() {
             text.has_unknown = true;
         } else if let Some(string) = convert(&value, &Type::String).ok().as_ref().and_then(Value::as_str) {

@@ -98,7 +98,10 @@ impl Number {
 
     /// The number, if it is a whole one.
     pub fn to_integer(&self) -> Option<IBig> {
-        self.float().filter(|float| float.exponent >= 0).map(|float| float.scaled_to(0))
+        match self.as_i64() {
+            Some(small) => Some(small.into()),
+            None => self.float().filter(|float| float.exponent >= 0).map(|float| float.scaled_to(0)),
+        }
     }
 
     /// The nearest `f64`, which is infinite if the number is too large.
@@ -215,7 +218,7 @@ impl Hash for Number {
 impl Number {
     /// Gives `take` the text that `Display` would write, without its cost for a whole number.
     #[inline]
-    pub(crate) fn with_text<T>(&self, take: impl FnOnce(&str) -> T) -> T {
+    pub fn with_text<T>(&self, take: impl FnOnce(&str) -> T) -> T {
         match &self.0 {
             Repr::Small { value, precision } if *precision >= MACHINE || value.unsigned_abs() >> precision == 0 => {
                 take(itoa::Buffer::new().format(*value))
