@@ -1,7 +1,7 @@
 //! The command's allocator: mimalloc, through its plain entry points where those will do.
 //!
-//! The `mimalloc` crate uses only the aligned ones. Unless a size is a power of two, those pad it and take a slow
-//! path, which cost `validate` a tenth of its instructions and of its memory.
+//! The `mimalloc` crate uses only the aligned ones. Their checks add 2 to 6% to the instructions of a large plan or
+//! `validate`.
 
 use std::alloc::{GlobalAlloc, Layout};
 
