@@ -240,12 +240,15 @@ pub(crate) fn key_step(expr: &Expr, scope: &dyn Scope) -> Outcome<StepKind> {
 /// What a reference to a whole block gives, from those of its instances that have values, sorted by key.
 pub(crate) fn assemble(
     repetition: &Repetition,
-    instances: impl Iterator<Item = (InstanceKey, Value)>,
+    mut instances: impl Iterator<Item = (InstanceKey, Value)>,
     ty: &Type,
 ) -> Value {
     let missing = || Value::unknown(ty.clone());
     match repetition {
-        Repetition::Single => only(instances).unwrap_or(Value::DYNAMIC),
+        // As in OpenTofu, a missing object has a type only if there are others, with keys.
+        Repetition::Single => {
+            instances.next().map_or(Value::DYNAMIC, |(key, value)| if key.is_none() { value } else { missing() })
+        }
         Repetition::Enabled(_) => only(instances).unwrap_or_else(|| Value::null(ty.clone())),
         Repetition::ForEach(_) => Value::object(instances.filter_map(|(key, value)| match key {
             InstanceKey::Str(key) => Some((key, value)),
