@@ -64,7 +64,8 @@ impl Planner<'_> {
             self.walk.checks.expect(id, selected.map(|addr| (addr.resource.module, addr.key)));
         }
         let values = self.run_groups(id, node, &groups, async |job| {
-            if is_whole || selector.accepts(&job.addr().instance) {
+            // No target needs a deposed object, so only its own address selects it.
+            if (is_whole && job.deposed.is_none()) || selector.accepts(&job.addr().instance) {
                 self.plan_object(id, node, job, imports).await
             } else {
                 Ok(skipped(node, job))
