@@ -33,13 +33,15 @@ impl Planner<'_> {
             Some(_) => Record::Removed(client.addr.clone()),
             None => Record::Stored(client.stored(client.loaded(value.unknown_as_null(), Vec::new()).object)),
         };
-        let reason = deferral.or(is_in_check.then_some(Reason::ReadBecauseCheckNested));
-        let reason = reason.filter(|_| self.request.options.mode != PlanMode::RefreshOnly);
+        let reads_at_apply = self.request.options.mode != PlanMode::RefreshOnly;
+        let reason = deferral.or(is_in_check.then_some(Reason::ReadBecauseCheckNested)).filter(|_| reads_at_apply);
         let moved_from = reason.and_then(|_| self.moved_from(client));
         let change =
             reason.map(|_| Change { reason, moved_from, ..client.change(Action::Read, &client.null(), &value) });
         let value = client.block().mark_sensitive(&value);
         let objection = client.postconditions(scope, &value).err();
-        Ok(ObjectPlan { change, drift: None, record: Some(Box::new(record)), value: Some(value), objection })
+        // What will never be read is absent, as an object that does not exist yet is.
+        let value = (deferral.is_none() || reads_at_apply).then_some(value);
+        Ok(ObjectPlan { change, drift: None, record: Some(Box::new(record)), value, objection })
     }
 }
