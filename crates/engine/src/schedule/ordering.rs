@@ -94,18 +94,21 @@ pub(super) fn follow_stored_dependencies(draft: &mut Draft<'_>) {
         let Operation { node, change, timing, .. } = draft.operations[index];
         let (change, name) = (&plan.changes[change], names.entry(node).or_insert_with(|| graph.name(node).into()));
         let module = &change.addr.instance.resource.module;
-        // Its users may still know it by the address that it had.
-        let former_name: Option<Name> = change.moved_from.as_ref().map(|addr| addr.resource.block().to_string().into());
-        for name in former_name.filter(|former| former != name).into_iter().chain([name.clone()]) {
-            include(draft, &mut used, (name.clone(), Some(module), timing), index);
-            include(draft, &mut used, (name, None, timing), index);
+        // Stored dependencies date from before a move, and the object at their other end may or may not have moved too.
+        let former = change.moved_from.as_ref().map(|addr| &addr.resource);
+        let former_name = former.map(|it| Name::from(it.block().to_string())).filter(|former| former != name);
+        let modules = former.map(|it| &it.module).filter(|former| *former != module).into_iter().chain([module]);
+        for name in former_name.into_iter().chain([name.clone()]) {
+            for module in modules.clone().map(Some).chain([None]) {
+                include(draft, &mut used, (name.clone(), module, timing), index);
+            }
         }
         let stored = plan.prior_state.object(&change.addr).filter(|_| change.action != Action::Read);
         let (dependencies, used_before) = match stored {
             Some(object) => (&object.dependencies, change.used_before.as_ref()),
             None => (graph.dependencies(node), Some(&nothing)),
         };
-        if !dependencies.is_empty() {
+        for module in modules.filter(|_| !dependencies.is_empty()) {
             include(draft, &mut users, (node, module, timing, dependencies, used_before), index);
         }
     }
