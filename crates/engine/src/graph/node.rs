@@ -47,6 +47,8 @@ pub(crate) enum Selected {
     No,
     /// Those of its instances that the selector accepts.
     ByInstance,
+    /// Its current objects. Nothing needs a deposed one, so the selector decides on those.
+    Current,
     Wholly,
 }
 

@@ -108,16 +108,24 @@ pub(super) fn nodes(builder: &mut Builder<'_, '_>) {
         graph.nodes().map(|(_, node)| node.resource().is_some_and(|it| selector.touches(&it.addr))).collect();
     let wanted = if selector.excludes { not_excluded(graph, selector, &touched) } else { touched.clone() };
     let mut kept = graph.dag.reach(chosen(&wanted).chain([graph.module(ModuleId::ROOT).entry.0]));
+    let held = held_by_whole_modules(graph, &kept);
     let outputs = outputs_that_follow(graph, &kept);
     // Nothing that an output needs is left out, but for resources that it reads from the state.
     chosen(&graph.dag.reach(outputs)).for_each(|node| kept[node] |= graph.nodes[node].resource().is_none());
-    for ((node, kept), touched) in graph.nodes.iter_mut().zip(kept).zip(touched) {
-        node.selected = match (kept, touched) {
+    for (index, node) in graph.nodes.iter_mut().enumerate() {
+        node.selected = match (kept[index], touched[index]) {
             (false, _) => Selected::No,
             (true, true) => Selected::ByInstance,
-            (true, false) => Selected::Wholly,
+            (true, false) if held.contains(&index) => Selected::Wholly,
+            (true, false) => Selected::Current,
         };
     }
+}
+
+/// The nodes in modules that something kept waits for as a whole, as `depends_on` does.
+fn held_by_whole_modules(graph: &Graph<'_>, kept: &[bool]) -> FxHashSet<usize> {
+    let exits = graph.nodes().filter(|(id, node)| kept[id.0] && matches!(node.kind, Kind::Exit));
+    exits.flat_map(|(_, exit)| &exit.edges).filter(|edge| edge.why == Why::Holds).map(|edge| edge.to.0).collect()
 }
 
 fn chosen(flags: &[bool]) -> impl Iterator<Item = usize> {

@@ -56,16 +56,17 @@ impl Planner<'_> {
     pub(super) async fn plan_resource(&self, id: NodeId, node: &ResourceNode<'_>) -> Outcome {
         let groups = self.groups(id, node)?;
         let imports = &self.imports(id, node, &groups)?;
-        let (is_whole, selector) = (self.walk.graph[id].selected == Selected::Wholly, &self.request.selector);
+        let (selected, selector) = (self.walk.graph[id].selected, &self.request.selector);
+        let all_current = matches!(selected, Selected::Current | Selected::Wholly);
         if node.config.is_some_and(tempeh_config::module::Resource::has_conditions) {
             let instances =
                 groups.iter().flat_map(|it| it.members().iter().map(|member| it.addr.instance(member.key.clone())));
-            let selected = instances.filter(|addr| is_whole || selector.accepts(addr));
-            self.walk.checks.expect(id, selected.map(|addr| (addr.resource.module, addr.key)));
+            let checked = instances.filter(|addr| all_current || selector.accepts(addr));
+            self.walk.checks.expect(id, checked.map(|addr| (addr.resource.module, addr.key)));
         }
         let values = self.run_groups(id, node, &groups, async |job| {
-            // No target needs a deposed object, so only its own address selects it.
-            if (is_whole && job.deposed.is_none()) || selector.accepts(&job.addr().instance) {
+            let takes_all = if job.deposed.is_some() { selected == Selected::Wholly } else { all_current };
+            if takes_all || selector.accepts(&job.addr().instance) {
                 self.plan_object(id, node, job, imports).await
             } else {
                 Ok(skipped(node, job))
