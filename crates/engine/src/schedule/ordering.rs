@@ -10,7 +10,7 @@
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use tempeh_config::addr::{ModuleInstance, Name};
+use tempeh_config::addr::{ModuleInstance, Name, ResourceAddr};
 use tempeh_plan::{Action, Change, Plan};
 use tempeh_state::Dependencies;
 
@@ -94,12 +94,12 @@ pub(super) fn follow_stored_dependencies(draft: &mut Draft<'_>) {
         let Operation { node, change, timing, .. } = draft.operations[index];
         let (change, name) = (&plan.changes[change], names.entry(node).or_insert_with(|| graph.name(node).into()));
         let module = &change.addr.instance.resource.module;
-        // Stored dependencies date from before a move, and the object at their other end may or may not have moved too.
+        // Its users may still know it by its former address. OpenTofu overlooks that, which harms only a destruction.
         let former = change.moved_from.as_ref().map(|addr| &addr.resource);
-        let former_name = former.map(|it| Name::from(it.block().to_string())).filter(|former| former != name);
-        let modules = former.map(|it| &it.module).filter(|former| *former != module).into_iter().chain([module]);
+        let known_as = former.filter(|_| timing != Timing::Apply);
+        let former_name = known_as.map(|it| Name::from(it.block().to_string())).filter(|former| former != name);
         for name in former_name.into_iter().chain([name.clone()]) {
-            for module in modules.clone().map(Some).chain([None]) {
+            for module in modules_across_move(known_as, module).map(Some).chain([None]) {
                 include(draft, &mut used, (name.clone(), module, timing), index);
             }
         }
@@ -108,7 +108,7 @@ pub(super) fn follow_stored_dependencies(draft: &mut Draft<'_>) {
             Some(object) => (&object.dependencies, change.used_before.as_ref()),
             None => (graph.dependencies(node), Some(&nothing)),
         };
-        for module in modules.filter(|_| !dependencies.is_empty()) {
+        for module in modules_across_move(former, module).filter(|_| !dependencies.is_empty()) {
             include(draft, &mut users, (node, module, timing, dependencies, used_before), index);
         }
     }
@@ -117,6 +117,14 @@ pub(super) fn follow_stored_dependencies(draft: &mut Draft<'_>) {
     for (user, span) in &users {
         link(draft, user, *span, &used, &ranks);
     }
+}
+
+/// The module instances in which to match a stored dependency: the object at its other end may have moved too, or not.
+fn modules_across_move<'a>(
+    former: Option<&'a ResourceAddr>,
+    current: &'a ModuleInstance,
+) -> impl Iterator<Item = &'a ModuleInstance> {
+    former.map(|addr| &addr.module).filter(|former| *former != current).into_iter().chain([current])
 }
 
 fn include<K: Eq + std::hash::Hash>(draft: &mut Draft<'_>, spans: &mut FxHashMap<K, Span>, key: K, operation: usize) {
