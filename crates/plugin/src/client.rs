@@ -241,7 +241,7 @@ impl Provider for Client {
                 id: key.id().unwrap_or_default().into(),
                 capabilities: Some(self.capabilities()),
                 identity: match key {
-                    ImportKey::Id(_) => None,
+                    ImportKey::Id(_) | ImportKey::SensitiveId(_) => None,
                     ImportKey::Identity(identity) => encode_identity(schema, Some(identity))?,
                 },
             })

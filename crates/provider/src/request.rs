@@ -20,10 +20,14 @@ pub struct RawIdentity<'a> {
     pub json: &'a str,
 }
 
+const HIDDEN: &str = "(sensitive value)";
+
 /// What an import finds its object by.
 #[derive(Clone, Debug, PartialEq)]
 pub enum ImportKey {
     Id(String),
+    /// Some providers take a password as the id.
+    SensitiveId(String),
     /// Known, and of the type of the resource's identity. It may be marked, except on its way to a provider.
     Identity(Value),
 }
@@ -31,14 +35,23 @@ pub enum ImportKey {
 impl ImportKey {
     pub fn id(&self) -> Option<&str> {
         match self {
+            Self::Id(id) | Self::SensitiveId(id) => Some(id),
+            Self::Identity(_) => None,
+        }
+    }
+
+    /// The id as people and logs may see it.
+    pub fn shown_id(&self) -> Option<&str> {
+        match self {
             Self::Id(id) => Some(id),
+            Self::SensitiveId(_) => Some(HIDDEN),
             Self::Identity(_) => None,
         }
     }
 
     pub fn unmarked(&self) -> Self {
         match self {
-            Self::Id(_) => self.clone(),
+            Self::Id(id) | Self::SensitiveId(id) => Self::Id(id.clone()),
             Self::Identity(identity) => Self::Identity(identity.unmark_deep().0),
         }
     }
@@ -49,6 +62,7 @@ impl fmt::Display for ImportKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Id(id) => write!(f, "id={id}"),
+            Self::SensitiveId(_) => write!(f, "id={HIDDEN}"),
             Self::Identity(identity) => write!(f, "identity={}", identity_text(identity)),
         }
     }
@@ -57,7 +71,7 @@ impl fmt::Display for ImportKey {
 /// An identity on one line: `name=a,region=b`. One with any mark is hidden.
 pub fn identity_text(identity: &Value) -> String {
     if !identity.deep_marks().is_empty() {
-        return "(sensitive value)".into();
+        return HIDDEN.into();
     }
     let mut parts = Vec::new();
     for (name, value) in identity.entries().into_iter().flatten() {

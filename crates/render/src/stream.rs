@@ -167,7 +167,7 @@ fn write_change(json: &mut Json, change: &Change) {
             Some(other) => json.field("reason").raw(&serde_json::json!(other).to_string()),
         }
         if let Some(key) = &change.import {
-            json.field("importing").object(|json| json.optional("id", key.id()));
+            json.field("importing").object(|json| json.optional("id", key.shown_id()));
         }
         json.optional("generated_config", change.generated_config.as_deref());
     });

@@ -236,7 +236,6 @@ impl Making<'_, '_> {
     fn add_settings(&self, object: &mut Object) {
         object.dependencies = Arc::clone(self.configured_dependencies());
         object.skip_destroy = self.client.node().skips_destroy();
-        object.create_before_destroy =
-            self.client.node().create_before_destroy && self.applier.schedule.stores_create_before_destroy(self.step);
+        object.create_before_destroy = self.applier.schedule.stores_create_before_destroy(self.step);
     }
 }

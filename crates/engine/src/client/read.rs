@@ -133,6 +133,7 @@ impl Client<'_> {
         found.retain(|imported| imported.type_name == self.type_name() && !imported.object.value.is_null());
         let described = match key {
             ImportKey::Id(id) => format!("the id {id:?}"),
+            ImportKey::SensitiveId(_) => "the sensitive id that was given".into(),
             ImportKey::Identity(identity) => format!("the identity {}", tempeh_provider::identity_text(identity)),
         };
         if found.len() > 1 {

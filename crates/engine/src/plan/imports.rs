@@ -107,7 +107,7 @@ fn address(import: &Import, scope: &InstanceScope<'_>) -> Fallible<InstanceAddr>
 
 fn key(node: &ResourceNode<'_>, import: &Import, scope: &InstanceScope<'_>) -> Fallible<ImportKey> {
     if import.by == ImportBy::Id {
-        return Ok(ImportKey::Id(id(import, scope)?));
+        return id(import, scope);
     }
     let identity = identity(node, import, scope)?;
     if !identity.is_wholly_known() {
@@ -155,12 +155,13 @@ fn invalid_identity(import: &Import, detail: String) -> Diagnostic {
     Diagnostic::error("Invalid import identity argument", detail).at(import.key.span)
 }
 
-fn id(import: &Import, scope: &InstanceScope<'_>) -> Fallible<String> {
+fn id(import: &Import, scope: &InstanceScope<'_>) -> Fallible<ImportKey> {
     let id = eval_as(&import.key, scope, &Type::String)?;
     let allows_sensitive = scope.evaluator.engine.environment.dialect.allows_sensitive_import_id;
     let is_refused = id.marks().is_ephemeral() || (id.is_sensitive() && !allows_sensitive);
     match id.as_str() {
-        Some(text) if !is_refused => Ok(text.to_owned()),
+        Some(text) if id.marks().is_empty() => Ok(ImportKey::Id(text.to_owned())),
+        Some(text) if !is_refused => Ok(ImportKey::SensitiveId(text.to_owned())),
         _ => {
             let detail = "The id must be a string that is known when planning, and is not sensitive or ephemeral.";
             Err(Diagnostic::error("Invalid import id argument", detail).at(import.key.span).into())

@@ -12,7 +12,7 @@ use super::early::EarlyReads;
 use super::pending::PendingChanges;
 use super::results::Results;
 use super::reversals::Reversals;
-use super::{Refresh, Request, import_command, outputs, relevant, warnings};
+use super::{Request, import_command, outputs, relevant, warnings};
 use crate::context::{Context, make_available, open_ephemeral};
 use crate::evaluator::{Constants, Evaluator, InstanceScope, Instances, PlannedResources, Settings, Variables};
 use crate::executor::{Executor, Turn};
@@ -60,12 +60,14 @@ enum Again {
 impl Request<'_> {
     /// Plans every selected node. In a refresh that chooses no changes.
     pub(super) fn plan_changes(&self, start: Start<'_>, diagnostics: &mut Diagnostics) -> Plan {
-        let mut refresh_early = self.options.refresh;
+        let mut reads_early = true;
         let mut held = Vec::new();
         loop {
-            match self.walk(start, EarlyReads::new(start.graph, refresh_early), &held, diagnostics) {
+            let early_reads =
+                if reads_early { EarlyReads::new(start.graph, self.options.refresh) } else { EarlyReads::default() };
+            match self.walk(start, early_reads, &held, diagnostics) {
                 Ok(plan) => return plan,
-                Err(Again::WithoutEarlyReads) => refresh_early = Refresh::None,
+                Err(Again::WithoutEarlyReads) => reads_early = false,
                 Err(Again::Holding(more)) => held.extend(more),
             }
         }

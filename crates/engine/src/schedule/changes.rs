@@ -196,19 +196,22 @@ impl<'a> StepAdder<'_, '_, 'a> {
 
 /// The steps whose objects are stored as create-before-destroy: those that ask for it, and all that they wait for.
 ///
-/// As in OpenTofu, only the instances that are applied force the setting on others here. The next plan stores it for
-/// the rest, before it orders anything.
+/// In OpenTofu only the instances that are applied force the setting on others here, and in Terraform every block that
+/// declares it. The next plan stores it for the rest, before it orders anything.
 pub(super) fn create_before_destroy_steps(draft: &Draft<'_, '_>) -> Flags<StepId> {
-    let is_declared = |group: GroupId| {
-        let config = draft.graph[draft.groups[group].node].resource_config();
-        config.is_some_and(|config| config.lifecycle.create_before_destroy)
-    };
+    let declares =
+        |node: NodeId| draft.graph[node].resource_config().is_some_and(|it| it.lifecycle.create_before_destroy);
+    let is_declared = |group: GroupId| declares(draft.groups[group].node);
     let asks = |step: &Step<'_>| match *step {
         Step::Apply { group, change } => draft.change(change).action == Action::CreateThenDelete || is_declared(group),
         Step::Check { group, .. } => is_declared(group),
         _ => false,
     };
-    let asking: Vec<StepId> = draft.steps.iter_enumerated().filter(|(_, step)| asks(step)).map(|(id, _)| id).collect();
+    let mut asking: Vec<StepId> =
+        draft.steps.iter_enumerated().filter(|(_, step)| asks(step)).map(|(id, _)| id).collect();
+    if draft.plan.dialect.stores_every_forced_setting {
+        asking.extend(draft.graph.resources().map(|(id, _)| id).filter(|id| declares(*id)).map(step_of));
+    }
     if asking.is_empty() {
         return Flags::new();
     }

@@ -210,7 +210,7 @@ impl<'a> Schedule<'a> {
 
     /// Whether the object that a step makes is stored as create-before-destroy.
     pub(crate) fn stores_create_before_destroy(&self, step: StepId) -> bool {
-        self.plan.dialect.stores_every_forced_setting || self.stores_create_before_destroy.get(step) == Some(&true)
+        self.stores_create_before_destroy.get(step) == Some(&true)
     }
 
     fn describe_dropped(&self, edge: &Edge) -> Diagnostic {

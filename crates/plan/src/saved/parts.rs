@@ -115,7 +115,7 @@ enums! {
     Checkable { 0 Check(name), 1 Output(name), 2 Resource(name), 3 Variable(name) }
     Target { 0 Module(addr), 1 Resource(addr), 2 Instance(addr) }
     Mode { 0 Managed, 1 Data, 2 Ephemeral, 3 Action, 4 List }
-    ImportKey { 0 Id(id), 1 Identity(identity) }
+    ImportKey { 0 Id(id), 1 Identity(identity), 2 SensitiveId(id) }
     InstanceKey { 0 None, 1 Int(index), 2 Str(key) }
     Step { 0 Attr(name), 1 Index(key) }
 }

@@ -41,7 +41,7 @@ pub(super) fn write(out: &mut String, change: &Change, tense: Tense, dialect: Di
         aside(out, style, format_args!("(moved from {from})"));
     }
     if let Some(key) = &change.import {
-        import(out, change, key.id().unwrap_or_default(), style);
+        import(out, change, key.shown_id().unwrap_or_default(), style);
     }
     out.push('\n');
     style.reset(out);

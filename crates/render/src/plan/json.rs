@@ -184,7 +184,7 @@ fn resource_change(json: &mut Json, change: &Change) {
         }
         if let Some(key) = &change.import {
             json.field("importing").object(|json| match &**key {
-                ImportKey::Id(id) => json.optional("id", id.as_str()),
+                ImportKey::Id(id) | ImportKey::SensitiveId(id) => json.optional("id", id.as_str()),
                 ImportKey::Identity(identity) => json.field("identity").value(identity),
             });
         }

@@ -228,6 +228,10 @@ END
           set -- $command; t $1 -json-into=j ${2:-} | lacks '{"'; t $1 -json ${2:-} | cmp - j
         done
         [ -n "$(find j -perm 600)" ]; t taint -json-into=j terraform_data.a | has tainted; has tainted < j
+        [ "$(t state list -json-into=j)" = terraform_data.a ]; [ "$(kinds j)" = 'version resource_address' ]
+        t workspace list -json | has '"workspaces":["default"]'; t workspace list -json-into=j | has '* default'
+        t state show -json-into=j terraform_data.a | lacks '{"'; t state show -json terraform_data.a | cmp - j
+        has '"address":"terraform_data.a"' < j; [ "$(echo 1+1 | t console -json-into=j)" = 2 ]; has '"@message":"2"' < j
         echo 'run "r" {}' > a.tftest.hcl; t test -verbose -json > ../events
         t test -verbose -json-into=j | has 'run "r"... pass'; [ "$(kinds j)" = "$(kinds ../events)" ]; has test_summary < j
         fails 'together' plan -json -json-into=j; fails 'no/j' plan -json-into=no/j

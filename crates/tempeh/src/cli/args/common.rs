@@ -52,6 +52,8 @@ impl DisplayArgs {
         Self {
             output: match line.command.output {
                 Output::Events if !line.has("json") => Output::Report,
+                Output::DataOrEvents if !line.has("json") => Output::Data,
+                Output::DataOrEvents => Output::Events,
                 output => output,
             },
             no_color: line.has("no-color"),

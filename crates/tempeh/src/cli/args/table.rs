@@ -32,6 +32,8 @@ pub(crate) enum Output {
     Report,
     /// A report, or with `-json` a stream of events.
     Events,
+    /// Data, or with `-json` a stream of events.
+    DataOrEvents,
 }
 
 pub(crate) struct Flag {

@@ -19,8 +19,9 @@ pub(super) const COMMAND: Command =
             flags::VARIABLES,
             flags::STATE,
             flags::LOCKING,
+            flags::JSON_INTO,
         ])
-        .output(Output::Data);
+        .output(Output::DataOrEvents);
 
 const HELP: &str = "Type an expression to see its value, or type(EXPRESSION) to see its type. \
                     An open bracket or heredoc continues on the next line. To leave, type exit or press Ctrl-D.";

@@ -136,7 +136,7 @@ fn save(run: &Run<'_>, plan: Plan, refreshed: bool, path: &str) -> Outcome<Plan>
 fn generated_blocks(plan: &Plan) -> String {
     let blocks = plan.changes.iter().filter_map(|change| {
         let origin =
-            change.import.as_ref().and_then(|key| key.id()).map(|id| format!(" from {id:?}")).unwrap_or_default();
+            change.import.as_ref().and_then(|key| key.shown_id()).map(|id| format!(" from {id:?}")).unwrap_or_default();
         Some(format!("\n# __generated__{origin}\n{}\n", change.generated_config.as_ref()?.trim_end()))
     });
     let blocks: String = blocks.collect();

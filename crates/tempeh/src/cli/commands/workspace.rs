@@ -3,6 +3,7 @@ use std::process::ExitCode;
 
 use tempeh_addr::Mode;
 use tempeh_backend::{Backend, DEFAULT_WORKSPACE, Error, LocalPaths, is_workspace_name};
+use tempeh_render::stream;
 use tempeh_syntax::{Diagnostic, did_you_mean};
 use tempeh_workdir::Sighting;
 
@@ -14,13 +15,13 @@ use crate::open_state::OpenState;
 use crate::{Outcome, block_on, fail};
 
 pub(super) const LIST: Command = Command::new("workspace list", "List the workspaces.", |context, _| list(context))
-    .flags(&[flags::VARIABLES])
-    .output(Output::Data);
+    .flags(&[flags::VARIABLES, flags::JSON, flags::JSON_INTO])
+    .output(Output::DataOrEvents);
 
 pub(super) const SHOW: Command =
     Command::new("workspace show", "Name the selected workspace.", |context, _| show(context))
-        .flags(&[flags::VARIABLES])
-        .output(Output::Data);
+        .flags(&[flags::VARIABLES, flags::JSON, flags::JSON_INTO])
+        .output(Output::DataOrEvents);
 
 pub(super) const NEW: Command = Command::new("workspace new", "Make a workspace and select it.", |context, line| {
     new(context, &NewArgs::read(line))
@@ -130,10 +131,14 @@ impl Workspaces {
 }
 
 fn list(context: &Context) -> Outcome {
-    for name in Workspaces::open(context)?.names {
-        context.ui.say(format!("{} {name}", if name == context.workspace() { '*' } else { ' ' }));
+    let names = Workspaces::open(context)?.names;
+    let (ui, current) = (&context.ui, context.workspace());
+    let fields = [("workspaces", names.iter().map(String::as_str).collect()), ("current_workspace", current.into())];
+    ui.send_events(|| stream::event(ui.dialect(), "info", "list of workspaces", "workspace_list", &fields));
+    for name in &names {
+        ui.prose(&format!("{} {name}", if name == current { '*' } else { ' ' }));
     }
-    context.ui.say("");
+    ui.prose("");
     Ok(ExitCode::SUCCESS)
 }
 

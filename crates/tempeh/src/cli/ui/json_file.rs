@@ -43,7 +43,7 @@ impl Ui {
         self.json_file.get_or_init(|| JsonFile {
             path,
             sink,
-            has_events: output == Output::Events,
+            has_events: matches!(output, Output::Events | Output::DataOrEvents),
             is_taking_output: AtomicBool::new(false),
             progress: OnceLock::new(),
         });

@@ -1,6 +1,7 @@
 use std::process::ExitCode;
 
 use tempeh_addr::InstanceAddr;
+use tempeh_render::stream;
 use tempeh_state::State;
 use tempeh_syntax::Diagnostic;
 use tempeh_workdir::addresses::{instances_in, not_in_state};
@@ -18,8 +19,8 @@ pub(crate) const LIST: Command =
     })
     .aliases(&["state ls"])
     .operands("[ADDRESS...]")
-    .flags(&[BY_ID, flags::STATE, flags::VARIABLES])
-    .output(Output::Data);
+    .flags(&[BY_ID, flags::STATE, flags::VARIABLES, flags::JSON, flags::JSON_INTO])
+    .output(Output::DataOrEvents);
 
 pub(crate) const IDENTITIES: Command = Command::new(
     "state identities",
@@ -35,7 +36,7 @@ const BY_ID: &[Flag] = &[Flag::text("id", "ID", "Only those whose id is this.")]
 pub(crate) const SHOW: Command =
     Command::new("state show", "Show one instance.", |context, line| show(context, &StateShowArgs::read(line)?))
         .operands("ADDRESS")
-        .flags(&[flags::SHOW_SENSITIVE, flags::STATE, flags::VARIABLES])
+        .flags(&[flags::SHOW_SENSITIVE, flags::STATE, flags::VARIABLES, flags::JSON, flags::JSON_INTO])
         .output(Output::Data);
 
 struct ListArgs {
@@ -51,17 +52,24 @@ impl ListArgs {
 
 struct StateShowArgs {
     addr: InstanceAddr,
+    json: bool,
 }
 
 impl StateShowArgs {
     fn read(line: &CommandLine) -> Result<Self, Diagnostic> {
-        Ok(Self { addr: planning::instance(&line.operands[0])? })
+        Ok(Self { addr: planning::instance(&line.operands[0])?, json: line.has("json") })
     }
 }
 
 fn list(context: &Context, args: &ListArgs) -> Outcome {
     let state = context.hold(OpenState::current(context, None)?.existing()?.state);
-    context.ui.print(select(&state, args)?.iter().map(|addr| addr.to_string() + "\n").collect::<String>());
+    let addrs = select(&state, args)?;
+    let ui = &context.ui;
+    let event = |addr: &InstanceAddr| stream::event(ui.dialect(), "info", &addr.to_string(), "resource_address", &[]);
+    ui.send_events(|| addrs.iter().map(event).collect());
+    if !ui.is_stream() {
+        ui.print(addrs.iter().map(|addr| addr.to_string() + "\n").collect::<String>());
+    }
     Ok(ExitCode::SUCCESS)
 }
 
@@ -102,6 +110,11 @@ fn show(context: &Context, args: &StateShowArgs) -> Outcome {
     let mut alone = State::default();
     alone.instance_entry(&addr, &state.resources[&addr.resource].provider).current.clone_from(&instance.current);
     let schemas = Plugins::open(context)?.schemas_of(&mut alone)?;
+    let print_json = || context.ui.state(&alone, &schemas, true);
+    if args.json {
+        return print_json().map(|()| ExitCode::SUCCESS);
+    }
+    context.ui.copy_document(print_json)?;
     // The secrets that the object may hold are found in the rest of the state.
     state.resources.extend(alone.resources);
     secrets::conceal_state(context, &mut state, Origin::Backend, &schemas);
