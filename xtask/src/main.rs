@@ -17,7 +17,8 @@ type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
 const USAGE: &str = "usage: cargo xtask interop [FILTER]
     Installs OpenTofu and real providers, and plays the scenarios that need them: alone, and in turns with OpenTofu.
-    Also installs PostgreSQL and cloud emulators (with python3 and npm), and tests the backends on them;
+    Also installs PostgreSQL, MinIO, Vault, Consul, a Kubernetes API server and cloud emulators (with python3 and npm),
+    and tests the backends on them;
     and Terragrunt, tftest and checkov, which drive tempeh or read its plans.
 usage: cargo xtask differential [--sequences N] [--seed FIRST] [--terraform] [--alone] [--shrink] [--tempeh PATH] [--recordings FOLDER]
     Plays random sequences of edits, 20 by default, and compares plans and states with OpenTofu's unless --alone.
