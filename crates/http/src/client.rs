@@ -6,11 +6,17 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 use tempeh_platform::EnvVars;
-use ureq::{Agent, Proxy};
+use ureq::Agent;
+use ureq::unversioned::resolver::DefaultResolver;
+use ureq::unversioned::transport::{ConnectProxyConnector, Connector, SocksConnector, TcpConnector};
 
-use crate::{Error, Proxies, Request, Response, Tls, url};
+use crate::tls::TlsConnector;
+use crate::{Error, NameCheck, Proxies, Request, Response, Tls, url};
 
 const MAX_REDIRECTS: usize = 10;
+
+/// The headers that follow a redirect to another server. Any other may hold a credential.
+const PUBLIC_HEADERS: [&str; 5] = ["accept", "accept-encoding", "range", "user-agent", "x-terraform-version"];
 
 /// Keeps connections open between requests. Share one among threads.
 #[derive(Default)]
@@ -116,6 +122,7 @@ impl Client {
     fn stream_once(&self, request: &Request) -> Result<Response<impl Read + Send + use<>>, Error> {
         let mut request = request.clone();
         for _ in 0..=MAX_REDIRECTS {
+            request = request.with_login_of_url();
             let response = self.exchange(&request)?;
             match redirected(request, &response).filter(|_| self.options.follows_redirects) {
                 Some(next) => request = next,
@@ -128,9 +135,9 @@ impl Client {
     fn exchange(&self, request: &Request) -> Result<Response<impl Read + Send + use<>>, Error> {
         let Request { method, url, headers, body } = request;
         let agent = self.agent.get_or_init(|| self.agent()).as_ref().map_err(|problem| Error::lasting(url, problem))?;
-        let proxy = self.options.proxies.for_url(url).map(Proxy::new).transpose();
-        let proxy = proxy.map_err(|_| Error::lasting(url, "the proxy's address is not a URL"))?;
-        let head = http::Request::builder().method(method.as_str()).uri(url);
+        let target = url::request_target(url).map_err(|problem| Error::lasting(url, problem))?;
+        let proxy = self.options.proxies.choose(url).map_err(|problem| Error::lasting(url, problem))?;
+        let head = http::Request::builder().method(method.as_str()).uri(target);
         let head = headers.iter().fold(head, |head, (name, value)| head.header(name, value));
         let invalid = |error| Error::lasting(url, error);
         let response = if body.is_empty() && !matches!(method.as_str(), "POST" | "PUT" | "PATCH") {
@@ -147,7 +154,6 @@ impl Client {
     fn agent(&self) -> Result<Agent, String> {
         let patience = Some(self.options.patience);
         let config = Agent::config_builder()
-            .tls_config(self.options.tls.config()?)
             .proxy(None)
             .http_status_as_error(false)
             .allow_non_standard_methods(true)
@@ -158,20 +164,25 @@ impl Client {
             .timeout_per_read(patience)
             .timeout_per_write(patience)
             .user_agent(concat!("tempeh/", env!("CARGO_PKG_VERSION")));
-        Ok(config.build().new_agent())
+        let connector =
+            ().chain(SocksConnector::default())
+                .chain(ConnectProxyConnector::default())
+                .chain(TcpConnector::default())
+                .chain(TlsConnector::new(self.options.tls.config(NameCheck::Required)?));
+        Ok(Agent::with_parts(config.build(), connector, DefaultResolver::default()))
     }
 }
 
 /// The request that an answer asks for instead, if it may be sent.
 fn redirected<'a, Body>(mut request: Request<'a>, response: &Response<Body>) -> Option<Request<'a>> {
     let target = url::resolve(&request.url, response.header("location")?);
-    let is_downgrade = url::scheme(&request.url) == Some("https") && url::scheme(&target) != Some("https");
+    let is_downgrade = url::is_https(&request.url) && !url::is_https(&target);
     let is_same_server = url::host(&request.url) == url::host(&target) && !is_downgrade;
     match response.status {
         301..=303 | 307 | 308 if request.method == "GET" => {}
         307 | 308 if is_same_server => {}
         _ => return None,
     }
-    request.headers.retain(|(name, _)| is_same_server || !matches!(name.as_str(), "authorization" | "cookie"));
+    request.headers.retain(|(name, _)| is_same_server || PUBLIC_HEADERS.contains(&name.as_str()));
     Some(Request { url: target, ..request })
 }

@@ -5,7 +5,7 @@ use std::io::{self, Read};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use crate::url::redact;
+use crate::url::{login, redact};
 
 #[derive(Clone)]
 pub struct Request<'a> {
@@ -61,6 +61,15 @@ impl<'a> Request<'a> {
 
     pub fn body(self, body: &'a [u8]) -> Self {
         Self { body, ..self }
+    }
+
+    /// Signs in with the user and password in the URL, unless the request has other credentials.
+    pub(crate) fn with_login_of_url(self) -> Self {
+        let is_signed_in = self.headers.iter().any(|(name, _)| name == "authorization");
+        match login(&self.url) {
+            Some((user, password)) if !is_signed_in => self.basic_auth(&user, &password),
+            _ => self,
+        }
     }
 }
 

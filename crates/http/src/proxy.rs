@@ -2,8 +2,9 @@
 
 use std::net::IpAddr;
 
-use http::Uri;
 use tempeh_platform::EnvVars;
+use ureq::Proxy;
+use url::Url;
 
 #[derive(Clone, Default)]
 pub struct Proxies {
@@ -20,15 +21,34 @@ impl Proxies {
     }
 
     pub fn for_url(&self, url: &str) -> Option<&str> {
-        let uri: Uri = url.parse().ok()?;
-        let (proxy, usual_port) = if uri.scheme_str()? == "https" { (&self.https, 443) } else { (&self.http, 80) };
-        let host = uri.host()?.trim_matches(['[', ']']).to_ascii_lowercase();
-        let port = uri.port_u16().unwrap_or(usual_port);
+        let url = Url::parse(url).ok()?;
+        let proxy = if url.scheme() == "https" { &self.https } else { &self.http };
+        let host = url.host_str()?.trim_matches(['[', ']']).to_owned();
+        let port = url.port_or_known_default()?;
         let is_local = host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback());
         let mut exceptions = self.except.iter().flat_map(|list| list.split(','));
         let is_direct = is_local || exceptions.any(|entry| covers(&entry.trim().to_ascii_lowercase(), &host, port));
         proxy.as_deref().filter(|proxy| !is_direct && !proxy.is_empty())
     }
+
+    /// An error is a clause, and holds nothing of the proxy's password.
+    pub(crate) fn choose(&self, url: &str) -> Result<Option<Proxy>, String> {
+        self.for_url(url).map(parse).transpose()
+    }
+}
+
+fn parse(address: &str) -> Result<Proxy, String> {
+    const MALFORMED: &str = "the proxy's address is not a URL. Write any /, ? or # in its password as %2F, %3F or %23";
+    let address = address.trim();
+    let address = if address.contains("://") { address.to_owned() } else { format!("http://{address}") };
+    let mut url = Url::parse(&address).map_err(|_| MALFORMED)?;
+    match url.scheme() {
+        "http" | "https" | "socks5h" => {}
+        // The proxy looks the name up, as with the peers: a machine behind one often cannot.
+        "socks5" => url.set_scheme("socks5h").map_err(|()| MALFORMED)?,
+        other => return Err(format!("{other:?} proxies are not supported. Use http, https or socks5")),
+    }
+    Proxy::new(url.as_str()).map_err(|_| MALFORMED.into())
 }
 
 fn covers(entry: &str, host: &str, port: u16) -> bool {

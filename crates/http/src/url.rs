@@ -1,62 +1,79 @@
-//! The little that is needed of URLs.
+//! What the other crates ask of URLs, which they keep as text.
+//!
+//! Parsing normalises a URL, and a signed one must keep its bytes. So these functions answer questions about the
+//! parsed URL, and change the text only where it could not be sent as it is.
 
-use std::fmt::Write;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+pub use url::{ParseError, Url};
 
-pub fn scheme(url: &str) -> Option<&str> {
-    let (scheme, _) = url.split_once(':')?;
-    let is_part = |c: char| c.is_ascii_alphanumeric() || "+-.".contains(c);
-    (scheme.starts_with(|c: char| c.is_ascii_alphabetic()) && scheme.chars().all(is_part)).then_some(scheme)
+/// All but the unreserved characters of RFC 3986.
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
+
+/// In lower case.
+pub fn scheme(url: &str) -> Option<String> {
+    Some(Url::parse(url).ok()?.scheme().into())
 }
 
-/// The part before the path, and the path.
-pub fn split_origin(url: &str) -> (&str, &str) {
-    let url = url.split(['?', '#']).next().unwrap_or_default();
-    let start = url.find("://").map_or(0, |at| at + "://".len());
-    url.split_at(url[start..].find('/').map_or(url.len(), |slash| start + slash))
+pub fn is_https(url: &str) -> bool {
+    scheme(url).is_some_and(|scheme| scheme == "https")
 }
 
-/// In lower case, with any port but HTTPS's own.
+/// The scheme, host and port, as in `https://example.com:8443`. Empty for what is not a URL.
+pub fn origin(url: &str) -> String {
+    Url::parse(url).map(|url| url.origin().ascii_serialization()).unwrap_or_default()
+}
+
+/// The last part of the path, unescaped.
+pub fn file_name(url: &str) -> String {
+    let name = |url: Url| url.path_segments()?.next_back().map(unescape);
+    Url::parse(url).ok().and_then(name).unwrap_or_default()
+}
+
+/// The host of a URL or of a bare `HOST[:PORT]`: in lower-case ASCII, with any port but the scheme's own.
 pub fn host(url: &str) -> String {
-    let host = split_origin(url).0.rsplit(['/', '@']).next().unwrap_or_default();
-    host.strip_suffix(":443").unwrap_or(host).to_lowercase()
+    let parsed = if url.contains("://") { Url::parse(url) } else { Url::parse(&format!("https://{url}")) };
+    match parsed {
+        Ok(parsed) => parsed[url::Position::BeforeHost..url::Position::AfterPort].into(),
+        Err(_) => redact(url).to_lowercase(),
+    }
 }
 
-/// Where a link on the page at `base` leads.
+/// The user and the password, unescaped.
+pub fn login(url: &str) -> Option<(String, String)> {
+    let url = Url::parse(url).ok().filter(has_login)?;
+    Some((unescape(url.username()), unescape(url.password().unwrap_or_default())))
+}
+
+fn has_login(url: &Url) -> bool {
+    !url.username().is_empty() || url.password().is_some()
+}
+
+/// Where a link on the page at `base` leads. A whole URL stays as it is written.
 pub fn resolve(base: &str, link: &str) -> String {
-    if scheme(link).is_some() {
+    if Url::parse(link).is_ok() {
         return link.into();
     }
-    if link.starts_with("//") {
-        return format!("{}:{link}", scheme(base).unwrap_or_default());
-    }
-    let (origin, base_path) = split_origin(base);
-    let (path, query) = link.split_at(link.find('?').unwrap_or(link.len()));
-    if path.is_empty() {
-        return format!("{origin}{base_path}{query}");
-    }
-    let mut parts: Vec<&str> = if path.starts_with('/') { Vec::new() } else { base_path.split('/').skip(1).collect() };
-    parts.pop();
-    for part in path.strip_prefix('/').unwrap_or(path).split('/') {
-        match part {
-            "." => {}
-            ".." => drop(parts.pop()),
-            _ => parts.push(part),
-        }
-    }
-    format!("{origin}/{}{query}", parts.join("/"))
+    Url::parse(base).and_then(|base| base.join(link)).map_or_else(|_| link.into(), String::from)
 }
 
-pub fn unescape(text: &str) -> String {
-    let mut parts = text.split('%');
-    let mut bytes = Vec::from(parts.next().unwrap_or_default());
-    for part in parts {
-        let escaped =
-            part.split_at_checked(2).and_then(|(code, rest)| Some((u8::from_str_radix(code, 16).ok()?, rest)));
-        let (byte, rest) = escaped.unwrap_or((b'%', part));
-        bytes.push(byte);
-        bytes.extend(rest.bytes());
+/// What is sent for a URL: never its login, and with spaces and the like escaped. An error is a clause.
+pub(crate) fn request_target(text: &str) -> Result<http::Uri, String> {
+    let mut url = Url::parse(text).map_err(|error| format!("this is not a URL: {error}"))?;
+    if !matches!(url.scheme(), "http" | "https") {
+        return Err("this is not an http or https URL".into());
     }
-    String::from_utf8_lossy(&bytes).into_owned()
+    // An object's key may hold `/./`, which normalising would remove.
+    if text.is_ascii()
+        && !has_login(&url)
+        && let Ok(as_written) = text.parse::<http::Uri>()
+        && as_written.host().is_some_and(|host| url.host_str() == Some(&host.to_ascii_lowercase()))
+    {
+        return Ok(as_written);
+    }
+    // These fail only for a URL without a host.
+    let _ = url.set_username("");
+    let _ = url.set_password(None);
+    url.as_str().parse().map_err(|error| format!("this is not a URL: {error}"))
 }
 
 /// Removes a parameter from the query, and returns its value. The others keep their bytes, as they may be signed.
@@ -68,24 +85,28 @@ pub fn take_parameter(url: &mut String, name: &str) -> Option<String> {
     Some(value).filter(|value| !value.is_empty())
 }
 
-/// A URL without the parts that may hold credentials: its user and its query.
-pub fn redact(url: &str) -> String {
-    let url = url.split(['?', '#']).next().unwrap_or_default();
-    let Some((scheme, rest)) = url.split_once("://") else { return url.into() };
-    let authority = rest.split('/').next().unwrap_or_default();
-    format!("{scheme}://{}", &rest[authority.rfind('@').map_or(0, |at| at + 1)..])
+/// An address without the parts that may hold credentials: its user and its query.
+///
+/// It need not be a URL, since messages show malformed addresses too, and ones such as `git::https://…`.
+pub fn redact(address: &str) -> String {
+    let without_query = |text: &str| text.split(['?', '#']).next().unwrap_or_default().to_owned();
+    let Some((scheme, rest)) = address.split_once("://").filter(|(scheme, _)| !scheme.contains(['?', '#'])) else {
+        return without_query(address);
+    };
+    // A password with an unescaped `/`, `?` or `#` makes the URL malformed, and then any `@` may be its end.
+    let is_well_formed = Url::parse(&format!("any://{rest}")).is_ok();
+    let authority = if is_well_formed { rest.split(['/', '?', '#']).next().unwrap_or_default() } else { rest };
+    let host_start = authority.rfind('@').map_or(0, |at| at + 1);
+    format!("{scheme}://{}", without_query(&rest[host_start..]))
 }
 
 /// Percent-encodes all but the unreserved characters of RFC 3986.
 pub fn escape(text: &str) -> String {
-    text.bytes().fold(String::new(), |mut out, byte| {
-        if byte.is_ascii_alphanumeric() || b"-_.~".contains(&byte) {
-            out.push(byte.into());
-        } else {
-            let _ = write!(out, "%{byte:02X}");
-        }
-        out
-    })
+    utf8_percent_encode(text, ESCAPED).to_string()
+}
+
+pub fn unescape(text: &str) -> String {
+    percent_decode_str(text).decode_utf8_lossy().into_owned()
 }
 
 /// A query string or the body of a form.
@@ -96,6 +117,8 @@ pub fn form<'a>(pairs: impl IntoIterator<Item = (&'a str, &'a str)>) -> String {
 
 #[cfg(test)]
 mod tests {
+    use super::*;
+
     #[test]
     fn links_resolve() {
         for (link, expected) in [
@@ -106,7 +129,32 @@ mod tests {
             ("//other/x", "https://other/x"),
             ("git::https://other/x", "git::https://other/x"),
         ] {
-            assert_eq!(super::resolve("https://h:1/a/b/c?q=/", link), expected);
+            assert_eq!(resolve("https://h:1/a/b/c?q=/", link), expected);
+        }
+    }
+
+    #[test]
+    fn a_url_is_sent_as_written_if_it_can_be() {
+        for (written, sent) in [
+            ("https://h/a/./b/../%2e?x='", "https://h/a/./b/../%2e?x='"),
+            ("https://me:secret@h/a", "https://h/a"),
+            ("https://h/a b?c d", "https://h/a%20b?c%20d"),
+            ("https://bücher.test/é", "https://xn--bcher-kva.test/%C3%A9"),
+        ] {
+            assert_eq!(request_target(written).unwrap(), sent);
+        }
+        assert!(request_target("ftp://h/a").is_err());
+    }
+
+    #[test]
+    fn a_host_has_one_spelling() {
+        for (written, normal) in [
+            ("Example.com:443", "example.com"),
+            ("example.com:8443", "example.com:8443"),
+            ("https://me:secret@[::1]:81/a@b", "[::1]:81"),
+            ("Bücher.test", "xn--bcher-kva.test"),
+        ] {
+            assert_eq!(host(written), normal);
         }
     }
 }

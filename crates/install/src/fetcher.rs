@@ -7,7 +7,7 @@ use std::sync::Mutex;
 
 use tempeh_addr::ProviderSource;
 use tempeh_config::version::{Constraints, Version};
-use tempeh_http::url::split_origin;
+use tempeh_http::url::file_name;
 use tempeh_platform::files::symlink;
 use tempeh_syntax::{Diagnostic, cannot};
 use tempfile::TempDir;
@@ -158,7 +158,7 @@ impl<'a> Fetcher<'a> {
     }
 
     fn download(&self, source: &ProviderSource, url: &str, to: PathBuf) -> Result<PathBuf, Diagnostic> {
-        let file = split_origin(url).1.rsplit('/').next().unwrap_or_default();
+        let file = file_name(url);
         let name = &format!("{} {file}", source.short());
         let progress = |done, total| (self.report)(Event::Downloading { name, done, total });
         let outcome = self.network.download(url, &to, MAX_BYTES, &progress);

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use tempeh_http::url::scheme;
 use tempeh_http::{Client, Options, Request, Response, Retry, Tls, escape, redact};
 
 use super::arguments::{Arguments, Names};
@@ -43,7 +44,7 @@ fn open(arguments: &Arguments) -> Result<Arc<dyn Service>, Error> {
     let text = |name: &str| arguments.text(name, &[&variable(name)]);
     let count = |name, default| arguments.count(name, &[&variable(name)], default);
     let endpoint = |address, method, usual: &str| match text(address) {
-        Some(url) if !url.starts_with("http://") && !url.starts_with("https://") => {
+        Some(url) if !matches!(scheme(&url).as_deref(), Some("http" | "https")) => {
             Err(arguments.invalid(address, "must be an http or https URL"))
         }
         url => Ok(url.map(|url| Endpoint { method: text(method).unwrap_or_else(|| usual.into()), url })),

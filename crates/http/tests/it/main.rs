@@ -1,5 +1,8 @@
 #![expect(clippy::unwrap_used, reason = "a failure here is a failed test")]
 
+mod proxies;
+mod tls;
+
 use std::io::{BufRead, BufReader, Write};
 use std::net::{TcpListener, TcpStream};
 use std::time::Duration;
@@ -23,7 +26,7 @@ fn broken_connections_and_server_errors_are_retried() {
     assert_eq!((response.status, response.body.as_slice()), (404, &b"ok"[..]));
 }
 
-/// Answers `/STATUS/TARGET` with that redirect, and anything else with the head of the request. Also takes `CONNECT`.
+/// Answers `/STATUS/TARGET` with that redirect, and anything else with the head of the request. Also a proxy.
 fn redirecting_server() -> String {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("http://{}", listener.local_addr().unwrap());
@@ -33,12 +36,10 @@ fn redirecting_server() -> String {
                 let lines = BufReader::new(stream).lines().map_while(Result::ok);
                 lines.take_while(|line| !line.is_empty()).collect::<Vec<_>>().join("\n")
             };
-            let mut head = read(&stream);
-            if head.starts_with("CONNECT") {
-                stream.write_all(b"HTTP/1.1 200 X\r\n\r\n").unwrap();
-                head = read(&stream);
-            }
-            let (status, target) = head.split(' ').nth(1).unwrap()[1..].split_once('/').unwrap_or(("200", ""));
+            let head = read(&stream);
+            let path = head.split(' ').nth(1).unwrap();
+            let path = path.strip_prefix("http://far.test").unwrap_or(path);
+            let (status, target) = path[1..].split_once('/').unwrap_or(("200", ""));
             let fields = format!("Location: {target}\r\nConnection: close\r\nContent-Length: {}", head.len());
             stream.write_all(format!("HTTP/1.1 {status} X\r\n{fields}\r\n\r\n{head}").as_bytes()).unwrap();
         }
@@ -60,7 +61,8 @@ fn a_redirect_keeps_its_method_and_takes_credentials_only_to_the_same_server() {
         ("POST", "302//end".into(), 302, true),
         ("POST", format!("308/{there}/end"), 308, true),
     ] {
-        let response = client.send(&Request::new(method, format!("{here}/{path}")).bearer("secret")).unwrap();
+        let request = Request::new(method, format!("{here}/{path}")).bearer("secret").header("x-token", "secret");
+        let response = client.send(&request).unwrap();
         let seen = String::from_utf8(response.body).unwrap();
         assert_eq!((response.status, seen.contains("secret")), (status, has_credentials), "{method} {path}");
         assert!(seen.starts_with(method), "{seen}");
@@ -94,4 +96,5 @@ fn proxies_are_chosen_by_scheme_and_host() {
 #[test]
 fn credentials_are_left_out_of_urls() {
     assert_eq!(redact("https://me:secret@x.test/a@b?token=secret"), "https://x.test/a@b");
+    assert_eq!(redact("git::https://me:se/c#ret@x.test/a?sshkey=secret"), "git::https://x.test/a");
 }

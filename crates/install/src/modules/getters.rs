@@ -38,7 +38,7 @@ impl Way {
     /// Also returns the address without the getter's name.
     fn of(address: &str) -> Result<(Self, String), String> {
         let (getter, url) = split_getter(address);
-        match &*getter.or(url::scheme(url)).unwrap_or_default().to_lowercase() {
+        match &*getter.map(str::to_lowercase).or_else(|| url::scheme(url)).unwrap_or_default() {
             "git" => Ok((Self::Git, url.into())),
             "http" | "https" | "file" => Ok((Self::Url, url.into())),
             kind => Err(format!("{kind:?} sources are not supported. Use a registry, git, HTTP or a path")),
@@ -131,7 +131,7 @@ pub(super) fn referral(base: &str, named: &str) -> Result<(String, String), Stri
 fn archive_format(url: &mut String) -> Result<Option<Format>, String> {
     const ENDINGS: [&str; 11] = ["zip", "tar.gz", "tgz", "tar.bz2", "tbz2", "tar.xz", "txz", "gz", "bz2", "xz", "tar"];
     let named = url::take_parameter(url, "archive");
-    let path = url::split_origin(url).1;
+    let path = url::file_name(url);
     match named.as_deref().or_else(|| ENDINGS.into_iter().find(|ending| path.ends_with(&format!(".{ending}")))) {
         None | Some("false") => Ok(None),
         Some("zip") => Ok(Some(Format::Zip)),

@@ -25,7 +25,7 @@ struct Git<'a> {
 pub(super) fn clone(address: &str, folder: &Path, env_vars: &EnvVars) -> Result<(), String> {
     let mut url = address.to_owned();
     let [reference, depth, key] = ["ref", "depth", "sshkey"].map(|name| url::take_parameter(&mut url, name));
-    if matches!(url::scheme(&url), None | Some("ext" | "fd")) {
+    if matches!(url::scheme(&url).as_deref(), None | Some("ext" | "fd")) {
         return Err("This is not the URL of a git repository".into());
     }
     if reference.as_ref().is_some_and(|name| name.starts_with('-')) {

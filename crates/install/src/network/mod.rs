@@ -165,12 +165,7 @@ impl<'a> Network<'a> {
     }
 
     fn request(&self, url: &str) -> Request<'static> {
-        let origin = url::split_origin(url).0;
-        let in_url = origin.rsplit_once('@').and_then(|(before, _)| before.split_once("://")).map(|(_, user)| {
-            let (user, password) = user.split_once(':').unwrap_or((user, ""));
-            (url::unescape(user), url::unescape(password))
-        });
-        let login = in_url.or_else(|| credentials::netrc(&self.config.environment, &url::host(url)));
+        let login = url::login(url).or_else(|| credentials::netrc(&self.config.environment, &url::host(url)));
         login.iter().fold(Request::get(url), |request, (user, password)| request.basic_auth(user, password))
     }
 }

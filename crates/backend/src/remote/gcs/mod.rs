@@ -5,7 +5,7 @@ mod credentials;
 use std::sync::Arc;
 
 use serde_json::json;
-use tempeh_http::url::split_origin;
+use tempeh_http::url::origin;
 use tempeh_http::{Client, Options, Request, Response, Retry, escape, form, redact};
 
 use self::credentials::Identity;
@@ -61,7 +61,7 @@ fn open(arguments: &Arguments) -> Result<Arc<dyn Service>, Error> {
             ..Options::new(arguments.env_vars())
         }),
         identity: emulator.is_none().then(|| Identity::new(arguments, domain)),
-        server: split_origin(&endpoint).0.into(),
+        server: origin(&endpoint),
         bucket: arguments.required("bucket", &[])?,
         prefix: join_path(&[&arguments.text("prefix", &[]).unwrap_or_default()]),
         own_key: own_key.transpose()?,

@@ -1,29 +1,20 @@
-//! Connecting, with the TLS that `sslmode` asks for.
+//! Connecting and signing in.
 
 use std::io;
-use std::sync::Arc;
 use std::time::Duration;
 
-use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
-use rustls::client::verify_server_cert_signed_by_trust_anchor;
-use rustls::crypto::{WebPkiSupportedAlgorithms, aws_lc_rs, verify_tls12_signature, verify_tls13_signature};
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
-use rustls::server::ParsedCertificate;
-use rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
 use socket2::{SockRef, TcpKeepalive};
 use tempeh_http::Retry;
 use tempeh_platform::process::connect_socket;
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
-use tokio_postgres::config::SslMode;
+use tokio_postgres::config::{ChannelBinding, SslMode, SslNegotiation};
+use tokio_postgres::tls::TlsConnect;
 use tokio_postgres::{Client, Config, NoTls};
-use tokio_rustls::TlsConnector;
 
 use super::settings::Settings;
+use super::tls::Connector;
 use crate::remote::{Fault, ServiceResult};
-
-const TLS_REQUEST: [u8; 8] = [0, 0, 0, 8, 0x04, 0xd2, 0x16, 0x2f];
 
 pub(super) async fn connect(settings: &Settings) -> ServiceResult<Client> {
     let seconds = settings.text("connect_timeout").parse().ok().filter(|seconds| *seconds > 0).unwrap_or(60);
@@ -32,25 +23,17 @@ pub(super) async fn connect(settings: &Settings) -> ServiceResult<Client> {
 }
 
 async fn negotiate(settings: &Settings) -> ServiceResult<Client> {
-    let (host, mode) = (settings.text("host"), settings.text("sslmode"));
+    let host = settings.text("host");
     let port: u16 = settings.text("port").parse().map_err(|_| Fault::other("the port is not a number"))?;
     if host.starts_with('/') {
-        return sign_in(settings, connect_socket(format!("{host}/.s.PGSQL.{port}")).await.map_err(Fault::unavailable)?)
-            .await;
+        let socket = connect_socket(format!("{host}/.s.PGSQL.{port}")).await.map_err(Fault::unavailable)?;
+        return sign_in(settings, socket, SslMode::Disable, NoTls).await;
     }
-    let mut stream = dial(host, port).await.map_err(Fault::unavailable)?;
-    if mode == "disable" {
-        return sign_in(settings, stream).await;
-    }
-    stream.write_all(&TLS_REQUEST).await.map_err(Fault::unavailable)?;
-    match stream.read_u8().await.map_err(Fault::unavailable)? {
-        b'S' => {
-            let name = ServerName::try_from(host.to_owned()).map_err(Fault::other)?;
-            let connector = TlsConnector::from(Arc::new(tls(settings)?));
-            sign_in(settings, connector.connect(name, stream).await.map_err(Fault::other)?).await
-        }
-        _ if mode == "prefer" => sign_in(settings, stream).await,
-        _ => Err(Fault::other("the server does not offer TLS (sslmode=disable goes without)")),
+    let stream = dial(host, port).await.map_err(Fault::unavailable)?;
+    match settings.text("sslmode") {
+        "disable" => sign_in(settings, stream, SslMode::Disable, NoTls).await,
+        "allow" | "prefer" => sign_in(settings, stream, SslMode::Prefer, Connector::new(settings)?).await,
+        _ => sign_in(settings, stream, SslMode::Require, Connector::new(settings)?).await,
     }
 }
 
@@ -69,13 +52,23 @@ async fn dial(host: &str, port: u16) -> io::Result<TcpStream> {
     Ok(stream)
 }
 
-async fn sign_in(
-    settings: &Settings,
-    stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
-) -> ServiceResult<Client> {
+async fn sign_in<Stream, Tls>(settings: &Settings, stream: Stream, mode: SslMode, tls: Tls) -> ServiceResult<Client>
+where
+    Stream: AsyncRead + AsyncWrite + Unpin + Send + 'static,
+    Tls: TlsConnect<Stream, Stream: Send + 'static>,
+{
     let mut config = Config::new();
-    config.ssl_mode(SslMode::Disable).user(settings.text("user")).dbname(settings.database());
-    config.application_name(settings.get("application_name").unwrap_or("tempeh"));
+    config.ssl_mode(mode).user(settings.text("user")).dbname(settings.database());
+    if settings.is_direct_tls() {
+        config.ssl_negotiation(SslNegotiation::Direct);
+    }
+    config.channel_binding(match settings.text("channel_binding") {
+        "require" => ChannelBinding::Require,
+        "prefer" => ChannelBinding::Prefer,
+        _ => ChannelBinding::Disable,
+    });
+    let name = settings.get("application_name").or(settings.get("fallback_application_name"));
+    config.application_name(name.unwrap_or("tempeh"));
     if let Some(password) = settings.password() {
         config.password(password);
     }
@@ -84,95 +77,22 @@ async fn sign_in(
     if options.iter().any(Option::is_some) {
         config.options(options.into_iter().flatten().collect::<Vec<_>>().join(" "));
     }
-    let (client, connection) = config.connect_raw(stream, NoTls).await?;
+    let (client, connection) = config.connect_raw(stream, tls).await.map_err(explain)?;
     tokio::spawn(connection);
     Ok(client)
 }
 
-fn tls(settings: &Settings) -> ServiceResult<ClientConfig> {
-    let file = |name, usual: &'static str| {
-        settings.get(name).or_else(|| settings.arguments.path(usual).exists().then_some(usual))
+/// Tells the failures that another attempt cannot mend from those of the network. The client gives them no types.
+fn explain(error: tokio_postgres::Error) -> Fault {
+    let Some(cause) = std::error::Error::source(&error).filter(|_| error.as_db_error().is_none()) else {
+        return error.into();
     };
-    let (mode, root_file) = (settings.text("sslmode"), settings.get("sslrootcert"));
-    let mut roots = RootCertStore::empty();
-    match root_file.filter(|path| *path != "system") {
-        Some(path) => roots.add_parsable_certificates(certificates(settings, path)?),
-        None => roots.add_parsable_certificates(tempeh_http::system_roots().iter().cloned()),
-    };
-    let provider = aws_lc_rs::default_provider();
-    let algorithms = provider.signature_verification_algorithms;
-    let builder = ClientConfig::builder_with_provider(Arc::new(provider)).with_safe_default_protocol_versions();
-    let builder = builder.map_err(Fault::other)?;
-    let builder = if mode == "verify-full" || root_file == Some("system") {
-        builder.with_root_certificates(roots)
-    } else {
-        let roots = (mode == "verify-ca" || root_file.is_some()).then_some(roots);
-        builder.dangerous().with_custom_certificate_verifier(Arc::new(AnyName { roots, algorithms }))
-    };
-    match file("sslcert", "~/.postgresql/postgresql.crt").zip(file("sslkey", "~/.postgresql/postgresql.key")) {
-        Some((chain, key)) => {
-            let key = PrivateKeyDer::from_pem_slice(settings.arguments.read_text(key)?.as_bytes());
-            let key = key.map_err(|_| Fault::other("sslkey is not a private key in PEM form"))?;
-            builder.with_client_auth_cert(certificates(settings, chain)?, key).map_err(Fault::other)
-        }
-        None => Ok(builder.with_no_client_auth()),
+    // A refused certificate is invalid data.
+    if cause.downcast_ref::<io::Error>().is_some_and(|cause| cause.kind() != io::ErrorKind::InvalidData) {
+        return error.into();
     }
-}
-
-fn certificates(settings: &Settings, path: &str) -> ServiceResult<Vec<CertificateDer<'static>>> {
-    let all: Result<_, _> = CertificateDer::pem_slice_iter(settings.arguments.read_text(path)?.as_bytes()).collect();
-    all.map_err(|_| Fault::Other(format!("{path} is not in PEM form")))
-}
-
-/// What the modes below `verify-full` mean: the name is not checked, and without roots neither is the issuer.
-#[derive(Debug)]
-struct AnyName {
-    roots: Option<RootCertStore>,
-    algorithms: WebPkiSupportedAlgorithms,
-}
-
-type Checked<T> = Result<T, rustls::Error>;
-
-impl ServerCertVerifier for AnyName {
-    fn verify_server_cert(
-        &self,
-        own: &CertificateDer,
-        chain: &[CertificateDer],
-        _: &ServerName,
-        _: &[u8],
-        now: UnixTime,
-    ) -> Checked<ServerCertVerified> {
-        if let Some(roots) = &self.roots {
-            verify_server_cert_signed_by_trust_anchor(
-                &ParsedCertificate::try_from(own)?,
-                roots,
-                chain,
-                now,
-                self.algorithms.all,
-            )?;
-        }
-        Ok(ServerCertVerified::assertion())
-    }
-
-    fn verify_tls12_signature(
-        &self,
-        message: &[u8],
-        own: &CertificateDer,
-        signature: &DigitallySignedStruct,
-    ) -> Checked<HandshakeSignatureValid> {
-        verify_tls12_signature(message, own, signature, &self.algorithms)
-    }
-
-    fn verify_tls13_signature(
-        &self,
-        message: &[u8],
-        own: &CertificateDer,
-        signature: &DigitallySignedStruct,
-    ) -> Checked<HandshakeSignatureValid> {
-        verify_tls13_signature(message, own, signature, &self.algorithms)
-    }
-
-    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        self.algorithms.supported_schemes()
+    match cause.to_string().as_str() {
+        "server does not support TLS" => Fault::other("the server does not offer TLS (sslmode=disable goes without)"),
+        cause => Fault::Other(format!("{error}: {cause}")),
     }
 }

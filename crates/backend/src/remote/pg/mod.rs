@@ -2,6 +2,7 @@
 
 mod connect;
 mod settings;
+mod tls;
 
 use std::sync::{Arc, Mutex};
 

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use tempeh_http::url::unescape;
+use tempeh_http::url::{ParseError, Url, unescape};
 
 use crate::remote::arguments::Arguments;
 
 /// Each supported setting, and the variable that stands in for it.
-const SETTINGS: [(&str, &str); 15] = [
+const SETTINGS: [(&str, &str); 19] = [
     ("host", "PGHOST"),
     ("port", "PGPORT"),
     ("dbname", "PGDATABASE"),
@@ -21,8 +21,20 @@ const SETTINGS: [(&str, &str); 15] = [
     ("sslcert", "PGSSLCERT"),
     ("sslkey", "PGSSLKEY"),
     ("sslrootcert", "PGSSLROOTCERT"),
+    ("sslsni", "PGSSLSNI"),
+    ("sslnegotiation", "PGSSLNEGOTIATION"),
+    ("channel_binding", "PGCHANNELBINDING"),
+    ("fallback_application_name", ""),
     ("search_path", ""),
     ("statement_timeout", ""),
+];
+
+/// The settings that take one of a few values.
+const CHOICES: [(&str, &[&str]); 4] = [
+    ("sslmode", &["disable", "allow", "prefer", "require", "verify-ca", "verify-full"]),
+    ("sslsni", &["0", "1"]),
+    ("sslnegotiation", &["postgres", "direct"]),
+    ("channel_binding", &["disable", "prefer", "require"]),
 ];
 
 pub(super) struct Settings {
@@ -34,8 +46,8 @@ pub(super) struct Settings {
 impl Settings {
     /// An error completes a sentence about the string, and quotes none of its values.
     pub(super) fn parse(text: &str, arguments: &Arguments) -> Result<Self, String> {
-        let url = text.strip_prefix("postgres://").or_else(|| text.strip_prefix("postgresql://"));
-        let given = url.map_or_else(|| pairs(text), |url| Some(parts_of(url)));
+        let is_url = text.starts_with("postgres://") || text.starts_with("postgresql://");
+        let given = if is_url { parts_of(text) } else { pairs(text) };
         let given = given.ok_or("must be a postgres:// URL, or name=value pairs")?;
         if let Some((name, _)) = given.iter().find(|(name, _)| !SETTINGS.iter().any(|(known, _)| known == name)) {
             return Err(format!("sets {name:?}, which is not supported"));
@@ -47,8 +59,10 @@ impl Settings {
         all.extend(SETTINGS.iter().filter_map(|(name, other)| Some(((*name).into(), arguments.variable(other)?))));
         all.extend(given.into_iter().filter(|(_, value)| !value.is_empty()));
         let settings = Self { values: all, arguments: arguments.clone() };
-        if !["disable", "prefer", "require", "verify-ca", "verify-full"].contains(&settings.text("sslmode")) {
-            return Err("has an sslmode other than disable, prefer, require, verify-ca or verify-full".into());
+        for (name, choices) in CHOICES {
+            if settings.get(name).is_some_and(|value| !choices.contains(&value)) {
+                return Err(format!("sets {name} to something other than {}", choices.join(", ")));
+            }
         }
         Ok(settings)
     }
@@ -59,6 +73,11 @@ impl Settings {
 
     pub(super) fn text(&self, name: &str) -> &str {
         self.get(name).unwrap_or_default()
+    }
+
+    /// Whether TLS starts at once, without asking the server first.
+    pub(super) fn is_direct_tls(&self) -> bool {
+        self.text("sslnegotiation") == "direct"
     }
 
     pub(super) fn database(&self) -> &str {
@@ -81,17 +100,25 @@ impl Settings {
     }
 }
 
-fn parts_of(url: &str) -> Vec<(String, String)> {
-    let (url, query) = url.split_once('?').unwrap_or((url, ""));
-    let (authority, database) = url.split_once('/').unwrap_or((url, ""));
-    let (account, server) = authority.rsplit_once('@').unwrap_or(("", authority));
-    let (user, password) = account.split_once(':').unwrap_or((account, ""));
-    let (host, port) = server.rsplit_once(':').filter(|_| !server.ends_with(']')).unwrap_or((server, ""));
-    let host = host.trim_matches(['[', ']']);
-    let parts = [("user", user), ("password", password), ("host", host), ("port", port), ("dbname", database)];
-    let query = query.replace('+', " ");
-    let options = query.split('&').filter_map(|pair| pair.split_once('='));
-    parts.into_iter().chain(options).map(|(name, value)| (name.into(), unescape(value))).collect()
+fn parts_of(text: &str) -> Option<Vec<(String, String)>> {
+    // There are no fragments here, so a `#` belongs to the password or name that holds it.
+    let mut text = text.replace('#', "%23");
+    // `postgres://me@/db?host=/socket` is usual, but a URL with a user or a port needs a host.
+    let lacks_host = Url::parse(&text) == Err(ParseError::EmptyHost);
+    if lacks_host {
+        let (before, _) = ["@/", "@:", "@?", "/:"].iter().find_map(|gap| text.split_once(gap))?;
+        text.insert_str(before.len() + 1, "absent");
+    }
+    let url = Url::parse(&text).ok()?;
+    let host = if lacks_host { "" } else { url.host_str().unwrap_or_default().trim_matches(['[', ']']) };
+    let parts = [
+        ("user", unescape(url.username())),
+        ("password", unescape(url.password().unwrap_or_default())),
+        ("host", unescape(host)),
+        ("port", url.port().map(|port| port.to_string()).unwrap_or_default()),
+        ("dbname", unescape(url.path().strip_prefix('/').unwrap_or_default())),
+    ];
+    Some(parts.into_iter().map(|(name, value)| (name.into(), value)).chain(url.query_pairs().into_owned()).collect())
 }
 
 fn pairs(text: &str) -> Option<Vec<(String, String)>> {
@@ -113,4 +140,21 @@ fn pairs(text: &str) -> Option<Vec<(String, String)>> {
         rest = characters.as_str().trim_start();
     }
     Some(pairs)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_url_gives_its_parts_unescaped() {
+        for (url, expected) in [
+            ("postgres://me:p%40s#s@[::1]:5/d%20b", "user=me password=p@s#s host=::1 port=5 dbname=d b"),
+            ("postgres://me:a@b@/db?host=/run/pg", "user=me password=a@b dbname=db host=/run/pg"),
+            ("postgresql://%2Frun%2Fpg/db?options=-c+a", "host=/run/pg dbname=db options=-c a"),
+            ("postgres://:5/db", "port=5 dbname=db"),
+            ("postgres://", ""),
+        ] {
+            let parts = super::parts_of(url).unwrap().into_iter().filter(|(_, value)| !value.is_empty());
+            assert_eq!(parts.map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join(" "), expected);
+        }
+    }
 }

@@ -1,6 +1,7 @@
 //! The remote backends: against a mock in `cargo test`, and against servers and OpenTofu in `cargo xtask interop`.
 
 mod mock;
+mod pg_tls;
 mod scripts;
 mod servers;
 mod web;
@@ -46,7 +47,7 @@ pub(crate) fn interop() -> impl Iterator<Item = Trial> {
         check(&servers::s3("use_lockfile = true").settings, BESIDE_TERRAFORM)
     });
     let http = Trial::test("backends/http", || with_mock(SHARED));
-    servers.into_iter().map(trial).chain([local, http, beside_terraform])
+    servers.into_iter().map(trial).chain([local, http, beside_terraform, pg_tls::trial()])
 }
 
 pub(crate) fn with_mock(scripts: &[&str]) -> Result<(), Failed> {
