@@ -86,6 +86,12 @@ impl Error {
     }
 }
 
+impl From<tempeh_signin::Invalid> for Error {
+    fn from(invalid: tempeh_signin::Invalid) -> Self {
+        Self::Configuration(invalid.0)
+    }
+}
+
 impl From<Error> for Diagnostic {
     fn from(error: Error) -> Self {
         let summary = match error {

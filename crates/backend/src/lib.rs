@@ -24,7 +24,7 @@ pub use local::disk_faults;
 pub use local::{LocalBackend, LocalPaths};
 pub use lock::{LockInfo, LockOptions};
 pub use notices::interrupted as interrupted_notice;
-pub use remote::{AwsClient, RemoteKind, remote_kind, short_hash};
+pub use remote::{RemoteKind, remote_kind, short_hash};
 pub use session::{Loaded, Observer, Session};
 pub use snapshots::Snapshot;
 pub use store::{Backend, DEFAULT_WORKSPACE, JournalPlace, StateStore, is_workspace_name};

@@ -7,7 +7,7 @@ use tempeh_syntax::{Block, Diagnostics};
 use crate::Error;
 use crate::envelope::{Envelope, Label, Metadata, encrypted_content};
 use crate::keys::{Keyring, Purpose};
-use crate::method::{AesGcm, is_unencrypted};
+use crate::method::{Method, is_unencrypted};
 
 /// Cheap to clone. The default encrypts nothing.
 #[derive(Clone, Default)]
@@ -24,7 +24,7 @@ struct Methods {
 
 #[derive(Clone)]
 pub(crate) struct Key {
-    pub(crate) aes: Arc<AesGcm>,
+    pub(crate) method: Arc<Method>,
     pub(crate) meta: Metadata,
     is_fallback: bool,
 }
@@ -68,7 +68,7 @@ impl Cipher {
         if is_unencrypted(&blocks[0]) {
             return visit.arguments(&blocks[0].body, &[]).map(drop);
         }
-        AesGcm::new(&blocks[0], &visit).map(drop)
+        Method::new(&blocks[0], &visit).map(drop)
     }
 
     /// `None` when plain text is to be written.
@@ -76,8 +76,8 @@ impl Cipher {
         let Some(methods) = self.0.as_deref().filter(|it| !is_unencrypted(&it.blocks[0])) else { return Ok(None) };
         let make = || {
             let visit = methods.keyring.visit(Purpose::Encrypt);
-            let aes = AesGcm::new(&methods.blocks[0], &visit)?.ok_or_else(|| Error("there is no key".into()))?;
-            Ok(Key { aes: Arc::new(aes), meta: visit.into_metadata(), is_fallback: false })
+            let method = Method::new(&methods.blocks[0], &visit)?.ok_or_else(|| Error("there is no key".into()))?;
+            Ok(Key { method: Arc::new(method), meta: visit.into_metadata(), is_fallback: false })
         };
         methods.sealer.get_or_init(make).as_ref().map(Some).map_err(Clone::clone)
     }
@@ -105,19 +105,20 @@ impl Cipher {
         let methods = methods.ok_or_else(|| Error("it is encrypted, and no encryption is configured for it".into()))?;
         let mut known = methods.known.lock().unwrap_or_else(PoisonError::into_inner);
         let mut candidates = known.iter().filter(|key| key.meta == meta);
-        if let Some(opened) = candidates.find_map(|key| key.aes.open(sealed).map(|plain| (key.clone(), plain))) {
+        if let Some(opened) = candidates.find_map(|key| key.method.open(sealed).ok().map(|plain| (key.clone(), plain)))
+        {
             return Ok(opened);
         }
         let mut failures = Vec::new();
         for (position, method) in methods.blocks.iter().enumerate().filter(|(_, method)| !is_unencrypted(method)) {
-            let failure = match AesGcm::new(method, &methods.keyring.visit(Purpose::Decrypt(&meta))) {
-                Ok(Some(aes)) => match aes.open(sealed) {
-                    Some(plain) => {
-                        let key = Key { aes: Arc::new(aes), meta, is_fallback: position > 0 };
+            let failure = match Method::new(method, &methods.keyring.visit(Purpose::Decrypt(&meta))) {
+                Ok(Some(ready)) => match ready.open(sealed) {
+                    Ok(plain) => {
+                        let key = Key { method: Arc::new(ready), meta, is_fallback: position > 0 };
                         known.push(key.clone());
                         return Ok((key, plain));
                     }
-                    None => "the key is wrong, or the data was altered".into(),
+                    Err(Error(problem)) => problem,
                 },
                 Ok(None) => {
                     format!("there is no key: the data was encrypted with {:?}", meta.keys().collect::<Vec<_>>())
@@ -132,6 +133,6 @@ impl Cipher {
 
 impl Key {
     pub(crate) fn seal(&self, label: Label, plain: &[u8]) -> Result<Vec<u8>, Error> {
-        Ok(Envelope::new(label, self.meta.clone(), self.aes.seal(plain)?).encode())
+        Ok(Envelope::new(label, self.meta.clone(), self.method.seal(plain)?).encode())
     }
 }

@@ -20,7 +20,7 @@ impl Cipher {
 
     pub(crate) fn seal_records(&self, records: Vec<u8>) -> Result<Vec<u8>, Error> {
         let Some(key) = self.sealer()? else { return Ok(records) };
-        Ok((BASE64_STANDARD.encode(key.aes.seal(&records)?) + "\n").into_bytes())
+        Ok((BASE64_STANDARD.encode(key.method.seal(&records)?) + "\n").into_bytes())
     }
 
     /// A store may hand over two journals as one, each with its own key or none.
@@ -44,7 +44,7 @@ impl Cipher {
         let later = || Error("it has a format that only a later release reads".into());
         let mut lines = rest.strip_prefix(VERSION.as_bytes()).ok_or_else(later)?.splitn(2, |&byte| byte == b'\n');
         let (key, mut plain) = self.open_envelope(&Envelope::decode(lines.next().unwrap_or_default())?)?;
-        let open = |line: &[u8]| key.aes.open(&BASE64_STANDARD.decode(line).ok()?);
+        let open = |line: &[u8]| key.method.open(&BASE64_STANDARD.decode(line).ok()?).ok();
         let batches = lines.next().unwrap_or_default();
         for (records, line) in journal::lines(batches, open).zip(batches.split_inclusive(|&byte| byte == b'\n')) {
             plain.extend(records.unwrap_or_else(|| [DAMAGED, line].concat()));

@@ -10,6 +10,7 @@ mod envelope;
 mod journal;
 mod keys;
 mod method;
+mod program;
 mod store;
 
 use std::collections::BTreeMap;

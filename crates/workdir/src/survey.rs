@@ -4,7 +4,6 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
 use tempeh_addr::Mode;
-use tempeh_backend::{RemoteKind, remote_kind};
 use tempeh_config::module::Resource;
 use tempeh_config::{Config, Early, Inputs, ModuleLocator, ModuleRequest, Origin};
 use tempeh_encryption::Encryption;
@@ -31,11 +30,7 @@ pub fn survey(workdir: &Workdir, inputs: &Inputs) -> Survey {
     let locator = Locator { installed: Installed::new(workdir), not_installed: Mutex::default() };
     let config = loader(workdir, inputs, Origin::Disk(&locator)).survey(Path::new("."), &mut findings);
     if let Some(config) = &config {
-        if let Some(Some(settings)) = findings.ok(Settings::declared(workdir, config, inputs, &[]))
-            && let Some(block) = &config.root().backend
-        {
-            check_backend(&settings, block, &mut findings);
-        }
+        findings.ok(Settings::declared(workdir, config, inputs, &[]));
         if let Some(block) = &config.root().encryption {
             Encryption::check_supported(block, &mut findings);
         }
@@ -79,17 +74,6 @@ impl ModuleLocator for Locator<'_> {
             self.not_installed.lock().unwrap_or_else(PoisonError::into_inner).push(request.path.to_string());
             Diagnostics::new()
         })
-    }
-}
-
-fn check_backend(settings: &Settings, block: &Block, findings: &mut Diagnostics) {
-    for name in remote_kind(&settings.kind).map(RemoteKind::refused_arguments).unwrap_or_default() {
-        let is_set = settings.arguments.attr(name).is_some_and(|it| !it.is_null() && it.as_bool() != Some(false));
-        if is_set {
-            // The line may hold a credential, so the place is the block's.
-            let detail = format!("The argument {name:?} of the {:?} backend is not supported.", settings.kind);
-            findings.push(Diagnostic::error("Unsupported backend argument", detail).at(block.header_span));
-        }
     }
 }
 

@@ -9,18 +9,17 @@ mod http;
 mod journal;
 mod pg;
 mod store;
-mod token;
 mod wire;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use tempeh_platform::EnvVars;
+use tempeh_signin::Failure;
 use tempeh_value::Value;
 use tempeh_value::schema::Block;
 
 use self::arguments::{Arguments, Names};
-pub use self::aws::AwsClient;
 use crate::{Backend, Cause, Error, LockInfo};
 
 /// A type of backend other than `local`.
@@ -39,9 +38,17 @@ impl RemoteKind {
         self.arguments.block()
     }
 
-    /// The arguments of the schema that [`Self::open`] refuses when they are set, and needed.
-    pub fn refused_arguments(&self) -> &'static [&'static str] {
-        if self.name == azure::KIND.name { &azure::REFUSED } else { &[] }
+    /// For another block that signs in as this backend does. `values` is an object with any of the backend's arguments,
+    /// and messages call the block `owner`.
+    pub fn arguments_for(
+        &self,
+        owner: String,
+        values: &Value,
+        working_dir: &Path,
+        env_vars: &EnvVars,
+    ) -> Result<tempeh_signin::Arguments, Error> {
+        let values = self.schema().coerce(values).map_err(|error| Error::Configuration(error.to_string()))?;
+        Ok(Arguments::new(owner, &values, working_dir, env_vars)?.0)
     }
 
     /// `arguments` conform to the schema. A journal that the server cannot keep goes in the folder `journals`.
@@ -155,6 +162,16 @@ impl Fault {
 impl From<tempeh_http::Error> for Fault {
     fn from(error: tempeh_http::Error) -> Self {
         if error.is_transient { Self::unavailable(error) } else { Self::other(error) }
+    }
+}
+
+impl From<Failure> for Fault {
+    fn from(failure: Failure) -> Self {
+        match failure {
+            Failure::Denied(problem) => Self::Denied(problem),
+            Failure::Unavailable(problem) => Self::Unavailable(problem),
+            Failure::Other(problem) => Self::Other(problem),
+        }
     }
 }
 

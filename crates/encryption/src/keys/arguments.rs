@@ -9,6 +9,8 @@ use super::{Keys, ROOT, Visit};
 pub(crate) struct Arguments<'a> {
     visit: &'a Visit<'a>,
     attributes: Vec<Attribute>,
+    /// Empty, for its place.
+    body: Body,
 }
 
 impl<'a> Arguments<'a> {
@@ -16,14 +18,27 @@ impl<'a> Arguments<'a> {
         let (mut reader, mut diagnostics) = (body.reader(), Diagnostics::new());
         let attributes = names.iter().filter_map(|name| reader.attribute(name)).cloned().collect();
         reader.finish(&mut diagnostics);
-        diagnostics.into_result(Self { visit, attributes })
+        diagnostics.into_result(Self { visit, attributes, body: Body::empty(body.span) })
     }
 
     pub(super) fn text(&self, name: &str) -> Result<Option<String>, Diagnostics> {
         self.get(name, &Type::String, "a string", |value| value.as_str().map(str::to_owned))
     }
 
-    pub(super) fn texts(&self, name: &str) -> Result<Option<Vec<String>>, Diagnostics> {
+    /// One that is empty counts as missing.
+    pub(super) fn required_text(&self, name: &str) -> Result<String, Diagnostics> {
+        self.text(name)?.filter(|text| !text.is_empty()).ok_or_else(|| self.body.missing_argument(name).into())
+    }
+
+    pub(super) fn required_count(&self, name: &str) -> Result<usize, Diagnostics> {
+        self.count(name)?.ok_or_else(|| self.body.missing_argument(name).into())
+    }
+
+    pub(super) fn is_on(&self, name: &str) -> Result<bool, Diagnostics> {
+        Ok(self.get(name, &Type::Bool, "true or false", Value::as_bool)? == Some(true))
+    }
+
+    pub(crate) fn texts(&self, name: &str) -> Result<Option<Vec<String>>, Diagnostics> {
         let texts = |list: &Value| list.elements()?.iter().map(|item| item.as_str().map(str::to_owned)).collect();
         self.get(name, &Type::list(Type::String), "a list of strings", texts)
     }

@@ -1,9 +1,13 @@
 //! Key providers, and the scope in which methods and other key providers refer to them.
 
 mod arguments;
+mod aws_kms;
+mod azure_vault;
 mod external;
-mod kms;
+mod gcp_kms;
+mod openbao;
 mod pbkdf2;
+mod sign_in;
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap};
@@ -95,6 +99,14 @@ impl Visit<'_> {
         Arguments::new(self, body, names)
     }
 
+    pub(crate) fn working_dir(&self) -> &Path {
+        &self.keyring.functions.base_dir
+    }
+
+    pub(crate) fn env_vars(&self) -> &EnvVars {
+        &self.keyring.functions.env_vars
+    }
+
     pub(crate) fn into_metadata(self) -> Metadata {
         self.metadata.into_inner()
     }
@@ -134,7 +146,7 @@ impl Scope for Visit<'_> {
 }
 
 /// The kinds of key provider that [`Request::run`] has.
-pub(crate) const KINDS: [&str; 3] = ["pbkdf2", "aws_kms", "external"];
+pub(crate) const KINDS: [&str; 6] = ["pbkdf2", "aws_kms", "gcp_kms", "azure_vault", "openbao", "external"];
 
 pub(crate) fn unsupported(kind: &str) -> String {
     format!("{kind:?} is not supported. The kinds are {}", KINDS.join(", "))
@@ -144,18 +156,13 @@ impl Request<'_> {
     fn run(&self) -> Result<Keys, Diagnostics> {
         match self.block.labels[0].name.as_str() {
             "pbkdf2" => pbkdf2::provide(self),
-            "aws_kms" => kms::provide(self),
+            "aws_kms" => aws_kms::provide(self),
+            "gcp_kms" => gcp_kms::provide(self),
+            "azure_vault" => azure_vault::provide(self),
+            "openbao" => openbao::provide(self),
             "external" => external::provide(self),
             other => Err(self.error(unsupported(other))),
         }
-    }
-
-    fn working_dir(&self) -> &Path {
-        &self.visit.keyring.functions.base_dir
-    }
-
-    fn env_vars(&self) -> &EnvVars {
-        &self.visit.keyring.functions.env_vars
     }
 
     fn error(&self, problem: impl std::fmt::Display) -> Diagnostics {

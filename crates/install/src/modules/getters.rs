@@ -6,6 +6,7 @@ use tempeh_http::{redact, url};
 use tempeh_platform::EnvVars;
 use tempeh_platform::files::symlink;
 
+use super::buckets::{Cloud, Objects};
 use super::source::{ModuleSource, Package, split_getter};
 use super::{find_folder, git};
 use crate::archive::{Format, unpack};
@@ -30,6 +31,7 @@ pub(super) struct Getter<'a> {
 /// How a package is got.
 enum Way {
     Git,
+    Bucket(Cloud),
     /// Over HTTP, or from a file.
     Url,
 }
@@ -40,8 +42,10 @@ impl Way {
         let (getter, url) = split_getter(address);
         match &*getter.map(str::to_lowercase).or_else(|| url::scheme(url)).unwrap_or_default() {
             "git" => Ok((Self::Git, url.into())),
+            "s3" => Ok((Self::Bucket(Cloud::Amazon), url.into())),
+            "gcs" => Ok((Self::Bucket(Cloud::Google), url.into())),
             "http" | "https" | "file" => Ok((Self::Url, url.into())),
-            kind => Err(format!("{kind:?} sources are not supported. Use a registry, git, HTTP or a path")),
+            kind => Err(format!("{kind:?} sources are not supported. Use a registry, git, HTTP, S3, GCS or a path")),
         }
     }
 }
@@ -50,7 +54,7 @@ impl Way {
 pub(super) fn check_supported(address: &str) -> Result<(), String> {
     match Way::of(address)? {
         (Way::Git, _) => Ok(()),
-        (Way::Url, mut url) => archive_format(&mut url).map(drop),
+        (Way::Url | Way::Bucket(_), mut url) => archive_format(&mut url).map(drop),
     }
 }
 
@@ -61,8 +65,14 @@ impl Getter<'_> {
         let folder = self.stage.join("package");
         match way {
             Way::Git => git::clone(&url, &folder, self.env_vars)?,
+            Way::Bucket(cloud) => {
+                match (archive_format(&mut url)?, Objects::at(cloud, &url, self.base, self.env_vars)?) {
+                    (Some(format), objects) => self.get_archive(url, format, &folder, Some(&objects))?,
+                    (None, objects) => objects.download_folder(&folder, MAX_BYTES)?,
+                }
+            }
             Way::Url => match (archive_format(&mut url)?, url.strip_prefix("file://")) {
-                (Some(format), _) => self.get_archive(url, format, &folder)?,
+                (Some(format), _) => self.get_archive(url, format, &folder, None)?,
                 (None, Some(path)) => {
                     let linked = std::fs::canonicalize(self.base.join(url::unescape(path)))
                         .and_then(|real| symlink(real, &folder));
@@ -74,14 +84,22 @@ impl Getter<'_> {
         Ok(folder)
     }
 
-    fn get_archive(&self, mut url: String, format: Format, folder: &Path) -> Result<(), String> {
+    fn get_archive(
+        &self,
+        mut url: String,
+        format: Format,
+        folder: &Path,
+        object: Option<&Objects>,
+    ) -> Result<(), String> {
         let checksum = url::take_parameter(&mut url, "checksum").map(|text| text.to_lowercase());
         let checksum = checksum.as_deref().map(|text| text.strip_prefix("sha256:").unwrap_or(text));
         if checksum.is_some_and(|sum| sum.len() != 64 || sum.contains(':')) {
             return Err("Of checksums, only sha256 is supported".into());
         }
         let (name, mut archive) = (&redact(&url), self.stage.join("archive"));
-        if let Some(path) = url.strip_prefix("file://") {
+        if let Some(object) = object {
+            object.download_archive(&archive)?;
+        } else if let Some(path) = url.strip_prefix("file://") {
             archive = self.base.join(url::unescape(path));
         } else {
             let progress = |done, total| (self.report)(Event::Downloading { name, done, total });

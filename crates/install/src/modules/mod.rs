@@ -1,5 +1,6 @@
 //! Installing the modules whose source is not a local path, each in `.terraform/modules/NAME`.
 
+mod buckets;
 mod getters;
 mod git;
 mod source;

@@ -131,7 +131,9 @@ fn normalize(address: &str) -> Result<(String, String), String> {
         (_, Some((host, path))) => {
             with("git", format!("ssh://git@{host}/{}{}", path.strip_prefix('/').unwrap_or(path), sorted(query)))
         }
-        ([host, _, ..], _) if host.ends_with(".amazonaws.com") => with("s3", format!("https://{rest}")),
+        ([host, _, ..], _) if host.ends_with(".amazonaws.com") => {
+            with("s3", super::buckets::amazon_url(host, &rest[host.len()..]))
+        }
         ([host, _, ..], _) if host.ends_with(".googleapis.com") => with("gcs", format!("https://{rest}")),
         (["", _, ..], _) => format!("{}file://{rest}", &address[..address.len() - rest.len()]),
         _ => {

@@ -208,7 +208,7 @@ END
         refuses ' characters' '' 'at least 16'; refuses 'ters"' 'ters" x' TF_ENCRYPTION:2; refuses 200000 5 iterations
         refuses 'iterations = 200000' 'key_length = 7' '16, 24 or 32'; refuses pbkdf2.k pbkdf2.x undeclared
         refuses 'passphrase = "sixteen characters"' 'chain = key_provider.pbkdf2.k' Circular
-        TF_ENCRYPTION=${TF_ENCRYPTION//pbkdf2/openbao} fails '"openbao" is not' plan
+        TF_ENCRYPTION=${TF_ENCRYPTION//pbkdf2/other} fails '"other" is not' plan
         TF_ENCRYPTION='state { enforced = true }' fails 'Missing encryption method' plan
         encrypt $'enforced = true\nfallback { method = method.unencrypted.plain }'; fails forbidden plan"#,
     ),

@@ -2,8 +2,8 @@
 
 use serde_json::{Value as Json, json};
 use tempeh_http::Request;
+use tempeh_signin::Aws;
 
-use super::Aws;
 use crate::LockInfo;
 use crate::remote::wire::{field, json_answer};
 use crate::remote::{Fault, ServiceResult, claim, expect_holder};
@@ -41,10 +41,14 @@ impl Items<'_> {
     }
 
     /// The digests that the state may have. With none, it may have any.
-    pub(super) fn digests(&self) -> ServiceResult<Vec<String>> {
-        let item = self.item(&self.digest_id())?;
-        let Ok(digest) = field(&item, "/Digest/S") else { return Ok(Vec::new()) };
-        Ok([digest].into_iter().chain(field(&item, "/NextDigest/S")).collect())
+    ///
+    /// A digest is only a cross-check, so one that cannot be read, or is no digest, counts as none.
+    pub(super) fn digests(&self) -> Vec<String> {
+        let item = self.item(&self.digest_id()).unwrap_or_default();
+        let is_digest = |text: &String| text.len() == 32 && text.bytes().all(|byte| byte.is_ascii_hexdigit());
+        let digest = |pointer| field(&item, pointer).ok().filter(is_digest).map(|text| text.to_ascii_lowercase());
+        let Some(current) = digest("/Digest/S") else { return Vec::new() };
+        [current].into_iter().chain(digest("/NextDigest/S")).collect()
     }
 
     /// `next` is that of a snapshot about to be written. The peers do not read it.
@@ -77,7 +81,7 @@ impl Items<'_> {
     fn call(&self, action: &str, mut parameters: Json) -> ServiceResult<Option<Json>> {
         parameters["TableName"] = self.table.into();
         let body = parameters.to_string();
-        let request = Request::new("POST", self.aws.endpoint("dynamodb", &self.aws.region) + "/")
+        let request = Request::new("POST", self.aws.endpoint("dynamodb") + "/")
             .header("content-type", "application/x-amz-json-1.0")
             .header("x-amz-target", format!("DynamoDB_20120810.{action}"));
         let response = self.aws.send("dynamodb", &request.body(body.as_bytes()))?;

@@ -1,12 +1,11 @@
 //! States in a bucket, locked by a file beside each, by a table, or by both.
 
 use std::collections::BTreeMap;
-use std::net::IpAddr;
 use std::sync::{Arc, Mutex};
 
-use tempeh_http::{Request, Response, escape, form, redact};
+use tempeh_http::{Request, Response, form, redact};
+use tempeh_signin::Aws;
 
-use super::Aws;
 use super::dynamo::Items;
 use crate::remote::arguments::Arguments;
 use crate::remote::wire::{
@@ -22,6 +21,7 @@ type Headers = Vec<(&'static str, String)>;
 
 struct S3 {
     aws: Aws,
+    arguments: Arguments,
     bucket: String,
     /// Of the bucket, without a slash at its end.
     url: String,
@@ -34,6 +34,8 @@ struct S3 {
     write_headers: Headers,
     /// Of each workspace's snapshot, when it was last read or written.
     digests: Mutex<BTreeMap<String, String>>,
+    /// Those of them that the table has not taken.
+    owed_digests: Mutex<BTreeMap<String, String>>,
     /// Without locks, the `ETag` of each key when it was last read, or `None` if it was missing.
     versions: Mutex<BTreeMap<String, Option<String>>>,
 }
@@ -53,12 +55,14 @@ pub(super) fn open(arguments: &Arguments) -> Result<Arc<dyn Service>, Error> {
     let (read_headers, mut write_headers) = encryption(arguments)?;
     write_headers.extend(arguments.text("acl", &[]).map(|acl| ("x-amz-acl", acl)));
     Ok(Arc::new(S3 {
-        url: bucket_url(&aws.endpoint("s3", &aws.region), &bucket, is_in_path),
+        url: aws.bucket_url(&bucket, is_in_path),
         table: arguments.text("dynamodb_table", &[]),
         uses_lock_file: arguments.is_on("use_lockfile", &[])?,
         sends_checksum: !arguments.is_on("skip_s3_checksum", &[])?,
         digests: Mutex::default(),
+        owed_digests: Mutex::default(),
         versions: Mutex::default(),
+        arguments: arguments.clone(),
         aws,
         bucket,
         key,
@@ -66,19 +70,6 @@ pub(super) fn open(arguments: &Arguments) -> Result<Arc<dyn Service>, Error> {
         read_headers,
         write_headers,
     }))
-}
-
-fn bucket_url(endpoint: &str, bucket: &str, is_in_path: bool) -> String {
-    let (scheme, rest) = endpoint.split_once("://").unwrap_or_default();
-    let is_address =
-        rest.starts_with('[') || rest.split([':', '/']).next().is_some_and(|host| host.parse::<IpAddr>().is_ok());
-    // A wildcard certificate covers one label only.
-    let is_label = bucket.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-');
-    if is_in_path || is_address || !is_label {
-        format!("{endpoint}/{}", escape(bucket))
-    } else {
-        format!("{scheme}://{bucket}.{rest}")
-    }
 }
 
 /// The headers for reading and for writing.
@@ -135,7 +126,7 @@ impl S3 {
             request = request.header("x-amz-sdk-checksum-algorithm", "SHA256");
             request = request.header("x-amz-checksum-sha256", base64(sha256(bytes)));
         }
-        let tags = self.aws.arguments.map(tags);
+        let tags = self.arguments.map(tags);
         if !tags.is_empty() {
             request = request.header("x-amz-tagging", form(tags.iter().map(|(key, value)| (&**key, &**value))));
         }
@@ -143,7 +134,7 @@ impl S3 {
     }
 
     fn send(&self, request: &Request) -> ServiceResult<Response> {
-        self.aws.send("s3", request)
+        Ok(self.aws.send("s3", request)?)
     }
 
     fn download(&self, key: &str) -> ServiceResult<Option<Response>> {
@@ -180,6 +171,15 @@ impl S3 {
         }
         // A first try may have got through, and only its answer been lost.
         if now.is_some_and(|now| now.body == bytes) { Ok(()) } else { Err(Fault::Overtaken) }
+    }
+
+    /// The state is saved, so a table that does not take its digest fails nothing. The old digest would make the next
+    /// read fail, so it is removed if it can be. If not, this is tried again before unlocking.
+    fn settle_digest(&self, workspace: &str, items: &Items<'_>) {
+        let Some(digest) = guard(&self.owed_digests).remove(workspace) else { return };
+        if items.set_digest(&digest, None).or_else(|_| items.remove_digest()).is_err() {
+            guard(&self.owed_digests).insert(workspace.into(), digest);
+        }
     }
 
     fn lock_file(&self, workspace: &str, info: &LockInfo) -> ServiceResult<()> {
@@ -243,7 +243,7 @@ impl Service for S3 {
         let Some(items) = self.items(workspace) else { return self.get(&self.state_key(workspace)) };
         let mut attempt = 0;
         loop {
-            let (snapshot, expected) = (self.get(&self.state_key(workspace))?, items.digests()?);
+            let (snapshot, expected) = (self.get(&self.state_key(workspace))?, items.digests());
             let digest = snapshot.as_ref().map(|bytes| hex(md5(bytes)));
             if expected.is_empty() || digest.as_ref().is_some_and(|digest| expected.contains(digest)) {
                 guard(&self.digests).extend(digest.map(|digest| (workspace.into(), digest)));
@@ -257,7 +257,7 @@ impl Service for S3 {
                     items.path, items.table
                 )));
             }
-            std::thread::sleep(self.aws.retry.pause(attempt));
+            std::thread::sleep(self.aws.pause(attempt));
             attempt += 1;
         }
     }
@@ -270,11 +270,13 @@ impl Service for S3 {
         let (old, new) = (guard(&self.digests).get(workspace).cloned(), hex(md5(snapshot)));
         // So that a crash between the two writes below leaves a state that can be read.
         if let Some(old) = old {
-            items.set_digest(&old, Some(&new))?;
+            let _ = items.set_digest(&old, Some(&new));
         }
         self.put(&self.state_key(workspace), snapshot)?;
         guard(&self.digests).insert(workspace.into(), new.clone());
-        items.set_digest(&new, None)
+        guard(&self.owed_digests).insert(workspace.into(), new);
+        self.settle_digest(workspace, &items);
+        Ok(())
     }
 
     fn writes_conditionally(&self) -> bool {
@@ -282,7 +284,9 @@ impl Service for S3 {
     }
 
     fn delete(&self, workspace: &str) -> ServiceResult<()> {
-        self.items(workspace).map_or(Ok(()), |items| items.remove_digest())?;
+        guard(&self.owed_digests).remove(workspace);
+        // As when writing, the state does not wait for its digest.
+        let _ = self.items(workspace).map(|items| items.remove_digest());
         self.remove(&self.state_key(workspace))
     }
 
@@ -303,6 +307,11 @@ impl Service for S3 {
 
     fn unlock(&self, workspace: &str, info: &LockInfo) -> ServiceResult<()> {
         let Some(items) = self.items(workspace) else { return self.unlock_file(workspace, &info.id) };
+        // Once another holds the lock, the digest that we owe may be an old one.
+        let owes_digest = guard(&self.owed_digests).contains_key(workspace);
+        if owes_digest && items.holder()?.is_some_and(|holder| holder.id == info.id) {
+            self.settle_digest(workspace, &items);
+        }
         if !self.uses_lock_file {
             return items.unlock(&info.id);
         }

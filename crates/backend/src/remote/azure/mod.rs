@@ -1,7 +1,6 @@
 //! The `azurerm` backend. A lock is a lease on the state's blob, and its holder is named in the blob's metadata.
 
 mod access;
-mod identity;
 
 use std::sync::Arc;
 
@@ -12,14 +11,6 @@ use super::arguments::{Arguments, Names};
 use super::wire::{base64, escape_path, from_base64, md5, success, xml_text, xml_texts};
 use super::{Annex, Fault, RemoteKind, Service, ServiceResult, expect_holder};
 use crate::{DEFAULT_WORKSPACE, Error, LockInfo};
-
-pub(super) const REFUSED: [&str; 5] = [
-    "ado_pipeline_service_connection_id",
-    "client_certificate",
-    "client_certificate_path",
-    "endpoint",
-    "lookup_blob_endpoint",
-];
 
 pub(super) const KIND: RemoteKind = RemoteKind {
     name: "azurerm",

@@ -1,6 +1,6 @@
-//! One server that stands in for a state server, S3, and the services that issue credentials.
+//! One server that stands in for a state server and S3.
 //!
-//! Each credential that it issues names where it came from, and each request is written to a log. While the file
+//! Each request is written to a log. While the file
 //! `LOG.down` exists, it answers 503. The file `LOG.wipe` makes it forget every object, once.
 
 use std::collections::BTreeMap;
@@ -43,28 +43,9 @@ pub(super) fn start(mut log: File, log_path: &Path) -> String {
             "moved" if method == "POST" => {
                 Answer { headers: vec![("Location".into(), "/moved".into())], ..answer(302, "") }
             }
-            _ => credentials(path, &body).unwrap_or_else(|| mock.store(&asked)),
+            _ => mock.store(&asked),
         }
     })
-}
-
-fn credentials(path: &str, body: &str) -> Option<Answer> {
-    let text = match path {
-        "/sts/" => {
-            let role = body.split('&').find_map(|pair| pair.strip_prefix("RoleArn=")).unwrap_or_default();
-            format!("<Account>123</Account><AccessKeyId>as-{role}</AccessKeyId><SecretAccessKey>s</SecretAccessKey>")
-        }
-        "/sso/federation/credentials" => {
-            r#"{"roleCredentials":{"accessKeyId":"from-sso","secretAccessKey":"s","sessionToken":"t"}}"#.into()
-        }
-        "/oidc/token" => r#"{"accessToken":"renewed","expiresIn":3600}"#.into(),
-        "/container" => r#"{"AccessKeyId":"from-container","SecretAccessKey":"s","Token":"t"}"#.into(),
-        "/oauth" => r#"{"access_token":"from-oauth","expires_in":3600}"#.into(),
-        "/impersonate" => r#"{"accessToken":"impersonated"}"#.into(),
-        "/storage/v1/b/b/o" => "{}".into(),
-        _ => return None,
-    };
-    Some(answer(200, text))
 }
 
 fn etag(object: &[u8]) -> String {

@@ -1,5 +1,6 @@
 //! The remote backends: against a mock in `cargo test`, and against servers and OpenTofu in `cargo xtask interop`.
 
+mod clouds;
 mod mock;
 mod pg_tls;
 mod scripts;
@@ -8,9 +9,6 @@ mod web;
 
 use std::path::Path;
 
-use aws_lc_rs::encoding::AsDer;
-use aws_lc_rs::rsa::{KeyPair, KeySize};
-use base64::prelude::{BASE64_STANDARD, Engine};
 use libtest_mimic::{Failed, Trial};
 
 use self::scripts::{BESIDE_TERRAFORM, HTTP, MOCKED, PRELUDE, RECOVERY, RENAME_TRAP, SHARED};
@@ -19,7 +17,10 @@ use self::servers::Server;
 type Start = fn(&Path) -> Server;
 
 pub(crate) fn mocked() -> impl Iterator<Item = Trial> {
-    MOCKED.iter().map(|(name, script)| Trial::test(format!("backends/{name}"), || with_mock(&[script])))
+    MOCKED
+        .iter()
+        .map(|(name, script)| Trial::test(format!("backends/{name}"), || with_mock(&[script])))
+        .chain(clouds::mocked())
 }
 
 pub(crate) fn interop() -> impl Iterator<Item = Trial> {
@@ -47,16 +48,12 @@ pub(crate) fn interop() -> impl Iterator<Item = Trial> {
         check(&servers::s3("use_lockfile = true").settings, BESIDE_TERRAFORM)
     });
     let http = Trial::test("backends/http", || with_mock(SHARED));
-    servers.into_iter().map(trial).chain([local, http, beside_terraform, pg_tls::trial()])
+    servers.into_iter().map(trial).chain([local, http, beside_terraform, pg_tls::trial()]).chain(clouds::interop())
 }
 
 pub(crate) fn with_mock(scripts: &[&str]) -> Result<(), Failed> {
     let (log, path) = tempfile::NamedTempFile::new()?.into_parts();
-    let mut settings = vec![format!("MOCK={} REQUESTS='{}'", mock::start(log, &path), path.display()), HTTP.into()];
-    if scripts.iter().any(|script| script.contains("RSA_KEY")) {
-        let key = BASE64_STANDARD.encode(KeyPair::generate(KeySize::Rsa2048)?.as_der()?.as_ref());
-        settings.push(format!(r"RSA_KEY='-----BEGIN {0}-----\n{key}\n-----END {0}-----\n'", "PRIVATE KEY"));
-    }
+    let settings = [format!("MOCK={} REQUESTS='{}'", mock::start(log, &path), path.display()), HTTP.into()];
     scripts.iter().try_for_each(|script| check(&settings.join("\n"), script))
 }
 

@@ -155,68 +155,8 @@ pub(super) const MOCKED: &[(&str, &str)] = &[
         t plan; [ $(grep -c '^PUT /b/state? ' "$REQUESTS") = 1 ]; finish"#,
     ),
     (
-        "aws-credentials",
-        r#"export AWS_ENDPOINT_URL=$MOCK AWS_ENDPOINT_URL_STS=$MOCK/sts AWS_ENDPOINT_URL_SSO=$MOCK/sso AWS_ENDPOINT_URL_SSO_OIDC=$MOCK/oidc
-        TYPE=s3; base='bucket = "b"; key = "k"; region = "r"'; mkdir -p ~/.aws/sso/cache; echo jwt > ~/token
-        signs() { ARGUMENTS="$base; ${2-}"; use k; t init -reconfigure && tail -1 "$REQUESTS" | has "Credential=$1/"; }
-        refuses() { ARGUMENTS="$base; ${2-}"; use k; fails "$1" init -reconfigure; }
-        refuses 'no usable credentials'
-        AWS_CONTAINER_CREDENTIALS_FULL_URI=$MOCK/container signs from-container
-        printf '[default]\naws_access_key_id = usual # note\naws_secret_access_key = s\n' > ~/.aws/credentials
-        cat > ~/.aws/config <<'END'
-[profile role]
-s3 =
-  role_arn = nested
-role_arn = first
-source_profile = default
-[profile chained]
-role_arn = second
-source_profile = role
-[profile loop]
-role_arn = x
-source_profile = pool
-[profile pool]
-role_arn = x
-source_profile = loop
-[profile process]
-credential_process = echo '{"Version":1,"AccessKeyId":"from-process","SecretAccessKey":"s"}'
-[profile sso]
-sso_session = abc
-sso_account_id = 1
-sso_role_name = r
-[sso-session abc]
-sso_region = r
-END
-        signs usual; AWS_PROFILE=process signs from-process; signs as-second 'profile = "chained"'
-        grep 'Credential=as-first/.*RoleArn=second' "$REQUESTS"
-        refuses 'its own source' 'profile = "loop"'; refuses 'not exist' 'profile = "none"'; refuses 'sso login' 'profile = "sso"'
-        cache=~/.aws/sso/cache/a9993e364706816aba3e25717850c26c9cd0d89d.json
-        echo '{"expiresAt":"2020-01-01T00:00:00Z","clientId":"i","clientSecret":"s","refreshToken":"r"}' > $cache
-        signs from-sso 'profile = "sso"'; has renewed < $cache
-        AWS_ROLE_ARN=web AWS_WEB_IDENTITY_TOKEN_FILE=~/token signs as-web; has WebIdentityToken=jwt < "$REQUESTS"
-        export AWS_ACCESS_KEY_ID=ambient AWS_SECRET_ACCESS_KEY=s
-        AWS_PROFILE=process signs ambient; signs from-process 'profile = "process"'; signs given 'access_key = "given"; secret_key = "s"'
-        signs as-new 'assume_role = { role_arn = "new", duration = "1h30m" }'; has DurationSeconds=5400 < "$REQUESTS"
-        signs as-old 'role_arn = "old"'; refuses 'account 123' 'forbidden_account_ids = ["123"]'
-        refuses retry_mode 'retry_mode = "adaptive"'"#,
-    ),
-    (
-        "google-credentials",
-        r#"TYPE=gcs ARGUMENTS="bucket = \"b\"; storage_custom_endpoint = \"$MOCK/storage/v1/\""; use k; echo jwt > ~/token
-        bears() { GOOGLE_CREDENTIALS=$2 t init -reconfigure && tail -1 "$REQUESTS" | has "Bearer $1"; }
-        bears from-oauth '{"type":"authorized_user","client_id":"i","client_secret":"s","refresh_token":"r","token_uri":"'$MOCK'/oauth"}'
-        bears impersonated '{"type":"external_account","audience":"a","subject_token_type":"t","token_url":"'$MOCK'/oauth",
-            "credential_source":{"file":"'$HOME'/token"},"service_account_impersonation_url":"'$MOCK'/impersonate"}'
-        has subject_token=jwt < "$REQUESTS"
-        bears from-oauth '{"type":"service_account","client_email":"e","token_uri":"'$MOCK'/oauth","private_key":"'"$RSA_KEY"'"}'
-        has assertion=ey < "$REQUESTS"
-        GOOGLE_CREDENTIALS='{"type":"other"}' fails 'not supported' init -reconfigure"#,
-    ),
-    (
         "what-is-not-implemented-is-refused",
-        r#"TYPE=azurerm ARGUMENTS='storage_account_name = "a"; container_name = "c"; key = "k"; use_azuread_auth = true; client_certificate_path = "p"'
-        use k; fails client_certificate_path init
-        TYPE=pg ARGUMENTS="conn_str = \"password='se cret' krbsrvname=x\""; use k; fails krbsrvname init
+        r#"TYPE=pg ARGUMENTS="conn_str = \"password='se cret' krbsrvname=x\""; use k; fails krbsrvname init
         TYPE=consul ARGUMENTS=; use k; fails '"consul" backend is not supported' init"#,
     ),
 ];

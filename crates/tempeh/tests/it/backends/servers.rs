@@ -91,6 +91,38 @@ pub(super) fn s3(locking: &str) -> Server {
     server
 }
 
+/// By HTTPS, without which it refuses a customer's own key. `upload FILE KEY` stores an object.
+pub(super) fn minio(folder: &Path) -> Server {
+    certify(folder, "127.0.0.1");
+    fs::rename(folder.join("certificate.pem"), folder.join("public.crt")).unwrap();
+    fs::rename(folder.join("key.pem"), folder.join("private.key")).unwrap();
+    fs::create_dir_all(folder.join("data/states")).unwrap();
+    let (port, roots) = (free_port(), folder.join("public.crt").display().to_string());
+    let settings = format!(
+        r#"export AWS_ACCESS_KEY_ID=tempeh AWS_SECRET_ACCESS_KEY=password AWS_ENDPOINT_URL=https://127.0.0.1:{port} SSL_CERT_FILE='{roots}'
+        s3() {{ curl -fsS --noproxy '*' --cacert '{roots}' --aws-sigv4 aws:amz:us-east-1:s3 -u tempeh:password -H x-amz-content-sha256:UNSIGNED-PAYLOAD "$@"; }}
+        upload() {{ s3 -T "$1" "$AWS_ENDPOINT_URL/states/$2"; }}
+        until s3 $AWS_ENDPOINT_URL/minio/health/cluster > /dev/null 2>&1; do sleep 0.1; done
+        TYPE=s3 ARGUMENTS='bucket = "states"; key = "a b/KEY"; region = "us-east-1"; use_path_style = true; use_lockfile = true
+        state_tags = {{ a = "b c" }}; skip_credentials_validation = true; skip_requesting_account_id = true'"#
+    );
+    let mut minio = Command::new("minio");
+    minio.current_dir(folder).args(["server", "data", "--certs-dir", ".", "--address", &format!("127.0.0.1:{port}")]);
+    minio.envs([("MINIO_ROOT_USER", "tempeh"), ("MINIO_ROOT_PASSWORD", "password")]);
+    launch(minio.envs([("MINIO_BROWSER", "off"), ("MINIO_UPDATE", "off")]), port, settings)
+}
+
+pub(super) fn vault() -> Server {
+    let port = free_port();
+    let settings = format!(
+        "export VAULT_ADDR=http://127.0.0.1:{port} VAULT_TOKEN=root
+        until vault secrets list > /dev/null 2>&1; do sleep 0.1; done"
+    );
+    let mut vault = Command::new("vault");
+    vault.args(["server", "-dev", "-dev-no-store-token", "-dev-root-token-id=root"]);
+    launch(vault.arg(format!("-dev-listen-address=127.0.0.1:{port}")), port, settings)
+}
+
 pub(super) fn pg(folder: &Path) -> Server {
     certify(folder, "localhost");
     fs::write(folder.join("password"), "p@ss word").unwrap();

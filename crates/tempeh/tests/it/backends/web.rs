@@ -26,14 +26,27 @@ pub(super) fn answer(status: u16, body: impl Into<Vec<u8>>) -> Answer {
 /// Answers one request at a time, and returns its URL.
 pub(super) fn serve(handler: impl FnMut(Asked) -> Answer + Send + 'static) -> String {
     let handler = Mutex::new(handler);
-    listen(move |mut stream| {
-        let asked = read(&mut BufReader::new(&stream))?;
-        let Answer { status, headers, body } = handler.lock().unwrap()(asked);
-        let headers: Vec<_> = headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
-        let (length, headers) = (body.len(), headers.concat());
-        let head = format!("HTTP/1.1 {status} X\r\nConnection: close\r\nContent-Length: {length}\r\n{headers}\r\n");
-        stream.write_all(&[head.as_bytes(), &body].concat())
-    })
+    listen(move |stream| exchange(stream, &handler))
+}
+
+/// As [`serve`], by HTTPS. Returns its port.
+pub(super) fn serve_tls(tls: rustls::ServerConfig, handler: impl FnMut(Asked) -> Answer + Send + 'static) -> u16 {
+    let (tls, handler) = (Arc::new(tls), Mutex::new(handler));
+    let url = listen(move |stream| {
+        let connection = rustls::ServerConnection::new(Arc::clone(&tls)).map_err(io::Error::other)?;
+        exchange(rustls::StreamOwned::new(connection, stream), &handler)
+    });
+    url.rsplit(':').next().unwrap().parse().unwrap()
+}
+
+fn exchange(mut stream: impl Read + Write, handler: &Mutex<impl FnMut(Asked) -> Answer>) -> io::Result<()> {
+    let asked = read(&mut BufReader::new(&mut stream))?;
+    let Answer { status, headers, body } = handler.lock().unwrap()(asked);
+    let headers: Vec<_> = headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
+    let (length, headers) = (body.len(), headers.concat());
+    let head = format!("HTTP/1.1 {status} X\r\nConnection: close\r\nContent-Length: {length}\r\n{headers}\r\n");
+    stream.write_all(&[head.as_bytes(), &body].concat())?;
+    stream.flush()
 }
 
 /// A proxy that sends every connection to one port on loopback, whatever host was asked for.

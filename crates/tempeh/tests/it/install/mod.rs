@@ -136,7 +136,7 @@ const ALONE: &[(&str, &str)] = &[
     (
         "module-mistakes-are-named",
         r#"refuses() { : > main.tf; call a "$1" "${3:-}"; fails "$2" init; }
-        refuses s3::https://$H/a '"s3" sources'; refuses hg::https://$H/a '"hg"'; refuses oci://$H/a '"oci"'
+        refuses hg::https://$H/a '"hg"'; refuses oci://$H/a '"oci"'
         module ../mine/sub x; put $S/page "<meta name='terraform-get' content='file://$PWD/../mine//sub'>"
         refuses https://$H/page 'this machine'; [ -e ../mine/sub/main.tf ]
         module local x; put ../mine/main.tf 'module "b" { source = "../../../local" }'; refuses $PWD/../mine escapes

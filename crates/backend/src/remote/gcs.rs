@@ -1,14 +1,12 @@
 //! The `gcs` backend, through the JSON API. A lock's ID is the generation of its file.
 
-mod credentials;
-
 use std::sync::Arc;
 
 use serde_json::json;
 use tempeh_http::url::origin;
-use tempeh_http::{Client, Options, Request, Response, Retry, escape, form, redact};
+use tempeh_http::{Request, Response, escape, form, redact};
+use tempeh_signin::{Google, GoogleUser};
 
-use self::credentials::Identity;
 use super::arguments::{Arguments, Names};
 use super::wire::{base64, field, from_base64, join_path, json_answer, md5, sha256, success};
 use super::{Annex, Fault, RemoteKind, Service, ServiceResult, claim, expect_holder};
@@ -26,9 +24,7 @@ pub(super) const KIND: RemoteKind = RemoteKind {
 };
 
 struct Gcs {
-    client: Client,
-    /// `None` for an emulator that the environment names.
-    identity: Option<Identity>,
+    google: Google,
     /// Scheme and host.
     server: String,
     bucket: String,
@@ -38,14 +34,10 @@ struct Gcs {
 }
 
 fn open(arguments: &Arguments) -> Result<Arc<dyn Service>, Error> {
-    let domain =
-        arguments.text("universe_domain", &["GOOGLE_BACKEND_UNIVERSE_DOMAIN"]).unwrap_or("googleapis.com".into());
-    let emulator = arguments
-        .variable("STORAGE_EMULATOR_HOST")
-        .map(|host| if host.contains("://") { host } else { format!("http://{host}") });
+    let google = Google::new(arguments, GoogleUser::Backend);
     let variables = ["GOOGLE_BACKEND_STORAGE_CUSTOM_ENDPOINT", "GOOGLE_STORAGE_CUSTOM_ENDPOINT"];
-    let endpoint = arguments.text("storage_custom_endpoint", &variables).or(emulator.clone());
-    let endpoint = endpoint.unwrap_or_else(|| format!("https://storage.{domain}"));
+    let endpoint = arguments.text("storage_custom_endpoint", &variables).or(google.storage_emulator());
+    let endpoint = endpoint.unwrap_or_else(|| format!("https://storage.{}", google.domain()));
     let own_key = arguments.text("encryption_key", &["GOOGLE_ENCRYPTION_KEY"]).map(|key| {
         let key = from_base64(&arguments.read_text(&key).unwrap_or(key)).filter(|key| key.len() == 32);
         key.ok_or_else(|| arguments.invalid("encryption_key", "must be 32 bytes in base64, or a file that holds that"))
@@ -55,12 +47,7 @@ fn open(arguments: &Arguments) -> Result<Arc<dyn Service>, Error> {
         return Err(arguments.invalid("encryption_key", "cannot be used with \"kms_encryption_key\""));
     }
     Ok(Arc::new(Gcs {
-        client: Client::new(Options {
-            retry: Retry { times: 6, ..Retry::default() },
-            follows_redirects: false,
-            ..Options::new(arguments.env_vars())
-        }),
-        identity: emulator.is_none().then(|| Identity::new(arguments, domain)),
+        google,
         server: origin(&endpoint),
         bucket: arguments.required("bucket", &[])?,
         prefix: join_path(&[&arguments.text("prefix", &[]).unwrap_or_default()]),
@@ -82,11 +69,8 @@ impl Gcs {
         format!("{}/{}", self.objects_url(api), escape(key))
     }
 
-    fn send(&self, mut request: Request) -> ServiceResult<Response> {
-        if let Some(identity) = &self.identity {
-            request = request.bearer(&identity.token(&self.client)?);
-        }
-        Ok(self.client.send(&request)?)
+    fn send(&self, request: Request) -> ServiceResult<Response> {
+        Ok(self.google.send_to_storage(request)?)
     }
 
     /// Lock files go without, so that anybody can see who holds them.

@@ -1,10 +1,9 @@
 //! Data keys from AWS KMS. The wrapped key is stored beside the data.
 
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use tempeh_backend::{AwsClient, RemoteKind, remote_kind};
-use tempeh_lang::eval;
+use tempeh_signin::answers::json_answer;
+use tempeh_signin::{Arguments, Aws};
 use tempeh_syntax::{Body, Diagnostics};
 use tempeh_value::Value;
 
@@ -57,15 +56,14 @@ struct DataKey {
 pub(super) fn provide(request: &Request<'_>) -> Result<Keys, Diagnostics> {
     let (connection, rest) = connection(request)?;
     let arguments = request.visit.arguments(&rest, &["kms_key_id", "key_spec"])?;
-    let required = |name| arguments.text(name)?.ok_or_else(|| Diagnostics::from(rest.missing_argument(name)));
-    let (id, spec) = (required("kms_key_id")?, required("key_spec")?);
+    let (id, spec) = (arguments.required_text("kms_key_id")?, arguments.required_text("key_spec")?);
     let mut keys = Keys::unmade(match &*spec {
         "AES_128" => 16,
         "AES_256" => 32,
         _ => return Err(request.error("key_spec must be AES_128 or AES_256")),
     });
     if matches!(request.visit.purpose, Purpose::Encrypt) {
-        let made: DataKey = call(request, &connection, "GenerateDataKey", &json!({"KeyId": id, "KeySpec": spec}))?;
+        let made = call(request, &connection, "GenerateDataKey", &json!({"KeyId": id, "KeySpec": spec}))?;
         if made.ciphertext_blob.0.is_empty() {
             return Err(request.error("KMS gave no wrapped key, so nothing could be decrypted again"));
         }
@@ -73,38 +71,35 @@ pub(super) fn provide(request: &Request<'_>) -> Result<Keys, Diagnostics> {
         keys.encryption = made.plaintext.0;
     } else if let Some(Meta { ciphertext_blob }) = request.stored()? {
         let parameters = json!({"KeyId": id, "CiphertextBlob": ciphertext_blob});
-        keys.decryption = call::<DataKey>(request, &connection, "Decrypt", &parameters)?.plaintext.0;
+        keys.decryption = call(request, &connection, "Decrypt", &parameters)?.plaintext.0;
     }
     Ok(keys)
 }
 
 /// The arguments that say how to reach AWS, and the body without them.
-fn connection(request: &Request<'_>) -> Result<(Value, Body), Diagnostics> {
-    let (mut reader, mut diagnostics) = (request.body.reader(), Diagnostics::new());
-    let mut values = Vec::new();
-    for attribute in CONNECTION.into_iter().filter_map(|name| reader.attribute(name)) {
-        values.push((attribute.name.clone(), eval(&attribute.expr, request.visit)?.unmark_deep().0));
-    }
-    if let Some(block) = reader.block("endpoints") {
+fn connection(request: &Request<'_>) -> Result<(Arguments, Body), Diagnostics> {
+    let (mut values, mut rest) = request.split(&CONNECTION)?;
+    let block = rest.blocks.iter().position(|block| block.kind == "endpoints").map(|at| rest.blocks.remove(at));
+    if let Some(block) = block {
         let endpoints = request.visit.arguments(&block.body, &["iam", "sts"])?;
         let sts = endpoints.text("sts")?.map(|url| ("sts", Value::string(url)));
-        values.push(("endpoints".into(), Value::object(sts)));
+        values.push(("endpoints", Value::object(sts)));
     }
-    let rest = reader.remainder(&mut diagnostics);
-    let schema = remote_kind("s3").map(RemoteKind::schema).ok_or_else(|| request.error("AWS is not supported"))?;
-    let values = schema.coerce(&Value::object(values)).map_err(|error| request.error(error))?;
-    diagnostics.into_result((values, rest))
+    Ok((request.as_backend("s3", values)?, rest))
 }
 
-fn call<T: DeserializeOwned>(
+fn call(
     request: &Request<'_>,
-    connection: &Value,
+    connection: &Arguments,
     action: &str,
     parameters: &serde_json::Value,
-) -> Result<T, Diagnostics> {
-    let client = AwsClient::new(&request.block.to_string(), connection, request.working_dir(), request.env_vars());
-    let client = client.map_err(|error| request.error(error.to_string().trim_end_matches('.')))?;
-    let answer = client.call("kms", &format!("TrentService.{action}"), parameters);
+) -> Result<DataKey, Diagnostics> {
+    let aws = Aws::new(connection).map_err(|invalid| request.invalid(invalid))?;
+    let body = parameters.to_string();
+    let call = tempeh_http::Request::new("POST", aws.endpoint("kms") + "/")
+        .header("content-type", "application/x-amz-json-1.1")
+        .header("x-amz-target", format!("TrentService.{action}"));
+    let answer = aws.send("kms", &call.body(body.as_bytes())).and_then(json_answer);
     let answer = answer.map_err(|problem| request.error(format!("KMS failed to {action}: {problem}")))?;
     serde_json::from_value(answer).map_err(|_| request.error(format!("KMS answered {action} without a key")))
 }

@@ -1,8 +1,9 @@
-//! The methods: `aes_gcm`, and `unencrypted`.
+//! The method `aes_gcm`.
 
 use aws_lc_rs::aead::{AES_128_GCM, AES_192_GCM, AES_256_GCM, Aad, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
-use tempeh_syntax::{Block, Diagnostic, Diagnostics};
+use tempeh_syntax::{Block, Diagnostics};
 
+use super::invalid;
 use crate::Error;
 use crate::keys::{Purpose, Visit, random};
 
@@ -11,18 +12,8 @@ pub(crate) struct AesGcm {
     aad: Vec<u8>,
 }
 
-pub(crate) fn is_unencrypted(method: &Block) -> bool {
-    method.labels[0].name == "unencrypted"
-}
-
 impl AesGcm {
-    /// `None` when there is no key to decrypt with, because the data was not made with this method's key provider.
-    pub(crate) fn new(method: &Block, visit: &Visit<'_>) -> Result<Option<Self>, Diagnostics> {
-        let invalid = |detail: String| Diagnostic::error("Invalid encryption method", detail).at(method.header_span);
-        let kind = &method.labels[0].name;
-        if kind != "aes_gcm" {
-            return Err(invalid(format!("{kind:?} is not supported. The methods are aes_gcm and unencrypted.")).into());
-        }
+    pub(super) fn new(method: &Block, visit: &Visit<'_>) -> Result<Option<Self>, Diagnostics> {
         let arguments = visit.arguments(&method.body, &["keys", "aad"])?;
         let keys = arguments.keys("keys")?.ok_or_else(|| method.body.missing_argument("keys"))?;
         let key = match visit.purpose {
@@ -32,12 +23,12 @@ impl AesGcm {
         };
         let sizes = [&AES_128_GCM, &AES_192_GCM, &AES_256_GCM];
         let unbound = sizes.into_iter().find_map(|algorithm| UnboundKey::new(algorithm, &key).ok());
-        let unsuitable = || invalid(format!("AES-GCM needs a key of 16, 24 or 32 bytes, not {}.", key.len()));
+        let unsuitable = || invalid(method, format!("AES-GCM needs a key of 16, 24 or 32 bytes, not {}.", key.len()));
         Ok(Some(Self { key: LessSafeKey::new(unbound.ok_or_else(unsuitable)?), aad: arguments.bytes("aad")? }))
     }
 
     /// A random nonce, the cipher text and the tag.
-    pub(crate) fn seal(&self, plain: &[u8]) -> Result<Vec<u8>, Error> {
+    pub(super) fn seal(&self, plain: &[u8]) -> Result<Vec<u8>, Error> {
         let mut sealed = random(NONCE_LEN).map_err(Error)?;
         let failed = |_| Error("it is too large for AES-GCM".into());
         let nonce = Nonce::try_assume_unique_for_key(&sealed).map_err(failed)?;
@@ -47,7 +38,7 @@ impl AesGcm {
         Ok(sealed)
     }
 
-    pub(crate) fn open(&self, sealed: &[u8]) -> Option<Vec<u8>> {
+    pub(super) fn open(&self, sealed: &[u8]) -> Option<Vec<u8>> {
         let (nonce, rest) = sealed.split_first_chunk()?;
         let (nonce, mut plain) = (Nonce::assume_unique_for_key(*nonce), rest.to_vec());
         let length = self.key.open_in_place(nonce, Aad::from(&self.aad), &mut plain).ok()?.len();
