@@ -7,6 +7,7 @@ mod dist;
 mod lab;
 mod page;
 mod platforms;
+mod registry;
 mod servers;
 
 use std::error::Error;
@@ -62,7 +63,10 @@ fn interop(test_arguments: &[String]) -> Result<()> {
     let lab = lab::install()?;
     let inherited = std::env::var_os("PATH").unwrap_or_default();
     let search_path = std::env::join_paths(
-        [lab::openssh()?].into_iter().chain(servers::install()?).chain(std::env::split_paths(&inherited)),
+        [lab::openssh()?, registry::install()?]
+            .into_iter()
+            .chain(servers::install()?)
+            .chain(std::env::split_paths(&inherited)),
     )?;
     run(Command::new(env!("CARGO"))
         .current_dir(root())

@@ -11,7 +11,7 @@ use tempeh_addr::{AddrError, ProviderSource};
 use tempeh_lang::FunctionRules;
 
 use crate::testing::During;
-use crate::version::{Constraints, Version};
+use crate::version::{LooseConstraints, Version};
 
 /// One column of the table.
 #[derive(Debug, PartialEq, Eq)]
@@ -273,13 +273,13 @@ impl Dialect {
     }
 
     /// Whether a `required_version` that either peer might read is met.
-    pub fn meets(self, constraints: &Constraints) -> bool {
+    pub fn meets(self, constraints: &LooseConstraints) -> bool {
         let others = || TERRAFORM.release.is_allowed_by(constraints) || Self::OPENTOFU.meets_as_opentofu(constraints);
         self.level.is_allowed_by(constraints) || (!self.is_level_strict && others())
     }
 
     /// Whether a constraint on the version of OpenTofu is met, as one in a `.tofu` file is.
-    pub fn meets_as_opentofu(self, constraints: &Constraints) -> bool {
+    pub fn meets_as_opentofu(self, constraints: &LooseConstraints) -> bool {
         if self.is_level_strict && *self.rules == OPENTOFU {
             return self.level.is_allowed_by(constraints);
         }
@@ -341,8 +341,8 @@ impl fmt::Display for Dialect {
 }
 
 impl Level {
-    fn is_allowed_by(self, constraints: &Constraints) -> bool {
-        constraints.allows(&Version { numbers: self.0, ..Version::default() })
+    fn is_allowed_by(self, constraints: &LooseConstraints) -> bool {
+        constraints.allows(&self.0.into())
     }
 }
 

@@ -6,7 +6,9 @@ use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use sha2::{Digest, Sha256};
+use md5::Md5;
+use sha1::Sha1;
+use sha2::{Digest, Sha256, Sha512};
 use tempeh_platform::files::stamp;
 
 use crate::files;
@@ -63,6 +65,42 @@ impl Checksums {
         }
         Ok(hash)
     }
+}
+
+/// The `checksum` parameter of an archive's address: a hash in hexadecimal, perhaps after its algorithm and a colon.
+pub(crate) struct Pin {
+    hash: String,
+    algorithm: HashFile,
+}
+
+type HashFile = fn(&Path) -> io::Result<String>;
+
+impl Pin {
+    pub(crate) fn parse(text: &str) -> Result<Self, String> {
+        let text = text.to_lowercase();
+        let (name, hash) = text.split_once(':').unwrap_or(("", &text));
+        let algorithm: HashFile = match (name, hash.len()) {
+            ("" | "md5", 32) => hash_file::<Md5>,
+            ("" | "sha1", 40) => hash_file::<Sha1>,
+            ("" | "sha256", 64) => hash_file::<Sha256>,
+            ("" | "sha512", 128) => hash_file::<Sha512>,
+            _ => return Err("A checksum must be md5, sha1, sha256 or sha512, in hexadecimal".into()),
+        };
+        Ok(Self { hash: hash.into(), algorithm })
+    }
+
+    pub(crate) fn matches(&self, file: &Path) -> io::Result<bool> {
+        Ok((self.algorithm)(file)? == self.hash)
+    }
+}
+
+fn hash_file<Hasher: Digest + io::Write>(path: &Path) -> io::Result<String>
+where
+    sha2::digest::Output<Hasher>: std::fmt::LowerHex,
+{
+    let mut hasher = Hasher::new();
+    io::copy(&mut File::open(path)?, &mut hasher)?;
+    Ok(format!("{:x}", hasher.finalize()))
 }
 
 /// The hash, and a seal that ties it to the stamp and shows damage.

@@ -1,7 +1,7 @@
 //! The user's settings for every working directory: `~/.tofurc` and its kin.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use tempeh_addr::ProviderSource;
 use tempeh_http::url;
@@ -9,6 +9,7 @@ use tempeh_syntax::{Diagnostic, Diagnostics, SourceMap};
 
 use crate::Environment;
 use crate::network::Credentials;
+use crate::oci::{OciCredentials, RepositoryTemplate};
 use crate::settings::{self, Setting};
 use crate::source::{self, Location, Method, Pattern};
 
@@ -23,16 +24,12 @@ pub struct CliConfig {
     /// Whether a cached package is used even though no lock file vouches for it.
     pub trusts_plugin_cache: bool,
     pub(crate) credentials: Credentials,
+    pub(crate) oci_credentials: OciCredentials,
     /// The services of hosts that are not to be asked for theirs.
     pub(crate) hosts: BTreeMap<String, BTreeMap<String, String>>,
 }
 
 impl CliConfig {
-    /// Whether providers are to come from an OCI registry, which is refused once one is needed.
-    pub fn has_oci_mirror(&self) -> bool {
-        self.installation.iter().flatten().any(|method| matches!(method.location, Location::OciMirror(_)))
-    }
-
     pub fn load(environment: Environment, sources: &SourceMap, diagnostics: &mut Diagnostics) -> Self {
         let chosen = environment.path("TF_CLI_CONFIG_FILE").or_else(|| environment.path("TERRAFORM_CONFIG"));
         let files = chosen.map_or_else(|| environment.default_config_files(), |file| vec![file]);
@@ -48,7 +45,7 @@ impl CliConfig {
         for file in files {
             match settings::read(&file, sources) {
                 Ok(Some(settings)) => {
-                    diagnostics.extend(settings.iter().filter_map(|it| config.set(it).err()).map(unquoted));
+                    diagnostics.extend(settings.iter().filter_map(|it| config.set(it, &file).err()).map(unquoted));
                 }
                 Ok(None) => diagnostics.push(Diagnostic::warning(
                     "The CLI configuration file is missing",
@@ -82,7 +79,7 @@ impl CliConfig {
         Some(Diagnostic::warning("Provider development overrides are in effect", detail))
     }
 
-    fn set(&mut self, setting: &Setting) -> Result<(), Diagnostic> {
+    fn set(&mut self, setting: &Setting, file: &Path) -> Result<(), Diagnostic> {
         match setting.name.as_str() {
             "plugin_cache_dir" if self.plugin_cache_dir.is_none() => {
                 let folder = Some(self.environment.expand(setting.text()?)).filter(|folder| !folder.is_empty());
@@ -95,6 +92,8 @@ impl CliConfig {
             "plugin_cache_may_break_dependency_lock_file" => self.trusts_plugin_cache |= setting.text()? == "true",
             "credentials" => self.credentials.add_tokens(setting)?,
             "credentials_helper" => self.credentials.set_helper(setting)?,
+            "oci_credentials" => self.oci_credentials.add(setting)?,
+            "oci_default_credentials" => self.oci_credentials.set_defaults(setting, file.parent().unwrap_or(file))?,
             "host" => setting.block()?.into_iter().try_for_each(|host| self.read_host(host))?,
             _ => {}
         }
@@ -137,6 +136,7 @@ fn read_method(block: &Setting, body: &[Setting], environment: &Environment) -> 
         let pattern = |text| Pattern::parse(text, environment.dialect.registry).map_err(|why| setting.invalid(why));
         setting.texts()?.into_iter().map(pattern).collect()
     };
+    let include = patterns("include")?;
     let location = match block.name.as_str() {
         "direct" => Location::Registry,
         "filesystem_mirror" => Location::Folder(environment.start_dir.join(required("path")?)),
@@ -144,8 +144,11 @@ fn read_method(block: &Setting, body: &[Setting], environment: &Environment) -> 
             url: required("url")?.to_owned(),
             trusts_all_hashes: find("trust_all_hashes").map(Setting::text).transpose()? == Some("true"),
         },
-        "oci_mirror" => Location::OciMirror(required("repository_template")?.to_owned()),
+        "oci_mirror" => {
+            let template = RepositoryTemplate::new(required("repository_template")?, &include);
+            Location::OciMirror(template.map_err(|problem| block.invalid(problem + "."))?)
+        }
         _ => return Err(block.invalid("The methods are direct, filesystem_mirror, network_mirror and oci_mirror.")),
     };
-    Ok(Method { location, include: patterns("include")?, exclude: patterns("exclude")? })
+    Ok(Method { location, include, exclude: patterns("exclude")? })
 }

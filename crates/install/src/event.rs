@@ -1,7 +1,7 @@
 //! What installing reports as it goes.
 
 use tempeh_addr::{ModulePath, ProviderSource};
-use tempeh_config::version::{Constraints, Version};
+use tempeh_config::version::{Constraints, LooseVersion, Version};
 
 use crate::Trust;
 
@@ -43,7 +43,7 @@ pub enum Event<'a> {
     FetchingModule {
         path: &'a ModulePath,
         source: &'a str,
-        version: Option<&'a Version>,
+        version: Option<&'a LooseVersion>,
     },
     Downloading {
         name: &'a str,

@@ -14,7 +14,7 @@ use tempfile::TempDir;
 
 use crate::archive::{Format, unpack};
 use crate::checksum::Checksums;
-use crate::network::Network;
+use crate::network::{Network, Progress};
 use crate::offers::{Offer, Package};
 use crate::providers::executable_in;
 use crate::{Event, Location, Lock, LockFile, Method, Providers, Report, Trust};
@@ -124,8 +124,22 @@ impl<'a> Fetcher<'a> {
                 None
             }
             Package::Zip(zip) => Some(zip),
-            Package::Download(url) => Some(self.download(source, &url, stage.path().join("zip"))?),
+            Package::Download(url) => {
+                let get = |to: &Path, progress: Progress<'_>| self.network.download(&url, to, MAX_BYTES, progress);
+                Some(self.download(source, &file_name(&url), &stage, get)?)
+            }
+            Package::Blob(blob) => {
+                let get =
+                    |to: &Path, progress: Progress<'_>| self.network.download_blob(&blob, to, MAX_BYTES, progress);
+                Some(self.download(source, &lock.version.to_string(), &stage, get)?)
+            }
         };
+        if let (Some(zip), Some(listed)) = (&zip, offer.size) {
+            let size = fs::metadata(zip).map_err(cannot("read", zip))?.len();
+            if size != listed {
+                return Err(failure(source, &format!("The package has {size} bytes, but its registry gives {listed}")));
+            }
+        }
         let packed = zip.as_deref().map(|zip| self.checksums.of_zip(zip).map_err(cannot("read", zip))).transpose()?;
         let altered = || failure(source, "The package does not have the checksum that its registry or mirror gives");
         // What is already known to be wrong is not even unpacked.
@@ -157,11 +171,18 @@ impl<'a> Fetcher<'a> {
         Ok(Staged { stage, contents, zip, checksum, hashes, trust: offer.trust })
     }
 
-    fn download(&self, source: &ProviderSource, url: &str, to: PathBuf) -> Result<PathBuf, Diagnostic> {
-        let file = file_name(url);
+    /// Reports the progress of `get`, and returns the zip that it wrote in the stage.
+    fn download(
+        &self,
+        source: &ProviderSource,
+        file: &str,
+        stage: &TempDir,
+        get: impl FnOnce(&Path, Progress<'_>) -> Result<(), String>,
+    ) -> Result<PathBuf, Diagnostic> {
+        let to = stage.path().join("zip");
         let name = &format!("{} {file}", source.short());
         let progress = |done, total| (self.report)(Event::Downloading { name, done, total });
-        let outcome = self.network.download(url, &to, MAX_BYTES, &progress);
+        let outcome = get(&to, &progress);
         (self.report)(Event::DownloadEnded { name });
         outcome.map(|()| to).map_err(|problem| failure(source, &problem))
     }

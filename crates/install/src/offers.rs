@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::str::FromStr;
 use std::time::UNIX_EPOCH;
 
 use serde::{Deserialize, Serialize};
@@ -10,13 +11,18 @@ use tempeh_config::version::Version;
 use tempeh_http::url;
 
 use crate::network::Network;
+use crate::oci::Blob;
 use crate::source::packages_in;
 use crate::{Location, openpgp};
+
+/// Lists the providers whose signature counts though it is weak.
+const WEAK_SIGNATURES_VARIABLE: &str = "TEMPEH_ALLOW_WEAK_SIGNATURE";
 
 pub(crate) enum Package {
     Unpacked(PathBuf),
     Zip(PathBuf),
     Download(String),
+    Blob(Blob),
 }
 
 /// A package for one platform, and what its source says of it.
@@ -24,6 +30,8 @@ pub(crate) struct Offer {
     pub(crate) package: Package,
     /// Unless this is empty, the package must have one of these checksums.
     pub(crate) expected: Vec<String>,
+    /// The size of its zip in bytes, if the source gives it.
+    pub(crate) size: Option<u64>,
     /// The checksums of the whole release, which the lock file may record.
     pub(crate) vouched: Vec<String>,
     pub(crate) trust: Trust,
@@ -94,6 +102,7 @@ struct RegistryPackage {
 #[derive(Deserialize)]
 struct PlatformPackage {
     hashes: Option<Vec<String>>,
+    package_size: Option<u64>,
 }
 
 #[derive(Deserialize)]
@@ -108,11 +117,20 @@ struct SigningKey {
 
 impl Offer {
     pub(crate) fn plain(package: Package) -> Self {
-        Self { package, expected: Vec::new(), vouched: Vec::new(), trust: Trust::Unauthenticated }
+        Self { package, expected: Vec::new(), size: None, vouched: Vec::new(), trust: Trust::Unauthenticated }
     }
 }
 
 impl RegistryPackage {
+    /// The size that the list of all packages gives this one. Fails if that list gives it another checksum than `sum`.
+    fn listed_size(&self, platform: &str, sum: &str) -> Result<Option<u64>, String> {
+        let Some(listed) = self.packages.as_ref().and_then(|all| all.get(platform)) else { return Ok(None) };
+        if listed.hashes.iter().flatten().filter_map(|hash| hash.strip_prefix("zh:")).any(|listed| listed != sum) {
+            return Err(format!("The registry gives two different checksums for {}", self.filename));
+        }
+        Ok(listed.package_size)
+    }
+
     /// The `h1:` checksum of each platform's package. The registry's word for one is taken only beside a `zh:` checksum
     /// that is on the release's own list.
     fn unpacked_checksums(&self, signed: &[String]) -> Vec<String> {
@@ -124,9 +142,12 @@ impl RegistryPackage {
 
 impl RegistryVersions {
     /// Versions that cannot be understood are left out.
-    pub(crate) fn into_listing(self) -> Listing {
-        let versions = self.versions.iter().flatten().filter_map(|it| it.version.parse().ok()).collect();
-        Listing { versions, warnings: self.warnings.unwrap_or_default() }
+    pub(crate) fn parse<Parsed: FromStr>(&self) -> Vec<Parsed> {
+        self.versions.iter().flatten().filter_map(|it| it.version.parse().ok()).collect()
+    }
+
+    fn into_listing(self) -> Listing {
+        Listing { versions: self.parse(), warnings: self.warnings.unwrap_or_default() }
     }
 }
 
@@ -142,7 +163,7 @@ impl Network<'_> {
                 let index = self.json::<MirrorIndex>(&url::host(base), &in_mirror(base, source, "index")?)?;
                 index.unwrap_or_default().0.versions.keys().filter_map(|version| version.parse().ok()).collect()
             }
-            Location::OciMirror(_) => return Err(unsupported(at)),
+            Location::OciMirror(template) => self.oci_versions(&template.repository(source)?)?,
         };
         Ok(Listing { versions, warnings: Vec::new() })
     }
@@ -172,10 +193,22 @@ impl Network<'_> {
                 Ok(release.archives.remove(platform).map(|archive| {
                     let expected = archive.hashes.unwrap_or_default();
                     let trust = if expected.is_empty() { Trust::Unauthenticated } else { Trust::Checksum };
-                    Offer { package: Package::Download(url::resolve(&url, &archive.url)), expected, vouched, trust }
+                    Offer {
+                        expected,
+                        vouched,
+                        trust,
+                        ..Offer::plain(Package::Download(url::resolve(&url, &archive.url)))
+                    }
                 }))
             }
-            Location::OciMirror(_) => Err(unsupported(at)),
+            Location::OciMirror(template) => {
+                let blob = self.oci_provider(&template.repository(source)?, version, platform)?;
+                Ok(blob.map(|blob| Offer {
+                    expected: vec![format!("zh:{}", blob.sha256)],
+                    trust: Trust::Checksum,
+                    ..Offer::plain(Package::Blob(blob))
+                }))
+            }
         }
     }
 
@@ -208,10 +241,12 @@ impl Network<'_> {
         if entries.iter().find(|(_, name)| name == filename).is_none_or(|(listed, _)| *listed != sum) {
             return Err(format!("The registry's checksum of {filename} is not the one in the release's SHA256SUMS"));
         }
+        let size = package.listed_size(platform, &sum)?;
         let signed: Vec<String> = entries.iter().map(|(sum, _)| format!("zh:{sum}")).collect();
         Ok(Offer {
             package: Package::Download(url::resolve(base, &package.download_url)),
             expected: vec![format!("zh:{sum}")],
+            size,
             vouched: [package.unpacked_checksums(&signed), signed].concat(),
             trust,
         })
@@ -233,14 +268,23 @@ impl Network<'_> {
             return Ok(Trust::Unsigned);
         }
         let signature = self.fetch(&url::resolve(base, &package.shasums_signature_url))?.body;
-        let now = UNIX_EPOCH.elapsed().unwrap_or_default().as_secs().try_into().unwrap_or(usize::MAX);
+        let now = UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
         let refused = |why: &str| format!("The signature of the release is refused: {why}");
-        match openpgp::verify(list, &signature, &keys, now).map_err(|why| refused(&why))? {
-            signer if signer.has_expired && is_enforced("OPENTOFU_ENFORCE_GPG_EXPIRATION") => {
-                Err(refused("it, or its key, has expired"))
-            }
-            openpgp::Signer { key_id, has_expired } => Ok(Trust::Signed { key_id, has_expired }),
+        let signer = openpgp::verify(list, &signature, &keys, now).map_err(|why| refused(&why))?;
+        if let Some(weakness) = signer.weakness.filter(|_| !self.allows_weak_signature(source)) {
+            let way_out = format!("To accept that of this provider alone, set {WEAK_SIGNATURES_VARIABLE}={source}");
+            return Err(format!("{}. {way_out}", refused(&weakness)));
         }
+        if signer.has_expired && is_enforced("OPENTOFU_ENFORCE_GPG_EXPIRATION") {
+            return Err(refused("it, or its key, has expired"));
+        }
+        Ok(Trust::Signed { key_id: signer.key_id, has_expired: signer.has_expired })
+    }
+
+    fn allows_weak_signature(&self, source: &ProviderSource) -> bool {
+        let environment = &self.config.environment;
+        let mut allowed = environment.get(WEAK_SIGNATURES_VARIABLE).unwrap_or_default().split(',');
+        allowed.any(|address| environment.dialect.provider(address.trim()).is_ok_and(|allowed| allowed == *source))
     }
 }
 
@@ -256,12 +300,8 @@ fn is_checksum(text: &str) -> bool {
 }
 
 fn in_mirror(base: &str, source: &ProviderSource, name: &str) -> Result<String, String> {
-    if !base.starts_with("https://") {
+    if !url::is_https(base) {
         return Err(format!("The network mirror {} is not an https URL", url::redact(base)));
     }
     Ok(format!("{}/{source}/{name}.json", base.trim_end_matches('/')))
-}
-
-fn unsupported(location: &Location) -> String {
-    format!("Installing from {location} is not supported")
 }

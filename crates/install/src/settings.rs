@@ -60,6 +60,11 @@ impl Setting {
         Ok(self.bodies()?.into_iter().flatten().collect())
     }
 
+    /// The setting of that name in a block.
+    pub(crate) fn argument(&self, name: &str) -> Result<Option<&Self>, Diagnostic> {
+        Ok(self.block()?.into_iter().find(|setting| setting.name == name))
+    }
+
     /// The bodies of a block, which JSON may repeat in a list.
     pub(crate) fn bodies(&self) -> Result<Vec<&[Self]>, Diagnostic> {
         let parts = if let Value::List(items) = &self.value { items } else { std::slice::from_ref(&self.value) };
@@ -76,6 +81,22 @@ impl Value {
     fn text(&self) -> Option<&str> {
         if let Self::Text(text) = self { Some(text) } else { None }
     }
+}
+
+/// The inside of the string that starts `text`, if it has quotes within a `${…}`, where they need no backslash.
+fn template_with_quotes(text: &str) -> Option<&str> {
+    let inside = text.strip_prefix('"')?;
+    let mut depth = 0_usize;
+    for (at, character) in inside.char_indices() {
+        match character {
+            '\\' | '\n' => return None,
+            '{' if depth > 0 || inside[..at].ends_with('$') => depth += 1,
+            '}' => depth = depth.saturating_sub(1),
+            '"' if depth == 0 => return Some(&inside[..at]).filter(|template| template.contains('"')),
+            _ => {}
+        }
+    }
+    None
 }
 
 struct Parser<'a> {
@@ -127,6 +148,10 @@ impl<'a> Parser<'a> {
 
     fn text(&mut self) -> Result<String, Diagnostic> {
         if self.peek() == Some('"') {
+            if let Some(template) = template_with_quotes(self.rest()) {
+                self.at += template.len() + 2;
+                return Ok(template.into());
+            }
             let mut strings = serde_json::Deserializer::from_str(self.rest()).into_iter::<String>();
             let text = strings.next().and_then(Result::ok).ok_or_else(|| self.expected("a well-formed string"))?;
             self.at += strings.byte_offset();

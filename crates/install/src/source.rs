@@ -8,6 +8,7 @@ use tempeh_addr::ProviderSource;
 use tempeh_config::version::Version;
 
 use crate::files::names_in;
+use crate::oci::RepositoryTemplate;
 use crate::offers::Package;
 
 /// A place to look in, and the providers to look for there.
@@ -29,7 +30,7 @@ pub enum Location {
         /// Whether the lock file records what it says of other platforms' packages too.
         trusts_all_hashes: bool,
     },
-    OciMirror(String),
+    OciMirror(RepositoryTemplate),
 }
 
 impl Method {
@@ -76,6 +77,11 @@ impl fmt::Display for Location {
 pub struct Pattern(Vec<String>);
 
 impl Pattern {
+    /// The host, namespace or type, unless it may be any.
+    pub(crate) fn part(&self, position: usize) -> Option<&str> {
+        self.0.get(position).map(String::as_str)
+    }
+
     fn matches(&self, source: &ProviderSource) -> bool {
         self.0.iter().zip([source.host(), source.namespace(), source.name()]).all(|(wanted, part)| wanted == part)
     }

@@ -10,7 +10,7 @@ use tempeh_value::schema::{Attribute, Block};
 use tempeh_value::{Type, Value};
 use uuid::Uuid;
 
-use crate::ssh::{self, Output, Revealing, Session, Settings};
+use crate::ssh::{self, Output, Revealing, Session, Settings, quote};
 use crate::{Provisioner, RunRequest, exactly_one};
 use tempeh_provider::Reply;
 
@@ -55,10 +55,11 @@ async fn execute(
             script.splice(..0, *b"#!/bin/sh\n");
         }
         session.upload(&script, &path).await.map_err(|error| format!("the upload to {path} failed: {error}"))?;
+        let program = if settings.windows { quote::windows_program(&path) } else { quote::unix_program(&path) };
         if !settings.windows {
-            session.run(&format!("chmod 0755 {path}"), output).await?;
+            session.run(&format!("chmod 0755 {program}"), output).await?;
         }
-        session.run(&path, output).await?;
+        session.run(&program, output).await?;
         // A script may hold secrets. It may also have shut the machine down, so this is allowed to fail.
         if let Err(error) = session.upload(b"", &path).await {
             tracing::warn!("{path} could not be emptied: {error}");

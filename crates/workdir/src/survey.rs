@@ -49,10 +49,7 @@ pub fn survey(workdir: &Workdir, inputs: &Inputs) -> Survey {
             }
         }
     }
-    if findings.ok(workdir.cli_config()).is_some_and(tempeh_install::CliConfig::has_oci_mirror) {
-        let detail = "The CLI configuration has an oci_mirror. Use a network or filesystem mirror.";
-        findings.push(Diagnostic::error("Unsupported installation method", detail));
-    }
+    findings.ok(workdir.cli_config());
     findings.ok(tempeh_config::refuse_stack(&workdir.path(".")));
     let mut not_installed = locator.not_installed.into_inner().unwrap_or_else(PoisonError::into_inner);
     not_installed.sort();

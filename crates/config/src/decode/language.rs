@@ -3,7 +3,7 @@
 use tempeh_syntax::Block;
 
 use super::Decoder;
-use crate::version::Version;
+use crate::version::LooseConstraints;
 
 const EDITION: &str = "tofu2024";
 
@@ -27,16 +27,14 @@ impl Decoder<'_> {
                 let detail = "A language block constrains OpenTofu's version only once.";
                 self.error(compatible.header_span, "Duplicate compatible_with block", detail);
             }
-            let constraints = self.constraints(&required.expr);
+            let constraints: LooseConstraints = self.constraints(&required.expr);
             if !self.module.dialect.meets_as_opentofu(&constraints) {
                 let detail = format!(
                     "This module asks for OpenTofu {constraints}, and this engine behaves as no such release. Such a \
                      constraint usually has a reason: find it out before changing it."
                 );
                 self.error(required.span(), "Unsupported core version", detail);
-            } else if !constraints.is_empty()
-                && constraints.allows(&Version { numbers: [1, 11, 0], ..Version::default() })
-            {
+            } else if !constraints.is_empty() && constraints.allows(&[1, 11, 0].into()) {
                 let detail = "It allows releases before 1.12, which cannot read a language block. Add \">= 1.12\".";
                 self.warning(required.span(), "Ineffective version constraint", detail);
             }

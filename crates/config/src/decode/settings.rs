@@ -1,5 +1,7 @@
 //! The `terraform` block.
 
+use std::str::FromStr;
+
 use tempeh_lang::eval_constant;
 use tempeh_syntax::{Attribute, Block, Diagnostic, Expr, ExprKind};
 use tempeh_value::Type;
@@ -7,7 +9,7 @@ use tempeh_value::Type;
 use super::Decoder;
 use crate::is_tofu_file;
 use crate::module::RequiredProvider;
-use crate::version::Constraints;
+use crate::version::{Constraints, LooseConstraints, VersionError};
 use tempeh_addr::{Name, ProviderSource};
 
 impl Decoder<'_> {
@@ -61,7 +63,7 @@ impl Decoder<'_> {
     }
 
     fn required_version(&mut self, attribute: &Attribute) {
-        let constraints = self.constraints(&attribute.expr);
+        let constraints: LooseConstraints = self.constraints(&attribute.expr);
         let dialect = self.module.dialect;
         let is_for_opentofu = self.sources.get(attribute.span().file).is_some_and(|file| is_tofu_file(&file.name));
         let is_met =
@@ -77,9 +79,9 @@ impl Decoder<'_> {
         }
     }
 
-    pub(super) fn constraints(&mut self, expr: &Expr) -> Constraints {
+    pub(super) fn constraints<Parsed: FromStr<Err = VersionError> + Default>(&mut self, expr: &Expr) -> Parsed {
         let text = self.constant(expr, &Type::String);
-        let parsed = text.as_ref().and_then(|text| text.as_str()).unwrap_or_default().parse::<Constraints>();
+        let parsed = text.as_ref().and_then(|text| text.as_str()).unwrap_or_default().parse::<Parsed>();
         let invalid = |error| Diagnostic::error("Invalid version constraint", format!("{error}.")).at(expr.span);
         self.diagnostics.ok(parsed.map_err(invalid)).unwrap_or_default()
     }

@@ -69,11 +69,11 @@ fn bcrypt(call: &Call<'_>) -> Result<Value> {
 
 fn rsadecrypt(call: &Call<'_>) -> Result<Value> {
     let ciphertext = from_base64(call, 0)?;
-    let Some(key) = rsa::PrivateKey::from_pem(call.str(1)) else {
+    let Some(key) = rsa::read_key(call.str(1)) else {
         return refuse(1, "expected an unencrypted RSA private key in PKCS #1, PKCS #8 or OpenSSH form");
     };
-    let message =
-        key.decrypt(&ciphertext).ok_or_else(|| FunctionError::new("the ciphertext was not made for this key"))?;
+    let message = rsa::decrypt(&key, &ciphertext)
+        .ok_or_else(|| FunctionError::new("the ciphertext was not made for this key"))?;
     Ok(lossy_text(&message))
 }
 

@@ -85,6 +85,19 @@ fn a_yaml_tag_before_a_comma_is_refused_without_a_panic() {
     assert_eq!(call("yamldecode", &[lookalikes.into()]), Ok(parse(r#"["a!", "b!", "[!!str, c]", "1"]"#)));
 }
 
+/// YAML 1.2 forbids these, and so do parsers that keep to it. People write them, and the peers read them.
+#[test]
+fn yaml_may_be_as_lax_as_the_peers_allow() {
+    for (text, json) in [
+        ("a: [\n1,\n2\n]", r#"{"a": [1, 2]}"#),
+        ("a: '{\n  x\n}'", r#"{"a": "{ x }"}"#),
+        ("a: \"x\"#comment", r#"{"a": "x"}"#),
+        ("a: {\n\t\"b\": 1\n}", r#"{"a": {"b": 1}}"#),
+    ] {
+        assert_eq!(call("yamldecode", &[text.into()]), Ok(parse(json)), "{text}");
+    }
+}
+
 fn text_of(pieces: &'static str) -> impl Strategy<Value = Value> {
     prop::collection::vec(select(pieces.split('·').collect::<Vec<_>>()), 0..8).prop_map(|pieces| pieces.concat().into())
 }

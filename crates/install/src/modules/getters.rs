@@ -10,8 +10,9 @@ use super::buckets::{Cloud, Objects};
 use super::source::{ModuleSource, Package, split_getter};
 use super::{find_folder, git};
 use crate::archive::{Format, unpack};
-use crate::checksum::Checksums;
+use crate::checksum::Pin;
 use crate::network::Network;
+use crate::oci::Artifact;
 use crate::{Event, Report};
 
 /// For an archive, packed or unpacked.
@@ -32,6 +33,7 @@ pub(super) struct Getter<'a> {
 enum Way {
     Git,
     Bucket(Cloud),
+    Oci,
     /// Over HTTP, or from a file.
     Url,
 }
@@ -42,10 +44,13 @@ impl Way {
         let (getter, url) = split_getter(address);
         match &*getter.map(str::to_lowercase).or_else(|| url::scheme(url)).unwrap_or_default() {
             "git" => Ok((Self::Git, url.into())),
+            "oci" => Ok((Self::Oci, url.into())),
             "s3" => Ok((Self::Bucket(Cloud::Amazon), url.into())),
             "gcs" => Ok((Self::Bucket(Cloud::Google), url.into())),
             "http" | "https" | "file" => Ok((Self::Url, url.into())),
-            kind => Err(format!("{kind:?} sources are not supported. Use a registry, git, HTTP, S3, GCS or a path")),
+            kind => {
+                Err(format!("{kind:?} sources are not supported. Use a registry, git, HTTP, S3, GCS, OCI or a path"))
+            }
         }
     }
 }
@@ -54,6 +59,7 @@ impl Way {
 pub(super) fn check_supported(address: &str) -> Result<(), String> {
     match Way::of(address)? {
         (Way::Git, _) => Ok(()),
+        (Way::Oci, url) => Artifact::parse(&url).map(drop),
         (Way::Url | Way::Bucket(_), mut url) => archive_format(&mut url).map(drop),
     }
 }
@@ -71,6 +77,7 @@ impl Getter<'_> {
                     (None, objects) => objects.download_folder(&folder, MAX_BYTES)?,
                 }
             }
+            Way::Oci => self.get_artifact(&url, &folder)?,
             Way::Url => match (archive_format(&mut url)?, url.strip_prefix("file://")) {
                 (Some(format), _) => self.get_archive(url, format, &folder, None)?,
                 (None, Some(path)) => {
@@ -91,11 +98,7 @@ impl Getter<'_> {
         folder: &Path,
         object: Option<&Objects>,
     ) -> Result<(), String> {
-        let checksum = url::take_parameter(&mut url, "checksum").map(|text| text.to_lowercase());
-        let checksum = checksum.as_deref().map(|text| text.strip_prefix("sha256:").unwrap_or(text));
-        if checksum.is_some_and(|sum| sum.len() != 64 || sum.contains(':')) {
-            return Err("Of checksums, only sha256 is supported".into());
-        }
+        let pin = url::take_parameter(&mut url, "checksum").as_deref().map(Pin::parse).transpose()?;
         let (name, mut archive) = (&redact(&url), self.stage.join("archive"));
         if let Some(object) = object {
             object.download_archive(&archive)?;
@@ -108,12 +111,22 @@ impl Getter<'_> {
             outcome?;
         }
         let unusable = |error| format!("Cannot unpack {name}: {error}");
-        if let Some(sum) = checksum
-            && Checksums::new(None).of_zip(&archive).map_err(unusable)? != format!("zh:{sum}")
+        if let Some(pin) = pin
+            && !pin.matches(&archive).map_err(unusable)?
         {
             return Err(format!("{name} does not have the checksum that its source gives"));
         }
         unpack(format, &archive, folder, MAX_BYTES).map_err(unusable)
+    }
+
+    fn get_artifact(&self, url: &str, folder: &Path) -> Result<(), String> {
+        let blob = self.network.oci_module(&Artifact::parse(url)?)?;
+        let (name, archive) = (&redact(url), self.stage.join("archive"));
+        let progress = |done, total| (self.report)(Event::Downloading { name, done, total });
+        let outcome = self.network.download_blob(&blob, &archive, MAX_BYTES, &progress);
+        (self.report)(Event::DownloadEnded { name });
+        outcome?;
+        unpack(Format::Zip, &archive, folder, MAX_BYTES).map_err(|error| format!("Cannot unpack {name}: {error}"))
     }
 
     /// A URL that is no archive answers with the real source.
@@ -147,14 +160,18 @@ pub(super) fn referral(base: &str, named: &str) -> Result<(String, String), Stri
 
 /// Takes the `archive` parameter, or else goes by the name.
 fn archive_format(url: &mut String) -> Result<Option<Format>, String> {
-    const ENDINGS: [&str; 11] = ["zip", "tar.gz", "tgz", "tar.bz2", "tbz2", "tar.xz", "txz", "gz", "bz2", "xz", "tar"];
+    /// These compress one file, and a module is a folder.
+    const SINGLE_FILES: [&str; 3] = ["gz", "bz2", "xz"];
     let named = url::take_parameter(url, "archive");
-    let path = url::file_name(url);
-    match named.as_deref().or_else(|| ENDINGS.into_iter().find(|ending| path.ends_with(&format!(".{ending}")))) {
-        None | Some("false") => Ok(None),
-        Some("zip") => Ok(Some(Format::Zip)),
-        Some("tar.gz" | "tgz") => Ok(Some(Format::TarGz)),
-        Some(other) => Err(format!("{other:?} archives are not supported. Use zip or tar.gz")),
+    let file = url::file_name(url);
+    let mut endings = Format::NAMES.into_iter().map(|(name, _)| name).chain(SINGLE_FILES);
+    let name = match named.as_deref().or_else(|| endings.find(|ending| file.ends_with(&format!(".{ending}")))) {
+        None | Some("false" | "0") => return Ok(None),
+        Some(name) => name,
+    };
+    match Format::NAMES.into_iter().find(|(known, _)| *known == name) {
+        Some((_, format)) => Ok(Some(format)),
+        None => Err(format!("{name:?} archives are not supported. Use zip, tar, tar.gz, tar.bz2 or tar.xz")),
     }
 }
 

@@ -28,6 +28,11 @@ pub(super) fn clone(address: &str, folder: &Path, env_vars: &EnvVars) -> Result<
     if matches!(url::scheme(&url).as_deref(), None | Some("ext" | "fd")) {
         return Err("This is not the URL of a git repository".into());
     }
+    // git refuses a URL with a space, as a project's name in Azure DevOps may have. Others stay as they are written, for
+    // the user's `insteadOf` rules to match.
+    if !url.bytes().all(|byte| byte.is_ascii_graphic()) {
+        url = url::Url::parse(&url).map_or(url, String::from);
+    }
     if reference.as_ref().is_some_and(|name| name.starts_with('-')) {
         return Err("A ref cannot start with a dash".into());
     }

@@ -11,7 +11,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use serde::Deserialize;
 use tempeh_addr::ModulePath;
-use tempeh_config::version::{Constraints, Version};
+use tempeh_config::version::{LooseConstraints, LooseVersion};
 use tempeh_config::{ModuleLocator, ModuleRequest, is_local_source};
 use tempeh_platform::EnvVars;
 use tempeh_syntax::{Diagnostic, Diagnostics};
@@ -36,7 +36,7 @@ pub struct ModuleInstaller<'a> {
     upgrade: bool,
     report: Report<'a>,
     manifest: Mutex<ModuleManifest>,
-    versions: Memo<Vec<Version>>,
+    versions: Memo<Vec<LooseVersion>>,
     referrals: Memo<(String, String)>,
     /// Where each package was first put.
     packages: Memo<PathBuf>,
@@ -44,7 +44,7 @@ pub struct ModuleInstaller<'a> {
 
 /// A source with its registry's answers filled in.
 struct Resolved {
-    version: Option<Version>,
+    version: Option<LooseVersion>,
     address: String,
     folder: String,
 }
@@ -52,9 +52,11 @@ struct Resolved {
 impl ModuleRecord {
     /// Whether this is the module that a call asks for, and is still there under the working directory `base`.
     pub fn satisfies(&self, request: &ModuleRequest<'_>, base: &Path) -> bool {
-        let installed = self.version.as_deref().and_then(|version| version.parse::<Version>().ok());
+        let installed = self.version.as_deref().and_then(|version| version.parse::<LooseVersion>().ok());
         let allows = |wanted: &str| {
-            wanted.parse::<Constraints>().is_ok_and(|wanted| installed.is_some_and(|version| wanted.allows(&version)))
+            wanted
+                .parse::<LooseConstraints>()
+                .is_ok_and(|wanted| installed.is_some_and(|version| wanted.allows(&version)))
         };
         let parse = |text| ModuleSource::parse(text, request.dialect);
         let is_same =
@@ -190,24 +192,24 @@ impl<'a> ModuleInstaller<'a> {
                 return Ok(Resolved { version: None, address: address.clone(), folder: source.folder.clone() });
             }
         };
-        let constraints = wanted.unwrap_or_default().parse::<Constraints>().map_err(|error| error.to_string())?;
+        let constraints = wanted.unwrap_or_default().parse::<LooseConstraints>().map_err(|error| error.to_string())?;
         let base = self.network.service(host, "modules.v1")? + path;
         let versions = self.versions.get(&base, || self.list_versions(host, &base))?;
-        let newest = versions.iter().max().ok_or_else(|| format!("{host} has no module {path}"))?;
+        let newest = newest_of(versions.iter()).ok_or_else(|| format!("{host} has no module {path}"))?;
         let unmatched = || format!("No release of {path} matches \"{constraints}\". The newest version is {newest}");
-        let version = versions.iter().filter(|version| constraints.allows(version)).max().ok_or_else(unmatched)?;
+        let version = newest_of(versions.iter().filter(|version| constraints.allows(version))).ok_or_else(unmatched)?;
         let url = format!("{base}/{version}/download");
         let (address, outer) = self.referrals.get(&url, || self.ask_location(host, &url))?;
         Ok(Resolved { version: Some(version.clone()), address, folder: format!("{outer}/{}", source.folder) })
     }
 
-    fn list_versions(&self, host: &str, base: &str) -> Result<Vec<Version>, String> {
+    fn list_versions(&self, host: &str, base: &str) -> Result<Vec<LooseVersion>, String> {
         #[derive(Default, Deserialize)]
         struct Answer {
             modules: Vec<RegistryVersions>,
         }
         let (answer, _) = self.network.json::<Answer>(host, &format!("{base}/versions"))?.unwrap_or_default();
-        Ok(answer.modules.into_iter().next().unwrap_or_default().into_listing().versions)
+        Ok(answer.modules.into_iter().next().unwrap_or_default().parse())
     }
 
     fn ask_location(&self, host: &str, url: &str) -> Result<(String, String), String> {
@@ -217,6 +219,11 @@ impl<'a> ModuleInstaller<'a> {
         let location = body["location"].as_str().filter(|it| !it.is_empty()).or(answer.header("x-terraform-get"));
         referral(url, location.ok_or_else(nowhere)?)
     }
+}
+
+/// Of those that differ only in their build, the first.
+fn newest_of<'a>(versions: impl Iterator<Item = &'a LooseVersion>) -> Option<&'a LooseVersion> {
+    versions.min_by(|left, right| right.precedence(left))
 }
 
 /// The one folder inside `package` that matches `pattern`, whose parts may hold a `*`.

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use tempeh_config::version::Constraints;
+use tempeh_config::version::LooseConstraints;
 use tempeh_config::{Dialect, ModuleRequest};
 use tempeh_http::url;
 use tempeh_syntax::{Diagnostic, Diagnostics};
@@ -26,7 +26,7 @@ impl ModuleSource {
     /// The source that a call names, unless that or its version is malformed.
     pub fn requested(request: &ModuleRequest<'_>) -> Result<Self, Diagnostics> {
         let mut errors = Diagnostics::new();
-        if let Some(Err(problem)) = request.version.map(str::parse::<Constraints>) {
+        if let Some(Err(problem)) = request.version.map(str::parse::<LooseConstraints>) {
             errors
                 .push(Diagnostic::error("Invalid version constraint", format!("{problem}.")).at(request.version_span));
         }
@@ -111,7 +111,7 @@ fn registry(text: &str, default_host: &str) -> Option<Package> {
     };
     let is_host = host.contains('.') && !host.starts_with('.') && !host.contains("::");
     let is_host = is_host && host.chars().all(|c| c.is_alphanumeric() || "-.:".contains(c));
-    let host = url::host(host);
+    let host = host.strip_suffix(":443").unwrap_or(host).to_lowercase();
     (is_host && !matches!(&*host, "github.com" | "bitbucket.org") && path.split('/').all(is_name))
         .then(|| Package::Registry { host, path: path.into() })
 }
@@ -129,7 +129,9 @@ fn normalize(address: &str) -> Result<(String, String), String> {
             return Ok((with("git", url), parts.get(3).copied().unwrap_or_default().into()));
         }
         (_, Some((host, path))) => {
-            with("git", format!("ssh://git@{host}/{}{}", path.strip_prefix('/').unwrap_or(path), sorted(query)))
+            // In this form git takes the path as it stands, and in a URL it unescapes it.
+            let path = escape_path(path.strip_prefix('/').unwrap_or(path));
+            with("git", format!("ssh://git@{host}/{path}{}", sorted(query)))
         }
         ([host, _, ..], _) if host.ends_with(".amazonaws.com") => {
             with("s3", super::buckets::amazon_url(host, &rest[host.len()..]))
@@ -143,6 +145,11 @@ fn normalize(address: &str) -> Result<(String, String), String> {
         }
     };
     Ok((url, String::new()))
+}
+
+fn escape_path(path: &str) -> String {
+    let escape = |c: char| if "/$&+,:;=@".contains(c) { c.to_string() } else { url::escape(&c.to_string()) };
+    path.chars().map(escape).collect()
 }
 
 /// The peers rewrite the query of this one shorthand.
@@ -171,6 +178,8 @@ mod tests {
                 "git::ssh://git@example.com/a/b.git//c?depth=1&ref=x%2Fy",
             ),
             ("https://example.com/a.zip?x=//y", "https://example.com/a.zip?x=//y"),
+            ("git@example.com:My Team/a%20b", "git::ssh://git@example.com/My%20Team/a%2520b"),
+            ("oci://example.com/a/b//c?tag=1", "oci://example.com/a/b//c?tag=1"),
             ("/a/b/c", "file:///a/b/c"),
         ] {
             let source = parse(written).unwrap();

@@ -49,7 +49,8 @@ impl Credentials {
 
     /// From a variable, or else the configuration, or else the helper.
     pub(super) fn token(&self, environment: &Environment, host: &str) -> Result<Option<String>, String> {
-        let names_host = |name: &str| name.replace("__", "-").replace('_', ".").eq_ignore_ascii_case(host);
+        let host = &url::host(host);
+        let names_host = |name: &str| url::host(&name.replace("__", "-").replace('_', ".")) == *host;
         let mut variables = environment.variables.texts().filter(|(_, token)| !token.is_empty());
         let variable = variables.find(|(name, _)| name.strip_prefix("TF_TOKEN_").is_some_and(names_host));
         match (variable.map(|(_, token)| token).or_else(|| self.tokens.get(host).cloned()), &self.helper) {

@@ -16,6 +16,7 @@ use tempeh_http::{Client, Options, Request, Response, Retry, redact, url};
 
 pub(crate) use self::credentials::Credentials;
 use crate::CliConfig;
+use crate::oci::Authorizations;
 
 const MAX_DOCUMENT_BYTES: u64 = 64 << 20;
 
@@ -24,8 +25,9 @@ pub(crate) type Progress<'a> = &'a dyn Fn(u64, Option<u64>);
 
 pub(crate) struct Network<'a> {
     pub(crate) config: &'a CliConfig,
-    documents: Client,
-    downloads: Client,
+    pub(crate) documents: Client,
+    pub(crate) downloads: Client,
+    pub(crate) oci_authorizations: Authorizations,
     download_retry: Retry,
     services: Memo<BTreeMap<String, String>>,
     tokens: Memo<Option<String>>,
@@ -47,9 +49,21 @@ impl<T: Clone> Memo<T> {
     }
 }
 
-enum Failure {
+pub(crate) enum Failure {
     Transient(String),
     Lasting(String),
+}
+
+impl From<tempeh_http::Error> for Failure {
+    fn from(error: tempeh_http::Error) -> Self {
+        if error.is_transient { Self::Transient(unreachable(error)) } else { Self::Lasting(unreachable(error)) }
+    }
+}
+
+impl From<Failure> for String {
+    fn from((Failure::Transient(problem) | Failure::Lasting(problem)): Failure) -> Self {
+        problem
+    }
 }
 
 impl<'a> Network<'a> {
@@ -71,6 +85,7 @@ impl<'a> Network<'a> {
                 retry: Retry { times: 0, ..Retry::default() },
                 ..Options::new(&config.environment.variables)
             }),
+            oci_authorizations: Authorizations::default(),
             download_retry: retry("TF_PROVIDER_DOWNLOAD_RETRY"),
             services: Memo::new(),
             tokens: Memo::new(),
@@ -86,7 +101,7 @@ impl<'a> Network<'a> {
 
     fn discover(&self, host: &str) -> Result<BTreeMap<String, String>, String> {
         let url = format!("https://{host}/.well-known/terraform.json");
-        if let Some(services) = self.config.hosts.get(host) {
+        if let Some(services) = self.config.hosts.get(&url::host(host)) {
             return Ok(services.iter().map(|(id, link)| (id.clone(), url::resolve(&url, link))).collect());
         }
         let (listed, url) = self.json::<BTreeMap<String, serde_json::Value>>(host, &url)?.unwrap_or_default();
@@ -127,41 +142,27 @@ impl<'a> Network<'a> {
         if response.is_success() { Ok(response) } else { Err(refusal(&response)) }
     }
 
-    /// Starts again if the transfer breaks off.
     pub(crate) fn download(&self, url: &str, to: &Path, limit: u64, progress: Progress<'_>) -> Result<(), String> {
+        self.download_from(|| Ok(self.downloads.stream(&self.request(url))?), to, limit, progress)
+    }
+
+    /// Starts again if the transfer breaks off.
+    pub(crate) fn download_from<Body: Read>(
+        &self,
+        open: impl Fn() -> Result<Response<Body>, Failure>,
+        to: &Path,
+        limit: u64,
+        progress: Progress<'_>,
+    ) -> Result<(), String> {
         let mut attempt = 0;
         loop {
-            match self.download_once(url, to, limit, progress) {
-                Ok(()) => return Ok(()),
+            match open().and_then(|response| save(response, to, limit, progress)) {
                 Err(Failure::Transient(_)) if attempt < self.download_retry.times => {}
-                Err(Failure::Transient(problem) | Failure::Lasting(problem)) => return Err(problem),
+                outcome => return Ok(outcome?),
             }
             std::thread::sleep(self.download_retry.pause(attempt));
             attempt += 1;
         }
-    }
-
-    fn download_once(&self, url: &str, to: &Path, limit: u64, progress: Progress<'_>) -> Result<(), Failure> {
-        let failure = |is_transient, text| if is_transient { Failure::Transient(text) } else { Failure::Lasting(text) };
-        let sent = self.downloads.stream(&self.request(url));
-        let mut response = sent.map_err(|error| failure(error.is_transient, unreachable(error)))?;
-        if !response.is_success() {
-            return Err(failure(matches!(response.status, 408 | 429 | 500..), refusal(&response)));
-        }
-        let unwritable = |error: io::Error| Failure::Lasting(format!("Cannot write {}: {error}", to.display()));
-        let broken = |error| Failure::Transient(format!("The download of {} broke off: {error}", redact(url)));
-        let total = response.header("content-length").and_then(|length| length.parse().ok());
-        let (mut file, mut buffer, mut done) = (File::create(to).map_err(unwritable)?, vec![0; 1 << 16], 0);
-        while done.max(total.unwrap_or(0)) <= limit {
-            let count = response.body.read(&mut buffer).map_err(broken)?;
-            if count == 0 {
-                return Ok(());
-            }
-            file.write_all(&buffer[..count]).map_err(unwritable)?;
-            done += count as u64;
-            progress(done, total);
-        }
-        Err(Failure::Lasting(format!("{} is larger than the limit of {} MiB", redact(url), limit >> 20)))
     }
 
     fn request(&self, url: &str) -> Request<'static> {
@@ -170,13 +171,36 @@ impl<'a> Network<'a> {
     }
 }
 
+fn save(mut response: Response<impl Read>, to: &Path, limit: u64, progress: Progress<'_>) -> Result<(), Failure> {
+    match response.status {
+        200..300 => {}
+        408 | 429 | 500.. => return Err(Failure::Transient(refusal(&response))),
+        _ => return Err(Failure::Lasting(refusal(&response))),
+    }
+    let name = redact(&response.url);
+    let unwritable = |error: io::Error| Failure::Lasting(format!("Cannot write {}: {error}", to.display()));
+    let broken = |error| Failure::Transient(format!("The download of {name} broke off: {error}"));
+    let total = response.header("content-length").and_then(|length| length.parse().ok());
+    let (mut file, mut buffer, mut done) = (File::create(to).map_err(unwritable)?, vec![0; 1 << 16], 0);
+    while done.max(total.unwrap_or(0)) <= limit {
+        let count = response.body.read(&mut buffer).map_err(broken)?;
+        if count == 0 {
+            return Ok(());
+        }
+        file.write_all(&buffer[..count]).map_err(unwritable)?;
+        done += count as u64;
+        progress(done, total);
+    }
+    Err(Failure::Lasting(format!("{name} is larger than the limit of {} MiB", limit >> 20)))
+}
+
 #[expect(clippy::needless_pass_by_value, reason = "for map_err")]
 fn unreachable(error: tempeh_http::Error) -> String {
     format!("Cannot reach {error}")
 }
 
 /// With the status in words, since wrappers look for `423 Locked` and the like to try again.
-fn refusal<Body>(response: &Response<Body>) -> String {
+pub(crate) fn refusal<Body>(response: &Response<Body>) -> String {
     let reason = http::StatusCode::from_u16(response.status).ok().and_then(|status| status.canonical_reason());
     format!("{} {} was the answer of {}", response.status, reason.unwrap_or("Unknown"), redact(&response.url))
 }

@@ -181,7 +181,8 @@ fn implied_mirrors_and_overrides_need_no_registry() {
 #[test]
 fn settings_that_cannot_work_say_why() {
     for (methods, reason) in [
-        ("oci_mirror { repository_template = \"example.com/a\" }", "oci_mirror"),
+        ("oci_mirror { repository_template = \"example.com/${hostname}/${type}\" }", "must use ${namespace}"),
+        ("oci_mirror { repository_template = \"example.com/${name}\" }", "but not name"),
         ("network_mirror { url = \"http://127.0.0.1/\" }", "not an https URL"),
         ("filesystem_mirror {\n path = \"mirror\"\n exclude = [\"hashicorp/*\"] }", "No method"),
         ("filesystem_mirror {\n path = \"mirror\"\n include = [\"*/a\"] }", "not a pattern"),

@@ -1,6 +1,7 @@
 //! The SSH connection that `file` and `remote-exec` work over.
 
 mod login;
+pub(crate) mod quote;
 mod scp;
 mod settings;
 

@@ -7,7 +7,7 @@ use russh::{Channel, ChannelMsg};
 use tokio::fs::{self, File};
 use tokio::io::{AsyncRead, AsyncReadExt};
 
-use super::{Result, Session};
+use super::{Result, Session, quote};
 
 impl Session<'_> {
     pub(crate) async fn upload(&mut self, content: &[u8], destination: &str) -> Result<()> {
@@ -35,12 +35,7 @@ impl Session<'_> {
     }
 
     async fn sink(&mut self, flags: &str, folder: &str) -> Result<Sink> {
-        let quoted = if self.settings.windows {
-            // Backslashes before the closing quote would escape it.
-            format!("\"{folder}{}\"", &folder[folder.trim_end_matches('\\').len()..])
-        } else {
-            format!("'{}'", folder.replace('\'', r"'\''"))
-        };
+        let quoted = if self.settings.windows { quote::windows_path(folder) } else { quote::unix_path(folder) };
         let channel = self.channel().await?;
         channel.exec(true, format!("scp {flags} {quoted}")).await?;
         let mut sink = Sink { channel };

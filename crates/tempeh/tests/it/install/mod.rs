@@ -1,5 +1,6 @@
 //! Installing from a registry on loopback. The tests are scripts, as in [`crate::cli`].
 
+mod oci;
 mod release;
 mod server;
 
@@ -8,6 +9,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use libtest_mimic::{Failed, Trial};
+use tempfile::TempDir;
 
 /// `$H` is the server, and `$S` its folder. `need NAME [CONSTRAINT]` and `call NAME SOURCE [LINE]` add to the module.
 const PRELUDE: &str = r#"
@@ -19,7 +21,7 @@ need() {
 }
 call() { printf 'module "%s" {\nsource = "%s"\n%s\n}\noutput "%s" { value = module.%s.o }\n' $1 "$2" "${3:-}" $1 $1 >> main.tf; }
 put() { mkdir -p "$(dirname "$1")"; echo "$2" > "$1"; }
-module() { put $1/main.tf "output \"o\" { value = \"$2\" }"; }
+module() { put "$1/main.tf" "output \"o\" { value = \"$2\" }"; }
 nothing_installed() { [ ! -e $L ]; [ -z "$(find . -path './.terraform/*/*')" ]; }
 for version in 1.0.0 1.1.0 2.0.0; do
   module ../pack/top-$version/sub v$version; tar -czf $S/files/$version.tgz -C ../pack top-$version
@@ -64,6 +66,38 @@ const ALONE: &[(&str, &str)] = &[
         cp ../sums $sums; sed -i.old 's/"shasum":"..../"shasum":"0000/' $S/v1/p/test/b/*/download/*/*; fails SHA256SUMS init
         sed -i.old 's/"gpg_public_keys"/"other"/' $S/v1/p/test/b/*/download/*/*; fails 'none of the keys' init
         SSL_CERT_FILE=/dev/null fails 'Cannot reach' init; nothing_installed"#,
+    ),
+    (
+        "a-package-has-the-size-that-its-registry-gives",
+        r#"need b; zip=$(ls $S/files/b_*.zip | grep -v plan9); platform=${zip##*1.0.0_}; size=$(($(wc -c < $zip)))
+        edit() { sed -i.old "$1" $S/v1/p/test/b/*/download/*/*; rm -f $S/v1/p/test/b/*/download/*/*.old; }
+        edit "s/^{/{\"packages\":{\"${platform%.zip}\":{\"package_size\":1,\"hashes\":[\"zh:0\"]}},/"
+        fails 'two different checksums' init; edit 's/"zh:0"//'; fails "has $size bytes" init; nothing_installed
+        edit "s/size\":1,/size\":$size,/"; t init | has Installed"#,
+    ),
+    (
+        "a-weak-signature-counts-only-for-a-named-provider",
+        r#"need b; sums=$S/files/b_1.0.0_SHA256SUMS; echo checksums > $sums
+        sed -n '/BEGIN PGP SIGNATURE/,$p' $FIXTURES/openpgp/dsa.asc > $sums.sig
+        key=$(awk '{ printf "%s\\\\n", $0 }' $FIXTURES/openpgp/dsa.asc); sed -i.old "s|armor\":\"|&$key|" $S/v1/p/test/b/*/download/*/*
+        fails DSA init; has TEMPEH_ALLOW_WEAK_SIGNATURE=$H/test/b < ../log
+        TEMPEH_ALLOW_WEAK_SIGNATURE=$H/test/a fails DSA init
+        # The signature counts now, and the list that it covers is read.
+        export TEMPEH_ALLOW_WEAK_SIGNATURE=a/b,$H/test/b; fails SHA256SUMS init; echo >> $sums; fails 'does not match' init"#,
+    ),
+    (
+        "archives-come-in-every-format-and-are-pinned",
+        r#"cp $FIXTURES/archives/*.tar.* $S/files; cp $S/files/gnu.tar.bz2 $S/files/plain; echo text > ../text
+        sum() { echo "file$1(\"$S/files/plain\")" | (cd ..; t console) | tr -d '"'; }
+        n=0; for source in gnu.tar.bz2 posix-1.0.tar.xz "plain?archive=tar.bz2&checksum="{md5:$(sum md5),$(sum sha1),sha512:$(sum sha512)}; do
+          n=$((n + 1)); echo "module \"m$n\" { source = \"https://$H/files/$source\" }" >> main.tf
+        done
+        t get > /dev/null; for n in 1 2 3 4 5; do cmp .terraform/modules/m$n/hard ../text; done"#,
+    ),
+    (
+        "the-engines-version-has-the-looser-rules",
+        r#"for wanted in '~> 0' '>= 1.0.0.1'; do echo "terraform { required_version = \"$wanted\" }" > main.tf; t validate > /dev/null; done
+        echo 'terraform { required_version = "~> 0.1" }' > main.tf; fails 'Unsupported core version' validate"#,
     ),
     (
         "the-lock-file-outranks-the-registry",
@@ -113,6 +147,11 @@ const ALONE: &[(&str, &str)] = &[
         fails 'without configuration' init -from-module ../"#,
     ),
     (
+        "a-modules-major-version-alone-sets-no-upper-bound",
+        r#"call a $H/test/net/any//sub 'version = "~> 1"'; call b $H/test/net/any//sub 'version = "< 1.0.0.1"'
+        t init > /dev/null; t plan | has $'a = "v2.0.0"\n  + b = "v1.0.0"'"#,
+    ),
+    (
         "a-test-module-has-modules-of-its-own",
         r#"call a $H/test/net/any//sub; mkdir setup; (cd setup; call a $H/test/net/any//sub 'version = "1.0.0"')
         put a.tftest.hcl $'run "a" {\nmodule { source = "./setup" }\nassert {\ncondition = output.a == "v1.0.0"\nerror_message = "No."\n}\n}'
@@ -136,11 +175,11 @@ const ALONE: &[(&str, &str)] = &[
     (
         "module-mistakes-are-named",
         r#"refuses() { : > main.tf; call a "$1" "${3:-}"; fails "$2" init; }
-        refuses hg::https://$H/a '"hg"'; refuses oci://$H/a '"oci"'
+        refuses hg::https://$H/a '"hg"'
         module ../mine/sub x; put $S/page "<meta name='terraform-get' content='file://$PWD/../mine//sub'>"
         refuses https://$H/page 'this machine'; [ -e ../mine/sub/main.tf ]
         module local x; put ../mine/main.tf 'module "b" { source = "../../../local" }'; refuses $PWD/../mine escapes
-        refuses modules/a 'local path'; refuses https://$H/a.tar.xz '"tar.xz"'; refuses https://$H/a.zip '404 Not Found'
+        refuses modules/a 'local path'; refuses https://$H/a.xz '"xz"'; refuses https://$H/a.zip '404 Not Found'
         refuses "git::file:///a?ref=--help" dash; refuses git::ext::a 'not the URL'; refuses $H/test/no/any 'no module'
         refuses $H/test/net/any newest 'version = "3"'; refuses https://$H/files/1.0.0.tgz 'have versions' 'version = "1"'
         refuses https://$H/files/1.0.0.tgz?checksum=$(printf %064d 0) 'not have'; refuses https://$H/files/1.0.0.tgz//x 'no folder'"#,
@@ -202,6 +241,33 @@ const WITH_PEER: &[(&str, &str)] = &[
         call b $url; GIT_SSH_COMMAND="$GIT_SSH_COMMAND -i $up/key" t init > /dev/null; t plan | has $'a = "one"\n  + b = "two"'"#,
     ),
     (
+        "both-engines-choose-the-same-module-versions",
+        r#"base=$S/v1/m/test/many/any; listed=
+        for version in 4.9.0 5.0.0 5.1.0 5.1.0.2 5.1.0.10 5.2.0-rc1 6.0.0 7.0.0-beta; do
+          put $base/$version/download '{"location":"/files/1.0.0.tgz//top-1.0.0/sub"}'; listed+="{\"version\":\"$version\"},"
+        done; put $base/versions "{\"modules\":[{\"versions\":[${listed%,}]}]}"
+        n=0; for wanted in '~> 5' '~> 5.0' '~> 5.1.0.1' '< 5.1.0.3' 5.1.0.2 5.2.0-rc1 '>= 5.2.0-rc1' 'v5' '~> 4, != 6'; do
+          n=$((n + 1)); call m$n $H/test/many/any "version = \"$wanted\""
+        done
+        chosen() { tr '{' '\n' < .terraform/modules/modules.json | tr -d '],}' | sort; rm -r .terraform; }
+        "$TOFU" get > /dev/null; chosen > ../theirs; t get > /dev/null; chosen | diff - ../theirs; grep '"m1"' ../theirs | has 6.0.0"#,
+    ),
+    (
+        "both-engines-clone-from-a-url-with-a-space",
+        r#"module '../my repo/sub' one; git() { command git -C '../my repo' -c user.name=Test -c user.email=test@example.com "$@"; }
+        git init -q -b main; git add .; git commit -qm one; up=$(cd ..; pwd); export GIT_ALLOW_PROTOCOL=file
+        # These match only what is escaped, as a server needs it.
+        for url in https://example.com/My%20Team/a ssh://git@example.com/My%20Team/a ssh://git@example.com/My%2520Team/b; do
+          git config --global --add "url.file://$up/my repo.insteadOf" $url
+        done
+        call a 'git::https://example.com/My Team/a//sub?ref=main'; call b 'git::https://example.com/My%20Team/a//sub'
+        call c 'git@example.com:My Team/a//sub'; call d 'git@example.com:My%20Team/b//sub'
+        call e "git::file://$up/my repo//sub"; call f "$up/my repo/sub"
+        records() { tr '{' '\n' < .terraform/modules/modules.json | tr -d '],}' | sort; }
+        "$TOFU" get > /dev/null; records > ../theirs; rm -rf .terraform; t get > /dev/null; records | diff - ../theirs
+        [ $(t plan | grep -c '"one"') = 6 ]"#,
+    ),
+    (
         "both-engines-install-modules",
         r#"module ../repo/sub one; git() { command git -C ../repo -c user.name=Test -c user.email=test@example.com "$@"; }
         git init -q -b main; git add .; git commit -qm one; git branch x/y; module ../repo/sub two; git commit -qam two
@@ -220,22 +286,42 @@ const WITH_PEER: &[(&str, &str)] = &[
 
 pub(crate) fn trials(tofu: Option<&Path>) -> impl Iterator<Item = Trial> {
     let scripts = if tofu.is_some() { WITH_PEER } else { ALONE };
-    scripts.iter().map(move |(name, script)| {
+    let trials = scripts.iter().map(move |(name, script)| {
         let tofu = tofu.map(PathBuf::from);
-        Trial::test(format!("install/{name}"), move || play(script, tofu.as_deref()))
-    })
+        Trial::test(format!("install/{name}"), move || Site::new(tofu.as_deref())?.play(script))
+    });
+    trials.chain(oci::trials(tofu))
 }
 
-fn play(script: &str, tofu: Option<&Path>) -> Result<(), Failed> {
-    let folder = tempfile::tempdir()?;
-    let (root, host) = (folder.path(), server::start(folder.path()));
-    release::publish(root, "a", &["1.0.0", "1.1.0", "2.0.0-beta"], b"program");
-    release::publish(root, "b", &["1.0.0"], b"program");
-    if tofu.is_some() {
-        release::publish(root, "null", &["3.3.0"], &null_provider()?);
+/// A server with some providers on it.
+struct Site {
+    folder: TempDir,
+    /// Shell variables that say where things are.
+    variables: String,
+}
+
+impl Site {
+    fn new(tofu: Option<&Path>) -> Result<Self, Failed> {
+        let folder = tempfile::tempdir()?;
+        let (root, host) = (folder.path(), server::start(folder.path()));
+        release::publish(root, "a", &["1.0.0", "1.1.0", "2.0.0-beta"], b"program");
+        release::publish(root, "b", &["1.0.0"], b"program");
+        if tofu.is_some() {
+            release::publish(root, "null", &["3.3.0"], &null_provider()?);
+        }
+        let (root, tofu) = (root.display(), tofu.unwrap_or(Path::new("")).display());
+        let fixtures = concat!(env!("CARGO_MANIFEST_DIR"), "/../install/tests");
+        let variables = format!("H={host} S='{root}' TOFU='{tofu}' FIXTURES='{fixtures}'");
+        Ok(Self { folder, variables })
     }
-    let (root, tofu) = (root.display(), tofu.unwrap_or(Path::new("")).display());
-    crate::cli::play(&format!("H={host} S='{root}' TOFU='{tofu}'{PRELUDE}{script}"))
+
+    fn root(&self) -> &Path {
+        self.folder.path()
+    }
+
+    fn play(&self, script: &str) -> Result<(), Failed> {
+        crate::cli::play(&format!("{}{PRELUDE}{script}", self.variables))
+    }
 }
 
 /// The lab's executable, by way of an `init` from its mirror.

@@ -1,8 +1,12 @@
-//! Semantic versions, and the constraints that configurations put on providers, modules and the engine.
+//! Semantic versions, and the constraints that configurations put on providers.
+
+mod loose;
 
 use std::cmp::Ordering;
 use std::fmt;
 use std::str::FromStr;
+
+pub use self::loose::{LooseConstraints, LooseVersion};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0:?} is not a version or version constraint; write one such as \"1.2.0\", \">= 1.2, < 2.0\" or \"~> 1.2\"")]
@@ -35,13 +39,7 @@ impl Version {
 
     /// Semantic-versioning precedence, which ignores the build.
     fn precedence(&self, other: &Self) -> Ordering {
-        // A number sorts before a word, and a release after all of its prereleases.
-        fn parts(version: &Version) -> impl Iterator<Item = Result<u64, &str>> {
-            version.prerelease.split('.').map(|part| part.parse().map_err(|_| part))
-        }
-        (self.numbers, self.prerelease.is_empty())
-            .cmp(&(other.numbers, other.prerelease.is_empty()))
-            .then_with(|| parts(self).cmp(parts(other)))
+        self.numbers.cmp(&other.numbers).then_with(|| compare_prereleases(&self.prerelease, &other.prerelease))
     }
 
     fn write(&self, f: &mut fmt::Formatter<'_>, numbers: usize) -> fmt::Result {
@@ -50,6 +48,14 @@ impl Version {
         let suffixes = [('-', &self.prerelease), ('+', &self.build)];
         suffixes.iter().filter(|(_, text)| !text.is_empty()).try_for_each(|(sign, text)| write!(f, "{sign}{text}"))
     }
+}
+
+/// A number sorts before a word, and a release after all of its prereleases.
+fn compare_prereleases(left: &str, right: &str) -> Ordering {
+    fn parts(prerelease: &str) -> impl Iterator<Item = Result<u64, &str>> {
+        prerelease.split('.').map(|part| part.parse().map_err(|_| part))
+    }
+    left.is_empty().cmp(&right.is_empty()).then_with(|| parts(left).cmp(parts(right)))
 }
 
 impl FromStr for Version {
@@ -103,6 +109,28 @@ const OPERATORS: [(&str, Operator); 7] = [
     ("=", Operator::Equal),
 ];
 
+impl Operator {
+    /// Also returns the version that follows it.
+    fn split(constraint: &str) -> (Self, &str) {
+        let constraint = constraint.trim();
+        let signed = OPERATORS.iter().find_map(|(sign, operator)| Some((*operator, constraint.strip_prefix(sign)?)));
+        let (operator, version) = signed.unwrap_or((Self::Equal, constraint));
+        (operator, version.trim())
+    }
+
+    /// Whether a version that compares so with the bound is on the right side of it.
+    fn accepts(self, order: Ordering) -> bool {
+        match self {
+            Self::Greater => order.is_gt(),
+            Self::AtLeast | Self::SameMinor | Self::SameMajor => order.is_ge(),
+            Self::Equal => order.is_eq(),
+            Self::AtMost => order.is_le(),
+            Self::Less => order.is_lt(),
+            Self::NotEqual => order.is_ne(),
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 struct Constraint {
     version: Version,
@@ -111,26 +139,20 @@ struct Constraint {
 
 impl Constraint {
     fn parse(text: &str) -> Option<Self> {
-        let signed = OPERATORS.iter().find_map(|(sign, operator)| Some((text.strip_prefix(sign)?, *operator)));
-        let (text, operator) = signed.unwrap_or((text, Operator::Equal));
-        let (version, written) = Version::parse(text.trim())?;
+        let (operator, text) = Operator::split(text);
+        let (version, written) = Version::parse(text)?;
         let operator = if operator == Operator::SameMinor && written < 3 { Operator::SameMajor } else { operator };
         Some(Self { version, operator })
     }
 
     fn allows(&self, version: &Version) -> bool {
-        let order = version.precedence(&self.version);
-        let shares = |count| version.numbers[..count] == self.version.numbers[..count];
-        match self.operator {
-            Operator::Greater => order.is_gt(),
-            Operator::AtLeast => order.is_ge(),
-            Operator::Equal => order.is_eq(),
-            Operator::SameMinor => order.is_ge() && shares(2),
-            Operator::SameMajor => order.is_ge() && shares(1),
-            Operator::AtMost => order.is_le(),
-            Operator::Less => order.is_lt(),
-            Operator::NotEqual => order.is_ne(),
-        }
+        let held = match self.operator {
+            Operator::SameMinor => 2,
+            Operator::SameMajor => 1,
+            _ => 0,
+        };
+        self.operator.accepts(version.precedence(&self.version))
+            && version.numbers[..held] == self.version.numbers[..held]
     }
 }
 
@@ -173,7 +195,7 @@ impl FromStr for Constraints {
         if text.trim().is_empty() {
             return Ok(Self::default());
         }
-        let parsed: Option<_> = text.split(',').map(|part| Constraint::parse(part.trim())).collect();
+        let parsed: Option<_> = text.split(',').map(Constraint::parse).collect();
         parsed.map(Self).ok_or_else(|| VersionError(text.into()))
     }
 }
