@@ -7,15 +7,21 @@ use std::time::{Duration, SystemTime};
 
 use aws_config::profile::Profile;
 use aws_credential_types::Credentials;
+use serde_json::Value as Json;
+use tempeh_http::Request;
 
 use super::Aws;
+use super::profiles::Profiles;
 use super::roles::{Role, WebToken};
 use super::sdk::{Sdk, Variables};
 use super::transport::Transport;
-use crate::answers::{field, json_output};
+use crate::answers::{field, json_answer, json_output, success};
+use crate::context::nearby_client;
 use crate::{Arguments, Failure, Invalid};
 
 const LONGEST_CHAIN: usize = 16;
+/// Short, since most machines that get this far are no instance.
+const INSTANCE_PATIENCE: Duration = Duration::from_secs(2);
 const NONE: &str = "none are in the arguments, the environment or an AWS profile";
 const CONTAINER_URLS: [&str; 2] = ["AWS_CONTAINER_CREDENTIALS_RELATIVE_URI", "AWS_CONTAINER_CREDENTIALS_FULL_URI"];
 
@@ -31,20 +37,21 @@ pub(super) struct Chain {
 }
 
 impl Chain {
-    pub(super) fn new(arguments: &Arguments) -> Result<Self, Invalid> {
+    pub(super) fn new(arguments: &Arguments, profiles: &Profiles) -> Result<Self, Invalid> {
         let given = match (arguments.text("access_key", &[]), arguments.text("secret_key", &[])) {
             (Some(id), Some(secret)) => Some(keys(id, secret, arguments.text("token", &[]))),
             (None, None) => None,
             _ => return Err(arguments.invalid("access_key", "and \"secret_key\" go together")),
         };
         let mode = "ec2_metadata_service_endpoint_mode";
-        let given_mode = arguments.text(mode, &["AWS_EC2_METADATA_SERVICE_ENDPOINT_MODE"]);
+        let given_mode = arguments.text(mode, &["AWS_EC2_METADATA_SERVICE_ENDPOINT_MODE"]).or(profiles.setting(mode));
         let usual = match given_mode.map(|mode| mode.to_ascii_lowercase()).as_deref() {
             None | Some("ipv4") => "http://169.254.169.254",
             Some("ipv6") => "http://[fd00:ec2::254]",
             Some(_) => return Err(arguments.invalid(mode, "must be \"IPv4\" or \"IPv6\"")),
         };
         let service = arguments.text("ec2_metadata_service_endpoint", &["AWS_EC2_METADATA_SERVICE_ENDPOINT"]);
+        let service = service.or(profiles.setting("ec2_metadata_service_endpoint"));
         let is_skipped = arguments.is_on("skip_metadata_api_check", &["AWS_EC2_METADATA_DISABLED"])?;
         Ok(Self {
             given,
@@ -196,16 +203,31 @@ impl Aws {
         sdk.credentials(sdk.loader(&self.region, variables, ""))
     }
 
-    /// Only by `IMDSv2`.
+    /// By `IMDSv2`, unless the user has allowed the older way in so many words.
     fn of_instance(&self) -> Found {
-        let service = self.chain.metadata_service.as_ref().ok_or_else(|| Failure::other(NONE))?;
-        let variables = [("AWS_EC2_METADATA_SERVICE_ENDPOINT".into(), service.trim_end_matches('/').into())];
-        let sdk = Sdk::new(Arc::new(Transport::nearby(Duration::from_secs(2))));
-        sdk.credentials(sdk.loader(&self.region, variables.into(), "")).map_err(|failure| {
-            let advice = "A container on EC2 needs the instance's hop limit for metadata to be 2";
-            Failure::Other(format!("{NONE}, and no EC2 instance gives any by IMDSv2 ({failure}). {advice}"))
+        const V1_SWITCH: &str = "AWS_EC2_METADATA_V1_DISABLED";
+        let service = self.chain.metadata_service.as_ref().ok_or_else(|| Failure::other(NONE))?.trim_end_matches('/');
+        let variables = [("AWS_EC2_METADATA_SERVICE_ENDPOINT".into(), service.into())];
+        let sdk = Sdk::new(Arc::new(Transport::nearby(INSTANCE_PATIENCE)));
+        sdk.credentials(sdk.loader(&self.region, variables.into(), "")).or_else(|failure| {
+            if self.arguments.variable(V1_SWITCH).is_some_and(|value| value.eq_ignore_ascii_case("false")) {
+                return of_instance_without_session(service);
+            }
+            Err(Failure::Other(format!(
+                "{NONE}, and no EC2 instance gives any by IMDSv2 ({failure}). In a container on EC2, raise the \
+                 instance's hop limit for metadata to 2, or allow IMDSv1 with {V1_SWITCH}=false"
+            )))
         })
     }
+}
+
+/// `IMDSv1`, which the SDK does not speak.
+fn of_instance_without_session(service: &str) -> Found {
+    let client = nearby_client(INSTANCE_PATIENCE, 1);
+    let get =
+        |role: &str| client.send(&Request::get(format!("{service}/latest/meta-data/iam/security-credentials/{role}")));
+    let roles = success(get("")?)?.body;
+    of_json(&json_answer(get(String::from_utf8_lossy(&roles).lines().next().unwrap_or_default())?)?, "/Token")
 }
 
 fn setting<'a>(profile: &'a Profile, name: &str) -> Option<&'a str> {
@@ -218,9 +240,12 @@ fn keys(id: String, secret: String, token: Option<String>) -> Credentials {
 
 /// The SDK would run it with the process's variables and folder, not the session's.
 fn of_program(command: &mut Command, name: &str) -> Found {
-    let json = json_output(command, name)?;
-    let token = field(&json, "/SessionToken").ok().filter(|token| !token.is_empty());
+    of_json(&json_output(command, name)?, "/SessionToken")
+}
+
+fn of_json(json: &Json, token_pointer: &str) -> Found {
+    let token = field(json, token_pointer).ok().filter(|token| !token.is_empty());
     let until = json["Expiration"].as_str().and_then(|time| time.parse::<jiff::Timestamp>().ok());
-    let (id, secret) = (field(&json, "/AccessKeyId")?, field(&json, "/SecretAccessKey")?);
+    let (id, secret) = (field(json, "/AccessKeyId")?, field(json, "/SecretAccessKey")?);
     Ok(Credentials::new(id, secret, token, until.map(SystemTime::from), "tempeh"))
 }

@@ -51,7 +51,7 @@ impl Aws {
             transport: Arc::new(Transport::new(arguments, &profiles)?),
             region: arguments.required("region", &["AWS_REGION", "AWS_DEFAULT_REGION"])?,
             endpoints: Endpoints::new(arguments, &profiles)?,
-            chain: Chain::new(arguments)?,
+            chain: Chain::new(arguments, &profiles)?,
             credentials: Cache::default(),
             arguments: arguments.clone(),
             profiles,

@@ -60,7 +60,8 @@ impl Account {
 
     /// The request's URL starts at the path.
     pub(super) fn send(&self, request: Request) -> ServiceResult<Response> {
-        let mut request = request.header("x-ms-version", "2021-12-02");
+        let now = jiff::Timestamp::now().strftime("%a, %d %b %Y %H:%M:%S GMT").to_string();
+        let mut request = request.header("x-ms-version", "2021-12-02").header("x-ms-date", now);
         request.url.insert_str(0, &self.url()?);
         let request = match &self.method {
             Method::Token => return Ok(self.azure.send_for(AUDIENCE, request)?),

@@ -33,11 +33,13 @@ pub(crate) fn interop() -> impl Iterator<Item = Trial> {
         ("azurerm", servers::azurerm),
     ];
     let trial = |(name, start): (&str, Start)| {
-        Trial::test(format!("backends/{name}"), move || {
+        let test = move || {
             let folder = tempfile::tempdir()?;
             let server = start(folder.path());
             SHARED.iter().chain([&RECOVERY]).try_for_each(|script| check(&server.settings, script))
-        })
+        };
+        let is_cloud = name.starts_with("s3") || matches!(name, "gcs" | "azurerm");
+        if is_cloud { clouds::isolated(name, test) } else { Trial::test(format!("backends/{name}"), test) }
     };
     let local = Trial::test("backends/local", || {
         check("TYPE=local ARGUMENTS=", SHARED[2])?;

@@ -90,7 +90,8 @@ END
         script!(
             r#"export AWS_EC2_METADATA_DISABLED=false AWS_EC2_METADATA_SERVICE_ENDPOINT=$MOCK
         signs from-instance; asked 'credentials/role. session'
-        echo '403 9 No /latest/api/token' > "$REQUESTS.fault"; refuses IMDSv2; never security-credentials; rm "$REQUESTS.fault"
+        echo '403 9 No /latest/api/token' > "$REQUESTS.fault"; refuses IMDSv2; never security-credentials
+        AWS_EC2_METADATA_V1_DISABLED=false signs from-instance; rm "$REQUESTS.fault"
         refuses 'no usable credentials' 'skip_metadata_api_check = true'; never latest
         printf '[profile %s]\nrole_arn = r\ncredential_source = %s\n' instance Ec2InstanceMetadata container EcsContainer > ~/.aws/config
         signs as-r 'profile = "instance"'; asked Credential=from-instance/
@@ -109,6 +110,7 @@ END
         AWS_IGNORE_CONFIGURED_ENDPOINT_URLS=true signs ambient; rm ~/.aws/config
         echo '400 2 Throttling /k?' > "$REQUESTS.fault"; signs ambient 'retry_mode = "adaptive"'; has '400 0' < "$REQUESTS.fault"
         echo '503 9 SlowDown /k?' > "$REQUESTS.fault"; refuses SlowDown 'max_retries = 1'; rm "$REQUESTS.fault"
+        opens 'encrypt = true; kms_key_id = "alias/own"'; t apply -auto-approve; asked '^PUT b.s3.r.amazonaws.com/k.* alias/own '
         refuses retry_mode 'retry_mode = "eager"'"#
         ),
     ),
@@ -136,8 +138,8 @@ END
         has '"s3::https://s3.r.amazonaws.com/b/m"' < .terraform/modules/modules.json
         call b.s3.r.amazonaws.com/evil; fails 'out of the package' init
         call b.s3.r.amazonaws.com/none; fails 'no objects' init
-        call 's3::https://s3-r.amazonaws.com/b/none.zip?version=7&aws_access_key_id=own&aws_access_key_secret=s'
-        fails NoSuchKey init; asked 'none.zip.versionId=7 .*Credential=own/'
+        call 's3::https://s3-r.amazonaws.com/b/none.zip?version=7&aws_access_key_id=own&aws_access_key_secret=s3cret'
+        fails NoSuchKey init; asked 'none.zip.versionId=7 .*Credential=own/'; [ -z "$(grep -v 'source =' ../log | grep s3cret)" ]
         call s3::https://s3.r.amazonaws.com/b; fails BUCKET/KEY init"#
         ),
     ),

@@ -32,7 +32,7 @@ const SHOWN_HEADERS: [&str; 7] = [
     "x-aws-ec2-metadata-token",
     "x-identity-header",
     "x-goog-encryption-key",
-    "x-vault-token",
+    "x-amz-server-side-encryption-aws-kms-key-id",
 ];
 const NEVER: &str = "2999-01-01T00:00:00Z";
 
@@ -149,7 +149,7 @@ impl Mock {
                 let keys = keys.filter(|key| key.starts_with(&parameter(query, "prefix")));
                 return answer(200, keys.map(|key| format!("<Key>{key}</Key>")).collect::<Vec<_>>().concat());
             }
-            ("GET", Some(object)) => return answer(200, object.clone()),
+            ("GET" | "HEAD", Some(object)) => return answer(200, object.clone()),
             ("GET" | "HEAD", None) => return answer(404, "<Error><Code>NoSuchKey</Code></Error>"),
             ("PUT", _) => self.objects.insert(path.clone(), body.clone()),
             _ => self.objects.remove(path),

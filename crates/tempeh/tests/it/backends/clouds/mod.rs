@@ -72,7 +72,7 @@ fn check(settings: &str, script: &str) -> Result<(), Failed> {
 }
 
 /// Starts this program again inside a namespace, for the one test, so that its servers are inside too.
-fn isolated(name: &str, test: impl FnOnce() -> Result<(), Failed> + Send + 'static) -> Trial {
+pub(super) fn isolated(name: &str, test: impl FnOnce() -> Result<(), Failed> + Send + 'static) -> Trial {
     let name = format!("backends/{name}");
     Trial::test(name.clone(), move || {
         if std::env::var_os(INSIDE_VARIABLE).is_some() {
