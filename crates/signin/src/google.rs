@@ -207,7 +207,7 @@ impl Google {
 
 fn token_in(credential: Credential) -> Result<Token, Failure> {
     let token = credential.token.ok_or_else(|| Failure::other("no access token was given out"))?;
-    Ok(Token { value: token.access_token, until: token.expires_at.map(|time| time.as_system_time()) })
+    Ok(Token { value: token.access_token, until: token.expires_at.map(reqsign_core::time::Timestamp::as_system_time) })
 }
 
 /// Outside Google's own domain, a token that the account has signed serves as it is.

@@ -137,5 +137,5 @@ fn token_in(credential: Credential) -> Result<Token, Failure> {
     let Credential::BearerToken { token, expires_in } = credential else {
         return Err(Failure::other("no access token was given out"));
     };
-    Ok(Token { value: token, until: expires_in.map(|time| time.as_system_time()) })
+    Ok(Token { value: token, until: expires_in.map(reqsign_core::time::Timestamp::as_system_time) })
 }

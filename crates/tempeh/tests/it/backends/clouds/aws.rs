@@ -149,7 +149,7 @@ pub(super) const INTEROP: &[(&str, &str)] = &[(
     "aws-fips-hosts",
     script!(
         r#"ambient; hosts() { cut -d' ' -f2 "$REQUESTS" | cut -d/ -f1 | sort -u | xargs; }
-    BASE='bucket = "b"; key = "k"; region = "us-gov-west-1"; use_fips_endpoint = true; dynamodb_table = "t"; role_arn = "arn:aws-us-gov:iam::123456789012:role/r"'
+    BASE='bucket = "own"; key = "k"; region = "us-gov-west-1"; use_fips_endpoint = true; dynamodb_table = "t"; role_arn = "arn:aws-us-gov:iam::123456789012:role/r"'
     keyed aws_kms 'kms_key_id = "k"; key_spec = "AES_256"; region = "us-gov-west-1"; use_fips_endpoint = true; skip_credentials_validation = true; skip_requesting_account_id = true'
     opens 'skip_credentials_validation = true; skip_requesting_account_id = true'; t apply -auto-approve; ours=$(hosts); : > "$REQUESTS"
     o init -reconfigure; o plan -detailed-exitcode; [ "$(hosts)" = "$ours" ] || { hosts; echo "$ours"; false; }; has kms-fips <<< "$ours""#

@@ -21,7 +21,7 @@ use tempeh_http::url::unescape;
 use crate::backends::web::{Answer, Asked, answer, serve, serve_tls, tunnel};
 
 const HOSTS: &str = "*.r.amazonaws.com *.s3.r.amazonaws.com portal.sso.r.amazonaws.com *.us-gov-west-1.amazonaws.com \
-    b.s3-fips.us-gov-west-1.amazonaws.com *.googleapis.com *.example.com *.microsoftonline.com login.microsoftonline.us \
+    own.s3-fips.us-gov-west-1.amazonaws.com *.googleapis.com *.example.com *.microsoftonline.com login.microsoftonline.us \
     login.chinacloudapi.cn management.azure.com management.usgovcloudapi.net account.blob.core.windows.net \
     account.blob.core.usgovcloudapi.net account.blob.core.chinacloudapi.cn account.blob.example.com \
     account.z1.blob.storage.azure.net mine.vault.azure.net";
