@@ -104,6 +104,8 @@ fn tidy(text: &str, kind: EnvConfigFileKind) -> String {
 fn tidy_heading(heading: &str, kind: EnvConfigFileKind) -> String {
     let heading = heading.replace('"', "").split_whitespace().collect::<Vec<_>>().join(" ");
     match (kind, heading.split_once(' ')) {
+        // The SDK would keep only one of the two spellings.
+        (EnvConfigFileKind::Config, Some(("profile", "default"))) => "default".into(),
         (EnvConfigFileKind::Config, Some((sort @ ("profile" | "sso-session"), name))) => {
             format!("{sort} {}", escape(name))
         }

@@ -158,7 +158,7 @@ pub(super) const INTEROP: &[(&str, &str)] = &[(
 
 /// It checks signatures, and the policy of a session.
 pub(super) const ON_MINIO: &[&str] = &[
-    r#"use wrong; AWS_SECRET_ACCESS_KEY=wrong-secret fails SignatureDoesNotMatch init"#,
+    "use wrong; AWS_SECRET_ACCESS_KEY=wrong-secret fails SignatureDoesNotMatch init",
     // The statement that docs/state.md gives is what a journal needs, and a role without it works too.
     r#"slow; allow() { echo "{\"Effect\":\"Allow\",\"Action\":[\"s3:GetObject\",\"s3:PutObject\",\"s3:DeleteObject\"],\"Resource\":[\"arn:aws:s3:::states/$1\"]}"; }
     as_role() { local policy='{"Version":"2012-10-17","Statement":[{"Effect":"Allow","Action":["s3:ListBucket"],"Resource":["arn:aws:s3:::states"]},'$1']}'

@@ -81,8 +81,8 @@ pub(super) fn isolated(name: &str, test: impl FnOnce() -> Result<(), Failed> + S
         let mut command = namespace();
         let output =
             command.arg(std::env::current_exe()?).args(["--exact", &name]).env(INSIDE_VARIABLE, "1").output()?;
-        let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
-        if output.status.success() && text.contains(" 1 passed") { Ok(()) } else { Err(text.into()) }
+        let log = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+        if output.status.success() && log.contains(" 1 passed") { Ok(()) } else { Err(log.into()) }
     })
 }
 
