@@ -72,7 +72,7 @@ const SCRIPTS: &[(&str, &str)] = &[
 terraform {
   cloud {}
 }
-module "bucket" { source = "s3::https://example.com/a.zip" }
+module "mercurial" { source = "hg::https://example.com/a.zip" }
 module "later" { source = "example.com/a/b/c" }
 module "inner" { source = "./inner" }
 data "terraform_remote_state" "r" { backend = "consul" }
