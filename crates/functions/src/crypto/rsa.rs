@@ -1,8 +1,11 @@
 //! RSA decryption with PKCS #1 v1.5 padding.
 
+use rsa::hazmat::rsa_decrypt_and_check;
 use rsa::pkcs1::DecodeRsaPrivateKey;
 use rsa::pkcs8::DecodePrivateKey;
-use rsa::{Pkcs1v15Encrypt, PrivateKey};
+use rsa::rand_core::CryptoRng;
+use rsa::traits::PublicKeyParts;
+use rsa::{BoxedUint, PrivateKey};
 
 use crate::encoding::decode_base64;
 
@@ -19,6 +22,13 @@ pub(super) fn read_key(text: &str) -> Option<PrivateKey> {
     }
 }
 
+/// The padding is checked here. Given a wrong key, the crate's own check returns random bytes instead of an error, so
+/// that a server gives nothing away. This decrypts the user's own value and answers nobody, and must fail.
 pub(super) fn decrypt(key: &PrivateKey, ciphertext: &[u8]) -> Option<Vec<u8>> {
-    key.decrypt(Pkcs1v15Encrypt, ciphertext).ok()
+    let ciphertext = BoxedUint::from_be_slice(ciphertext, key.n_bits_precision()).ok()?;
+    let number = rsa_decrypt_and_check(key, None::<&mut dyn CryptoRng>, &ciphertext).ok()?.to_be_bytes();
+    // A zero, a two, at least eight bytes that are not zero, a zero, and the message.
+    let padded = number[number.len().checked_sub(key.size())?..].strip_prefix(&[0, 2])?;
+    let end = padded.iter().position(|&byte| byte == 0).filter(|&end| end >= 8)?;
+    Some(padded[end + 1..].to_vec())
 }

@@ -85,6 +85,34 @@ fn a_yaml_tag_before_a_comma_is_refused_without_a_panic() {
     assert_eq!(call("yamldecode", &[lookalikes.into()]), Ok(parse(r#"["a!", "b!", "[!!str, c]", "1"]"#)));
 }
 
+#[test]
+fn rsadecrypt_fails_on_what_was_not_made_for_its_key() {
+    // Made by `ssh-keygen` for this test, and indented as in a heredoc.
+    let key = "-----BEGIN OPENSSH PRIVATE KEY-----
+        b3BlbnNzaC1rZXktdjEAAAAABG5vbmUAAAAEbm9uZQAAAAAAAAABAAAAlwAAAAdzc2gtcn
+        NhAAAAAwEAAQAAAIEA1S2WqwG64VJ5jOZXIaGzPND3rOf8oev0AOgJc9Dr44auC4zUB7Pm
+        1R/hYXS/Yllh0Mqh3EDaXJ3hwLyDrRiYYk4gJHFhADBZteOHA2FITzKoFnlU55yrBjeQYd
+        xmvo/Vyt7c5A0AUnbo/Daa3YXpX0G6kRCacLplYiyX3nuKojkAAAH4axJIU2sSSFMAAAAH
+        c3NoLXJzYQAAAIEA1S2WqwG64VJ5jOZXIaGzPND3rOf8oev0AOgJc9Dr44auC4zUB7Pm1R
+        /hYXS/Yllh0Mqh3EDaXJ3hwLyDrRiYYk4gJHFhADBZteOHA2FITzKoFnlU55yrBjeQYdxm
+        vo/Vyt7c5A0AUnbo/Daa3YXpX0G6kRCacLplYiyX3nuKojkAAAADAQABAAAAgQCtq3E2qb
+        ckv7sUpcbQOFq8LgXI0EoJZB+p6V9iAg9akisSb82A5PgmIs3LRoBwUB8XKS2KMS90Co+T
+        JEEl8Iaa+ajncXgNB/KWyX/W1k1Tf5DWV7VIQpC9xhA3X5sZlOkDPjYyfpWdNY1cOp40wK
+        yLG1kwQ4TpG0rOqVUhSssBcQAAAEEA1r3bNuuuc+p/p/rvmsK2TSR/0K8AdJV/R187lTGC
+        zQY2BDVvwuYZBqPwO8d6o6b9JcXNwG69TJs+0TT3NeJeqwAAAEEA/zTwajrFQ/Bb31r/pi
+        RJzlrhh8kF+2woRXm15hBf/YOMb1288jT+eP4irPqiulyGfiQd6Obv3cLYuW5R+JZLdQAA
+        AEEA1dc1VwTdjdXqx+wM1LXu3IohU0kls90kaAqDyFVqEwQclAkuuYQ6DRXf62s7FViEZR
+        v2nHRAgATHMmKlt9+XNQAAAAAB
+        -----END OPENSSH PRIVATE KEY-----";
+    let ciphertext = "QOZzXTk4jyq0dqts0/K0n3ENo10OGs8nxFjHbhgfn+GW6bDfOTupBWStuz0NpHpBhzHFWL/+iTjt1laMdlU4Ky\
+        TXHRXYRHAdQ6vFCx+ERsic7FeRcwq6jlgqiviE8/SuQjOlxOkljsu9+TBEUc7xA6joJN6mh0aIuJT9OOxSKNI=";
+    let decrypt = |ciphertext: &str| call("rsadecrypt", &[ciphertext.into(), key.into()]);
+    assert_eq!(decrypt(ciphertext), Ok("hi".into()));
+    for other in [&format!("AAAA{}", &ciphertext[4..]), "", &"AQID".repeat(99)] {
+        assert!(decrypt(other).unwrap_err().message.contains("not made for this key"), "{other}");
+    }
+}
+
 /// YAML 1.2 forbids these, and so do parsers that keep to it. People write them, and the peers read them.
 #[test]
 fn yaml_may_be_as_lax_as_the_peers_allow() {
