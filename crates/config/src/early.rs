@@ -2,7 +2,7 @@
 
 use std::sync::{Mutex, PoisonError};
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use tempeh_lang::{FunctionContext, Scope, eval};
 use tempeh_syntax::{Diagnostic, Diagnostics, Expr, SourceMap, Traversal, did_you_mean};
 use tempeh_value::{Type, Value, convert};
@@ -14,6 +14,8 @@ use tempeh_addr::{Name, Reference, Referent};
 /// How long a chain of variables and locals an early value may come through.
 const MAX_CHAIN: usize = 200;
 
+type Outcome = Result<Value, Diagnostics>;
+
 /// Evaluates what depends only on variables, locals, paths and the workspace.
 pub struct Early<'a> {
     config: &'a Config,
@@ -21,7 +23,8 @@ pub struct Early<'a> {
     environment: &'a Environment,
     inputs: &'a Inputs,
     functions: FunctionContext,
-    known: Mutex<FxHashMap<(ModuleId, Referent), Value>>,
+    /// Failures are kept too, or locals that use each other twice would take exponential time.
+    known: Mutex<FxHashMap<(ModuleId, Referent), Outcome>>,
 }
 
 /// The scope of one module, which remembers how it was reached so as to notice a cycle.
@@ -73,23 +76,37 @@ impl EarlyScope<'_> {
     fn named_value(&self, reference: &Reference, name: &Name) -> Result<Value, Diagnostics> {
         let key = (self.module, reference.referent.clone());
         let known = || self.early.known.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(value) = known().get(&key) {
-            return Ok(value.clone());
-        }
-        let mut chain = std::iter::successors(self.reached_through, |(outer, _)| outer.reached_through).enumerate();
-        if chain.any(|(depth, (outer, through))| depth > MAX_CHAIN || (outer.module, through) == (key.0, &key.1)) {
-            let detail = format!("{} depends on itself, or on a chain of over {MAX_CHAIN} values.", key.1);
-            return Err(Diagnostic::error("Circular reference", detail).at(reference.span).into());
-        }
-        let value = self.compute(reference, name).map_err(|mut errors| {
+        let found = known().get(&key).cloned();
+        let outcome = if let Some(outcome) = found {
+            outcome
+        } else {
+            self.check_chain(reference)?;
+            let mut outcome = self.compute(reference, name);
+            if let Err(errors) = &mut outcome {
+                let mut seen = FxHashSet::default();
+                errors.retain(|error| seen.insert(error.clone()));
+            }
+            known().insert(key, outcome.clone());
+            outcome
+        };
+        outcome.map_err(|mut errors| {
             if errors.iter().all(|error| error.span != Some(reference.span)) {
-                let detail = format!("This is needed before planning, and {} has no value then.", key.1);
+                let detail = format!("This is needed before planning, and {} has no value then.", reference.referent);
                 errors.push(Diagnostic::error("Unable to compute static value", detail).at(reference.span));
             }
             errors
-        })?;
-        known().insert(key, value.clone());
-        Ok(value)
+        })
+    }
+
+    fn check_chain(&self, Reference { referent, span, .. }: &Reference) -> Result<(), Diagnostic> {
+        let mut chain = std::iter::successors(self.reached_through, |(outer, _)| outer.reached_through).enumerate();
+        if chain
+            .any(|(depth, (outer, through))| depth > MAX_CHAIN || (outer.module, through) == (self.module, referent))
+        {
+            let detail = format!("{referent} depends on itself, or on a chain of over {MAX_CHAIN} values.");
+            return Err(Diagnostic::error("Circular reference", detail).at(*span));
+        }
+        Ok(())
     }
 
     fn compute(&self, reference: &Reference, name: &Name) -> Result<Value, Diagnostics> {

@@ -60,7 +60,7 @@ fn configuration_files(dir: &Path, dialect: Dialect) -> io::Result<Vec<String>> 
     for entry in fs::read_dir(dir)? {
         let entry = entry?;
         let name = entry.file_name().to_string_lossy().into_owned();
-        if stem(&name).is_some() && !name.starts_with('.') && !entry.file_type()?.is_dir() {
+        if is_configuration_file(&name) && !entry.file_type()?.is_dir() {
             names.insert(name);
         }
     }
@@ -97,6 +97,11 @@ pub(crate) fn unhidden<'a>(
 /// Whether only OpenTofu reads a file of this name.
 pub fn is_tofu_file(name: &str) -> bool {
     EXTENSIONS.iter().chain(&crate::testing::ENDINGS).any(|(tofu, _)| name.ends_with(tofu))
+}
+
+/// Whether either dialect reads a file of this name as part of a module.
+pub fn is_configuration_file(name: &str) -> bool {
+    stem(name).is_some() && !name.starts_with('.')
 }
 
 fn stem(name: &str) -> Option<&str> {

@@ -21,7 +21,8 @@ pub use dialect::{Dialect, DialectError, Level, Rules, TestRules};
 pub use early::{Early, EarlyScope};
 pub use environment::Environment;
 pub use files::{
-    Snapshot, is_local_source, is_tofu_file, local_dir, parse_file, read_bytes, read_source, refuse_stack,
+    Snapshot, is_configuration_file, is_local_source, is_tofu_file, local_dir, parse_file, read_bytes, read_source,
+    refuse_stack,
 };
 pub use inputs::{Input, Inputs, Prompt, read_values};
 pub use load::{Loader, ModuleLocator, ModuleRequest, Origin};

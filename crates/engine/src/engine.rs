@@ -9,7 +9,7 @@ use tempeh_state::State;
 use tempeh_syntax::{Diagnostics, SourceMap};
 
 use crate::graph::{Graph, GraphInputs, GraphOptions, Selector};
-use crate::{Parallelism, Profile, ProviderPool, Stop};
+use crate::{Forecasts, Parallelism, Profile, ProviderPool, Stop};
 
 /// A configuration and all that it takes to run it.
 ///
@@ -28,6 +28,8 @@ pub struct Engine<'a> {
     pub profile: Option<&'a Profile>,
     /// Whether a provisioner's output is passed on even if its arguments are sensitive.
     pub shows_sensitive: bool,
+    /// Set while several root modules are planned together.
+    pub forecasts: Option<&'a dyn Forecasts>,
     /// Set while a module's test runs.
     pub fakes: Option<&'a Fakes>,
     #[cfg(feature = "simulation")]
@@ -64,6 +66,7 @@ impl<'a> Engine<'a> {
             parallelism: Parallelism::default(),
             profile: None,
             shows_sensitive: false,
+            forecasts: None,
             fakes: None,
             #[cfg(feature = "simulation")]
             simulation: None,

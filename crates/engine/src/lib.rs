@@ -25,6 +25,7 @@ mod engine;
 mod evaluator;
 mod executor;
 mod explain;
+mod forecasts;
 mod graph;
 mod ids;
 mod inputs;
@@ -43,6 +44,8 @@ pub use engine::Engine;
 #[cfg(feature = "simulation")]
 pub use engine::Simulation;
 pub use executor::{Parallelism, Profile, Stop};
+pub use explain::Questions;
+pub use forecasts::Forecasts;
 pub use plan::{PlanOptions, Refresh};
 pub use providers::{ProviderPool, Reuse};
 pub use schedule::{Rule, Schedule};

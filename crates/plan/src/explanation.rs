@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use tempeh_addr::Name;
 use tempeh_state::ObjectAddr;
 
 /// Why changes happen: statements, each with the statements that cause it. They form no cycle, and many changes may
@@ -12,6 +13,17 @@ pub struct Explanations {
     pub links: Vec<Link>,
     /// The link that states each explained change.
     pub changes: BTreeMap<ObjectAddr, LinkId>,
+    /// The same for the root module's outputs.
+    pub outputs: BTreeMap<Name, LinkId>,
+    pub crossings: Vec<Crossing>,
+}
+
+/// A link without causes, since those are in the plan of another root: they are why that root's output changes.
+#[derive(Clone, Debug)]
+pub struct Crossing {
+    pub link: LinkId,
+    pub root: String,
+    pub output: Name,
 }
 
 pub type LinkId = usize;

@@ -6,6 +6,7 @@ mod change;
 mod drawing;
 mod event;
 mod explanation;
+mod forecast;
 mod invocation;
 mod listing;
 mod model;
@@ -16,10 +17,13 @@ pub mod secrets;
 pub use change::{Action, Change, Identities, OutputChange, Reason};
 pub use drawing::{Drawing, DrawnEdge, NodeKind};
 pub use event::{ActionStage, EphemeralStage, Event, EventSink};
-pub use explanation::{Explanations, Link, LinkId, LinkKind};
+pub use explanation::{Crossing, Explanations, Link, LinkId, LinkKind};
+pub use forecast::{Forecast, ForecastRead};
 pub use invocation::{Invocation, Trigger};
 pub use listing::{Found, GeneratedBlocks, Listing};
-pub use model::{Addresses, Counts, DeferralReason, Deferred, Ephemeral, Plan, PlanMode, RelevantAttribute, Selection};
+pub use model::{
+    Addresses, Counts, DeferralReason, Deferred, Ephemeral, Plan, PlanMode, RelevantAttribute, Remark, Selection,
+};
 pub use renames::Renames;
 pub use saved::{PlanFileError, ProviderSelection, SavedBackend, SavedPlan, Schemas};
 pub use tempeh_config::module::TriggerEvent;

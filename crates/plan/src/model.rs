@@ -9,7 +9,7 @@ use tempeh_state::journal::Interrupted;
 use tempeh_state::{CheckResult, Dependencies, Instance, ObjectAddr, State};
 use tempeh_value::{Path, Value};
 
-use crate::{Action, Change, Invocation, OutputChange};
+use crate::{Action, Change, ForecastRead, Invocation, OutputChange};
 
 #[derive(Clone, Debug)]
 pub struct Plan {
@@ -45,6 +45,20 @@ pub struct Plan {
     pub ephemerals: Vec<Ephemeral>,
     /// What earlier applies left in doubt, in address order. It comes from the state's store, not from the engine.
     pub interrupted: Vec<Interrupted>,
+    /// The remote states that were planned with another root's planned outputs, in address order.
+    pub forecast_reads: Vec<ForecastRead>,
+    /// The errors and warnings that planning gave, for those who review the plan later.
+    pub remarks: Vec<Remark>,
+}
+
+/// A diagnostic as a saved plan keeps it: without the source's text, or the values involved.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Remark {
+    pub is_error: bool,
+    pub summary: String,
+    pub detail: String,
+    /// `file:line`
+    pub place: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -139,6 +153,21 @@ pub struct Counts {
     pub destroy: usize,
     pub forget: usize,
     pub invoke: usize,
+}
+
+impl std::ops::Add for Counts {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self {
+            import: self.import + other.import,
+            add: self.add + other.add,
+            change: self.change + other.change,
+            destroy: self.destroy + other.destroy,
+            forget: self.forget + other.forget,
+            invoke: self.invoke + other.invoke,
+        }
+    }
 }
 
 impl Plan {

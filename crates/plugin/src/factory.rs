@@ -132,6 +132,10 @@ impl PluginFactory {
     }
 
     async fn find_schema(&self) -> FoundSchema {
+        let _turn = match &self.cache {
+            Some(cache) => Some(cache.turn().await),
+            None => None,
+        };
         if let Some(schema) = self.cache.as_ref().and_then(SchemaCache::load) {
             return FoundSchema::Cached(Arc::new(schema));
         }

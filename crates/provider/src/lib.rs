@@ -12,7 +12,7 @@ mod schema;
 pub mod wire;
 
 pub use api::{Progress, Provider, ProviderFactory};
-pub use builtin::{BuiltinFactory, RemoteStateReader};
+pub use builtin::{BuiltinFactory, RemoteStateReader, remote_state_with};
 pub use reply::{Changed, Deferral, Diagnostic, Imported, Lease, Listed, Object, Opened, Reply};
 pub use request::{
     ApplyRequest, ImportKey, ListRequest, MoveRequest, PlanRequest, RawIdentity, RawState, ReadRequest, identity_text,

@@ -21,7 +21,7 @@ const MAX_INDENT: usize = 24;
 pub fn text(explanations: &Explanations, style: Style) -> String {
     let mut out = String::new();
     let mut is_written = vec![false; explanations.links.len()];
-    for &change in explanations.changes.values() {
+    for &change in explanations.changes.values().chain(explanations.outputs.values()) {
         out.push('\n');
         let mut pending = vec![Row { id: change, indent: 0, role: Role::Change }];
         while let Some(row) = pending.pop() {
@@ -87,6 +87,14 @@ pub fn json(explanations: &Explanations) -> String {
                 json.field("link").number(link);
             });
         });
+        if !explanations.outputs.is_empty() {
+            json.field("outputs").list(&explanations.outputs, |json, (name, link)| {
+                json.object(|json| {
+                    json.field("name").string(name);
+                    json.field("link").number(link);
+                });
+            });
+        }
         json.field("links").list(reachable(explanations), |json, id| {
             json.object(|json| write_link(json, id, &explanations.links[id]));
         });
@@ -106,7 +114,7 @@ pub(crate) fn write_link(json: &mut Json, id: LinkId, link: &Link) {
 
 fn reachable(explanations: &Explanations) -> impl Iterator<Item = LinkId> {
     let mut is_reached = vec![false; explanations.links.len()];
-    for &id in explanations.changes.values() {
+    for &id in explanations.changes.values().chain(explanations.outputs.values()) {
         is_reached[id] = true;
     }
     // Causes come before their effects, so one pass from the end reaches them all.

@@ -17,6 +17,7 @@ pub mod plan;
 mod progress;
 pub mod query;
 pub mod review;
+pub mod roots;
 pub mod schema;
 pub mod state;
 pub mod stream;

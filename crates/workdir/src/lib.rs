@@ -29,6 +29,7 @@ mod workdir;
 
 use tempeh_syntax::{Diagnostic, Diagnostics};
 
+pub use tempeh_backend::is_workspace_name;
 pub use tempeh_syntax::cannot;
 
 pub use self::runtime::{block_on, runtime, start_runtime};

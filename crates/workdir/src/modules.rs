@@ -84,6 +84,11 @@ pub fn load(workdir: &Workdir, inputs: &Inputs, folder: &Path) -> Outcome<Config
     load_children(workdir, inputs, load_root(workdir, inputs, folder)?)
 }
 
+/// As much of the tree as its mistakes and what is installed allow. It is not fit to be run.
+pub fn load_despite(workdir: &Workdir, inputs: &Inputs, mistakes: &mut Diagnostics) -> Option<Config> {
+    loader(workdir, inputs, Origin::Disk(&Installed::new(workdir))).survey(Path::new("."), mistakes)
+}
+
 /// The configuration that a plan was made from. Its variables override `inputs`.
 pub fn load_saved(workdir: &Workdir, inputs: &mut Inputs, saved: &SavedPlan) -> Outcome<Config> {
     for (name, value) in &saved.plan.variables {

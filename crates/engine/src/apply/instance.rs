@@ -12,6 +12,7 @@ use super::{Applier, provision};
 use crate::client::{AppliedObject, Client, Proposal, ProviderData};
 use crate::evaluator::{InstanceScope, fail_check_data, postconditions, preconditions, stored_value};
 use crate::executor::Turn;
+use crate::forecasts::check_fulfilled;
 use crate::graph::merge_dependencies;
 use crate::ids::{ChangeId, StepId};
 use crate::log::{Failure, Failures, Fallible, internal_error};
@@ -74,6 +75,9 @@ impl Applier<'_> {
             }
             (result, _) => result?,
         };
+        if let Some(read) = self.schedule.plan.forecast_read(&change.addr.instance) {
+            check_fulfilled(client, read, change, &value)?;
+        }
         self.ledger.note_object(client, client.new_object(value.clone(), ProviderData::default()).object);
         Ok(client.schema().mark_sensitive(&value))
     }

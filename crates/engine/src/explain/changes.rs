@@ -100,6 +100,11 @@ impl<'a> Explainer<'a> {
     }
 
     fn explain_deferred_read(&mut self, id: ChangeId, declaration: Option<Declaration<'a>>) -> Vec<LinkId> {
+        if let Some(read) = self.plan.forecast_read(&self.change(id).addr.instance) {
+            let text = format!("the root {} is applied first", read.root);
+            let causes = self.trace_forecast(id, read, &[]).into_iter().map(|cause| cause.link).collect();
+            return vec![self.add_link(LinkKind::Dependency, text, None, causes)];
+        }
         match self.change(id).reason {
             Some(Reason::ReadBecauseConfigUnknown) => self.explain_unknown_arguments(id),
             Some(Reason::ReadBecauseDependencyPending) => {

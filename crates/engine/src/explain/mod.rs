@@ -25,6 +25,7 @@ mod expressions;
 mod frame;
 mod layout;
 mod loops;
+mod outputs;
 mod path;
 mod references;
 mod repetition;
@@ -33,9 +34,9 @@ mod shared;
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
-use tempeh_addr::{InstanceAddr, ResourceAddr};
+use tempeh_addr::{InstanceAddr, Name, ResourceAddr};
 use tempeh_config::ModuleId;
-use tempeh_plan::{Action, Change, Explanations, Link, LinkId, LinkKind, Plan};
+use tempeh_plan::{Action, Change, Crossing, Explanations, Link, LinkId, LinkKind, OutputChange, Plan};
 use tempeh_syntax::{Diagnostics, Span};
 use tempeh_value::Value;
 
@@ -49,29 +50,52 @@ use crate::ids::{self, ChangeId, NodeId, Ordinal};
 /// How many instances or elements a reference to all of them is followed into.
 const MAX_FOLLOWED: usize = 5;
 
+/// Which parts of a plan to explain.
+#[derive(Clone, Copy)]
+pub struct Questions<'q> {
+    pub changes: &'q dyn Fn(&Change) -> bool,
+    pub actions: &'q dyn Fn(&InstanceAddr) -> bool,
+    pub outputs: &'q dyn Fn(&OutputChange) -> bool,
+}
+
+impl Questions<'_> {
+    pub const NONE: Self = Self { changes: &|_| false, actions: &|_| false, outputs: &|_| false };
+    /// All that the plan does, but for its outputs.
+    pub const CHANGES: Self = Self { changes: &Change::does_anything, actions: &|_| true, ..Self::NONE };
+    pub const EVERYTHING: Self = Self { outputs: &|output| output.action != Action::NoOp, ..Self::CHANGES };
+}
+
 impl Engine<'_> {
-    /// Explains those of the plan's changes that `wanted` accepts, and the actions at the addresses that `wanted_action` does.
     pub fn explain(
         &self,
         plan: &Plan,
-        wanted: impl Fn(&Change) -> bool,
-        wanted_action: impl Fn(&InstanceAddr) -> bool,
+        questions: Questions<'_>,
         diagnostics: &mut Diagnostics,
     ) -> Option<Explanations> {
         self.evaluate_over_plan(plan, diagnostics, |evaluator| {
-            let mut explainer = Explainer { evaluator: &evaluator, plan, links: Vec::new(), memo: Memo::default() };
+            let mut explainer = Explainer {
+                evaluator: &evaluator,
+                plan,
+                links: Vec::new(),
+                crossings: Vec::new(),
+                memo: Memo::default(),
+            };
             let mut explanations = Explanations::default();
             for (id, change) in ids::changes(plan).iter_enumerated() {
-                if wanted(change) {
+                if (questions.changes)(change) {
                     explanations.changes.insert(change.addr.clone(), explainer.explain_change(id));
                 }
             }
-            let mut invocations: Vec<_> = plan.invocations.iter().filter(|it| wanted_action(&it.addr)).collect();
+            let mut invocations: Vec<_> = plan.invocations.iter().filter(|it| (questions.actions)(&it.addr)).collect();
             invocations.sort_by_key(|invocation| &invocation.addr);
             for runs in invocations.chunk_by(|a, b| a.addr == b.addr) {
                 explanations.changes.insert(runs[0].addr.clone().into(), explainer.explain_invocations(runs));
             }
+            for output in plan.outputs.iter().filter(|output| (questions.outputs)(output)) {
+                explanations.outputs.insert(output.name.clone(), explainer.explain_output(output));
+            }
             explanations.links = explainer.links;
+            explanations.crossings = explainer.crossings;
             explanations
         })
     }
@@ -81,6 +105,7 @@ struct Explainer<'a> {
     evaluator: &'a Evaluator<'a>,
     plan: &'a Plan,
     links: Vec<Link>,
+    crossings: Vec<Crossing>,
     memo: Memo,
 }
 
@@ -103,6 +128,8 @@ struct Memo {
     layouts: Shared<layout::Layout>,
     /// The arguments of a `try` or `coalesce` that may have given its result.
     alternatives: FxHashMap<Occurrence, Range<usize>>,
+    /// By the other root, and its output.
+    crossings: FxHashMap<(String, Name), LinkId>,
     indexes: dependencies::Indexes,
 }
 

@@ -213,8 +213,11 @@ impl Explainer<'_> {
             if has_unknown && !is_unknown_at(&self.change(id).after, path) {
                 continue;
             }
-            causes.extend(self.trace_attribute(id, path));
-            if causes.len() == MAX_FOLLOWED {
+            match self.plan.forecast_read(&self.change(id).addr.instance) {
+                Some(read) => causes.extend(self.trace_forecast(id, read, path)),
+                None => causes.extend(self.trace_attribute(id, path)),
+            }
+            if causes.len() >= MAX_FOLLOWED {
                 break;
             }
         }

@@ -1,6 +1,7 @@
 //! Planning one instance of a data source: it is read now, unless it must wait for the apply.
 
-use tempeh_plan::{Action, Change, PlanMode, Reason};
+use tempeh_plan::{Action, Change, Forecast, ForecastRead, PlanMode, Reason};
+use tempeh_provider::remote_state_with;
 use tempeh_state::Record;
 use tempeh_value::Value;
 
@@ -16,7 +17,7 @@ impl Planner<'_> {
         let id = client.resource.id;
         preconditions(id, scope)?;
         let config = client.config(scope)?;
-        let waits_because = if !config.is_wholly_known() {
+        let mut waits_because = if !config.is_wholly_known() {
             Some(Reason::ReadBecauseConfigUnknown)
         } else if self.pending.must_wait(id, scope) {
             Some(Reason::ReadBecauseDependencyPending)
@@ -28,6 +29,10 @@ impl Planner<'_> {
         let record;
         if waits_because.is_some() {
             value = unread(client, &config);
+            record = Record::Removed(client.addr.clone());
+        } else if let Some(forecast) = self.read_forecast(client, &config) {
+            waits_because = Some(Reason::ReadBecauseDependencyPending);
+            value = forecast;
             record = Record::Removed(client.addr.clone());
         } else {
             value = read(client, scope, &config).await?;
@@ -52,6 +57,23 @@ impl Planner<'_> {
             plan.value = Some(value);
         }
         Ok(plan)
+    }
+
+    /// The value of a `terraform_remote_state` whose state another root's plan is about to change.
+    fn read_forecast(&self, client: &Client<'_>, config: &Value) -> Option<Value> {
+        let forecasts = self.request.engine.forecasts?;
+        // That is the built-in provider's only data source.
+        if !client.resource.binding.addr.source.is_builtin() {
+            return None;
+        }
+        let (config, marks) = config.unmark_with_paths();
+        let Forecast { root, outputs, changed, is_new } = forecasts.of(&config)?;
+        if *is_new {
+            self.pending.note_new_root(client.resource.id);
+        }
+        let read = ForecastRead { addr: client.addr.instance.clone(), root: root.clone(), changed: changed.clone() };
+        self.forecast_reads.lock().push(read);
+        Some(remote_state_with(&config, outputs.clone()).mark_paths(&marks))
     }
 }
 

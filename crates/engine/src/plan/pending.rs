@@ -7,9 +7,10 @@
 //! ```
 //!
 //! One that has conditions waits for every change upstream of it. Changes in another instance of its own module never
-//! count.
+//! count. All wait that follow a read of another root which does not exist yet, since what they look for cannot either.
 
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use index_vec::IndexVec;
 use rustc_hash::FxHashSet;
@@ -18,6 +19,7 @@ use tempeh_config::ModuleId;
 
 use super::results::{ResourcePlan, Results};
 use crate::evaluator::InstanceScope;
+use crate::executor::Steps;
 use crate::graph::{Graph, ResourceNode, Why};
 use crate::ids::{Flags, NodeId, Ordinal, table};
 
@@ -26,6 +28,10 @@ pub(super) struct PendingChanges {
     upstream: IndexVec<NodeId, OnceLock<Changes>>,
     /// For each managed resource that changes: in which instances of its module it does.
     own: IndexVec<NodeId, OnceLock<Flags<Ordinal>>>,
+    /// The remote states that name a root which does not exist yet.
+    reads_new_root: IndexVec<NodeId, AtomicBool>,
+    /// The nodes that depend on those.
+    follows_new_root: IndexVec<NodeId, AtomicBool>,
 }
 
 /// The modules that have changes, as far as knowing that can spare a search.
@@ -49,13 +55,22 @@ impl Changes {
 
 impl PendingChanges {
     pub(super) fn new(graph: &Graph<'_>) -> Self {
-        Self { upstream: table(graph.len()), own: table(graph.len()) }
+        let len = graph.len();
+        Self { upstream: table(len), own: table(len), reads_new_root: table(len), follows_new_root: table(len) }
     }
 
     /// Call this at the start of each node's step.
     pub(super) fn inherit(&self, graph: &Graph<'_>, id: NodeId) {
         let direct = graph.dag().waits_for(id).iter().map(|&first| self.at_or_behind(graph, first));
         self.upstream[id].get_or_init(|| direct.fold(Changes::Nowhere, Changes::and));
+        let is_new = |&first: &NodeId| {
+            self.reads_new_root[first].load(Ordering::Acquire) || self.follows_new_root[first].load(Ordering::Acquire)
+        };
+        self.follows_new_root[id].store(graph.dag().waits_for(id).iter().any(is_new), Ordering::Release);
+    }
+
+    pub(super) fn note_new_root(&self, id: NodeId) {
+        self.reads_new_root[id].store(true, Ordering::Release);
     }
 
     /// Call this once a managed resource is planned. Its first groups are those of module instances that exist.
@@ -69,6 +84,10 @@ impl PendingChanges {
     pub(super) fn must_wait(&self, id: NodeId, scope: &InstanceScope<'_>) -> bool {
         let graph = scope.evaluator.graph;
         let node = &graph[id];
+        // The built-in provider's data source looks for a state, not for an object.
+        if self.follows_new_root[id].load(Ordering::Acquire) && graph.needs_permit(id) {
+            return true;
+        }
         if self.at_or_behind(graph, id) == Changes::Nowhere {
             return false;
         }

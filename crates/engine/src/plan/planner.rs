@@ -2,7 +2,7 @@
 
 use parking_lot::Mutex;
 use tempeh_addr::Mode;
-use tempeh_plan::{Ephemeral, Plan, PlanMode};
+use tempeh_plan::{Ephemeral, ForecastRead, Plan, PlanMode};
 use tempeh_state::State;
 use tempeh_syntax::{Diagnostics, Severity};
 
@@ -46,6 +46,7 @@ pub(super) struct Planner<'a> {
     pub actions: PlannedActions,
     /// Those that the walk has reached, opened or not.
     ephemerals: Mutex<Vec<Ephemeral>>,
+    pub forecast_reads: Mutex<Vec<ForecastRead>>,
 }
 
 /// Why a walk gave no plan, and how the next must differ.
@@ -172,6 +173,7 @@ impl<'a> Planner<'a> {
             reversals: Reversals::new(start.state),
             actions: PlannedActions::new(start.graph),
             ephemerals: Mutex::default(),
+            forecast_reads: Mutex::default(),
         }
     }
 
@@ -212,6 +214,8 @@ impl<'a> Planner<'a> {
     pub(super) fn finish(self, succeeded: bool, add_outputs: impl FnOnce(&mut Plan)) -> Plan {
         let Request { options, given, timestamp, engine, .. } = self.request;
         let Context { graph, evaluator, .. } = self.context;
+        let mut forecast_reads = self.forecast_reads.into_inner();
+        forecast_reads.sort_unstable_by(|a, b| a.addr.cmp(&b.addr));
         let mut ephemerals = self.ephemerals.into_inner();
         ephemerals.sort_unstable();
         let mut plan = Plan {
@@ -233,6 +237,8 @@ impl<'a> Planner<'a> {
             errored: !succeeded,
             ephemerals,
             interrupted: Vec::new(),
+            forecast_reads,
+            remarks: Vec::new(),
         };
         self.results.add_to(&mut plan);
         add_outputs(&mut plan);

@@ -17,8 +17,8 @@ use tempeh_value::{Marks, Path, Step, Type, Value, json, msgpack};
 use super::codec::{Part, Reader, Writer, message};
 use super::{ProviderSelection, SavedBackend};
 use crate::{
-    Action, Addresses, Change, DeferralReason, Deferred, Ephemeral, Identities, ImportKey, Invocation, OutputChange,
-    Plan, PlanMode, Reason, RelevantAttribute, Selection, Trigger, TriggerEvent,
+    Action, Addresses, Change, DeferralReason, Deferred, Ephemeral, ForecastRead, Identities, ImportKey, Invocation,
+    OutputChange, Plan, PlanMode, Reason, RelevantAttribute, Remark, Selection, Trigger, TriggerEvent,
 };
 
 macro_rules! structs {
@@ -67,8 +67,12 @@ structs! {
         selection, deferred, allows_deferral, timestamp, errored, ephemerals;
         since 3 interrupted;
         since 4 dialect;
-        since 4 invocations
+        since 4 invocations;
+        since 4 forecast_reads;
+        since 4 remarks
     }
+    ForecastRead { addr, root, changed }
+    Remark { is_error, summary, detail, place }
     Interrupted { addr, operation, times }
     Identities { before, after }
     Trigger { resource, event, block_index, action_index }

@@ -84,6 +84,8 @@ fn example(input: Value) -> SavedPlan {
         variable_origins: BTreeMap::from([("n".into(), "by -var".into())]),
         deferred: vec![Deferred { block, provider: None, reason: DeferralReason::DeferredPrereq, cause: "a.b".into() }],
         timestamp: "2024-02-29T01:02:03Z".parse().unwrap(),
+        forecast_reads: Vec::new(),
+        remarks: Vec::new(),
         allows_deferral: true,
         errored: true,
         ephemerals: Vec::new(),

@@ -13,11 +13,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use tempeh_addr::ProviderSource;
 use tempeh_platform::EnvVars;
+use tokio::sync::{Mutex, OwnedMutexGuard};
 
 use self::environment::Outline;
 use tempeh_provider::ProviderSchema;
@@ -63,6 +65,13 @@ impl SchemaCache {
         let key = Sha256::digest(format!("{RELEASE} {} {checksum}", source.name()));
         let stem = cache_dir.join(format!("schemas/{}-{key:.32x}", source.name()));
         Self { stem, executable, environment: env_vars.texts().collect() }
+    }
+
+    /// Sessions in one process look for a package's schema one at a time, so that only the first has to fetch it.
+    pub(crate) async fn turn(&self) -> OwnedMutexGuard<()> {
+        static TURNS: Mutex<BTreeMap<PathBuf, Arc<Mutex<()>>>> = Mutex::const_new(BTreeMap::new());
+        let turn = Arc::clone(TURNS.lock().await.entry(self.stem.clone()).or_default());
+        turn.lock_owned().await
     }
 
     pub(crate) fn load(&self) -> Option<ProviderSchema> {

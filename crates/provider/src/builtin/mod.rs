@@ -11,7 +11,7 @@ use tempeh_addr::Mode;
 use tempeh_value::Value;
 use tempeh_value::schema::Block;
 
-pub use self::remote_state::RemoteStateReader;
+pub use self::remote_state::{RemoteStateReader, remote_state_with};
 use crate::wire::{self, Protocol};
 use crate::{
     ApplyRequest, Changed, Diagnostic, ImportKey, Imported, MoveRequest, Object, PlanRequest, Provider,

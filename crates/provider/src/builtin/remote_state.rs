@@ -63,14 +63,19 @@ pub(super) async fn read(
     let (backend, arguments) = backend_of(config)
         .ok_or_else(|| unreadable("Its backend and config must be known, and the backend not null."))?;
     let workspace = config.attr("workspace").and_then(Value::as_str).unwrap_or("default");
-    let Some(mut outputs) = reader.outputs(address, backend, &arguments, workspace).await? else {
+    let Some(outputs) = reader.outputs(address, backend, &arguments, workspace).await? else {
         let detail = format!("The {backend} backend has no state for the workspace {workspace:?}.");
         return Err(unreadable(&detail).at_attribute("workspace"));
     };
+    Ok(remote_state_with(config, outputs))
+}
+
+/// The value of a `terraform_remote_state` with these arguments, whose state has these outputs.
+pub fn remote_state_with(config: &Value, mut outputs: BTreeMap<EcoString, Value>) -> Value {
     for (name, default) in config.attr("defaults").and_then(Value::entries).into_iter().flatten() {
         outputs.entry(name.clone()).or_insert_with(|| default.clone());
     }
-    Ok(config.with_attr("outputs", Value::object(outputs)))
+    config.with_attr("outputs", Value::object(outputs))
 }
 
 /// The backend's name and arguments, once they are known.

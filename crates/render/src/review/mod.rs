@@ -3,6 +3,7 @@
 mod difference;
 mod html;
 mod markdown;
+mod set;
 mod summary;
 
 use std::collections::BTreeSet;
@@ -10,6 +11,7 @@ use std::collections::BTreeSet;
 pub use difference::difference;
 pub use html::{graph_page, plan_page};
 pub use markdown::markdown;
+pub use set::{Explained, Part, Set, set_markdown, set_page, set_summary, set_table};
 pub use summary::summary;
 use tempeh_plan::{Action, Change, Plan};
 

@@ -51,6 +51,8 @@ pub(crate) fn plan_of(changes: Vec<Change>) -> Plan {
         selection: Selection::Everything,
         deferred: Vec::new(),
         timestamp: jiff::Timestamp::UNIX_EPOCH,
+        forecast_reads: Vec::new(),
+        remarks: Vec::new(),
         allows_deferral: false,
         errored: false,
         ephemerals: Vec::new(),

@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use tempeh_config::Dialect;
-use tempeh_engine::Profile;
+use tempeh_engine::{Forecasts, Profile};
+use tempeh_plan::SavedPlan;
 use tempeh_platform::EnvVars;
 use tempeh_syntax::Diagnostic;
 use tempeh_workdir::dialect::Reason;
@@ -24,6 +25,8 @@ pub(crate) struct Context {
     pub(crate) common: Arc<CommonArgs>,
     pub(crate) profile: Option<Arc<Profile>>,
     pub(crate) user: User,
+    /// The plans of the roots before this one, if several are planned together.
+    pub(crate) forecasts: Option<Arc<dyn Forecasts>>,
     workdir: Workdir,
     /// See [`Self::hold`].
     held: Arc<Mutex<Vec<Arc<dyn Any + Send + Sync>>>>,
@@ -50,9 +53,23 @@ impl Context {
             profile: common.profile.as_ref().map(|_| Arc::default()),
             ui,
             common: Arc::new(common),
+            forecasts: None,
             held: Arc::default(),
             user,
         })
+    }
+
+    /// A context with the same arguments, in one of the roots under this one's folder.
+    pub(crate) fn for_root(&self, options: Options, ui: Arc<Ui>) -> Outcome<Self> {
+        let user = self.user.of_root(Arc::clone(&ui));
+        let workdir = Workdir::open(options, Arc::clone(&ui.sources), user.stop.clone(), Arc::new(user.clone()))?;
+        ui.set_dialect(workdir.dialect());
+        Ok(Self { ui, user, workdir, held: Arc::default(), ..self.clone() })
+    }
+
+    /// A saved plan is shown and applied in the dialect that it was made in.
+    pub(crate) fn in_dialect_of(&self, saved: &SavedPlan) -> Self {
+        self.in_dialect(saved.plan.dialect, Reason::SavedPlan)
     }
 
     /// The context for the rest of a command that has learnt of another dialect. What is printed changes over too.

@@ -23,6 +23,7 @@ pub(crate) fn reporter(ui: &Ui) -> impl Fn(Event<'_>) + Sync {
     move |event| {
         let mut bars = bars.lock().unwrap_or_else(PoisonError::into_inner);
         let line = match event {
+            Event::Downloading { .. } | Event::DownloadEnded { .. } if !ui.owns_screen() => return,
             Event::Downloading { name, done, total } => return bars.advance(name, done, total),
             Event::DownloadEnded { name } => return bars.end(name),
             Event::RegistryWarning { source, text } => {

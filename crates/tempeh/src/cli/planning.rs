@@ -73,6 +73,14 @@ impl PlanningArgs {
         })
     }
 
+    /// The engine's options for a command that destroys.
+    pub(crate) fn options_to_destroy(&self, context: &Context) -> Outcome<PlanOptions> {
+        if self.mode != PlanMode::Normal {
+            return Err(usage("destroy is a mode itself, so it takes neither -destroy nor -refresh-only.").into());
+        }
+        Ok(PlanOptions { mode: PlanMode::Destroy, ..self.options(context)? })
+    }
+
     /// The engine's options. This reads the files of addresses.
     pub(crate) fn options(&self, context: &Context) -> Outcome<PlanOptions> {
         let only = self.targets.load(context)?;

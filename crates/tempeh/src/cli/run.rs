@@ -5,18 +5,18 @@ use std::sync::Arc;
 
 use tempeh_addr::ProviderSource;
 use tempeh_config::{Config, Inputs};
-use tempeh_engine::{Engine, Parallelism, PlanOptions, ProviderPool, Reuse, Stop};
-use tempeh_plan::{Change, Plan, PlanMode, SavedPlan};
+use tempeh_engine::{Engine, Parallelism, PlanOptions, ProviderPool, Questions, Reuse, Stop};
+use tempeh_plan::{Plan, PlanMode, SavedPlan};
 use tempeh_state::State;
 use tempeh_syntax::Diagnostic;
-use tempeh_workdir::operations;
+use tempeh_workdir::operations::{self, APPLYING, check_fresh};
 
 use crate::backend::Settings;
 use crate::context::Context;
 use crate::open_state::OpenState;
 use crate::planning::ReviewArgs;
 use crate::plugins::{self, Plugins, Running, Selections};
-use crate::{Outcome, cannot, deprecation, modules, variables};
+use crate::{Outcome, cannot, deprecation, encryption, modules, saved, variables};
 
 pub(crate) struct Run<'a> {
     pub(crate) context: &'a Context,
@@ -81,6 +81,31 @@ impl<'a> Run<'a> {
         Ok(Self { context, config: context.hold(config), inputs, providers, selections, backend, stored })
     }
 
+    /// Takes up a saved plan, under the state's lock, if it still holds. The context is in the plan's dialect, and so are
+    /// the plugins, if they are open already.
+    pub(crate) fn resume(context: &'a Context, saved: &SavedPlan, plugins: Option<Plugins<'_>>) -> Outcome<Self> {
+        saved::check_applicable(context, saved)?;
+        let plugins = plugins.map_or_else(|| Plugins::open(context), Ok)?;
+        let selections = plugins.selections();
+        plugins.check_selections(&saved.providers)?;
+        let given = variables::given(context)?;
+        let mut inputs = variables::or_asked(context, given.clone());
+        let config = modules::load_saved(context, &mut inputs, saved)?;
+        saved::check_variables(context, &config, &given, &saved.plan)?;
+        for variable in config.root().variables.values().filter(|variable| variable.ephemeral) {
+            inputs.value(variable, &context.sources)?;
+        }
+
+        let backend = Settings::from_json(&saved.backend.kind, &saved.backend.config)?;
+        encryption::set_up_for_saved(context, &config, &inputs)?;
+        context.user.catch_interrupts();
+        let mut stored = OpenState::open(context, backend.store(context)?, Some(APPLYING))?;
+        check_fresh(&saved.plan, saved.revision.as_ref(), &stored.session)?;
+        let providers =
+            plugins.start(&plugins::with_state(config.requirements(), &mut stored.state, context.dialect()))?;
+        Ok(Self { context, config: context.hold(config), inputs, providers, selections, backend, stored })
+    }
+
     pub(crate) fn engine(&self) -> Engine<'_> {
         engine(self.context, &self.config, &self.inputs, &self.providers)
     }
@@ -108,21 +133,21 @@ impl<'a> Run<'a> {
 
     /// Shows a plan, with its explanations if they were asked for.
     pub(crate) fn show(&self, plan: &Plan, review: &ReviewArgs) -> Outcome<()> {
-        let ui = &self.context.ui;
-        if review.summary {
-            ui.plan_summary(plan);
-        } else {
-            ui.plan(plan)?;
-        }
+        self.show_plan(plan, review)?;
         if review.explain && !plan.errored {
-            ui.explanations(
-                &self
-                    .context
-                    .gather(|diagnostics| self.engine().explain(plan, Change::does_anything, |_| true, diagnostics))?,
-                false,
-            );
+            let explain = |diagnostics: &mut _| self.engine().explain(plan, Questions::CHANGES, diagnostics);
+            self.context.ui.explanations(&self.context.gather(explain)?, false);
         }
         Ok(())
+    }
+
+    /// The same, without them.
+    pub(crate) fn show_plan(&self, plan: &Plan, review: &ReviewArgs) -> Outcome<()> {
+        if review.summary {
+            self.context.ui.plan_summary(plan);
+            return Ok(());
+        }
+        self.context.ui.plan(plan)
     }
 
     /// Carries out a plan that this run has made, and saves the state however that ends.
@@ -195,6 +220,7 @@ pub(crate) fn engine<'a>(
         events: context.ui.events(),
         parallelism: parallelism(context, providers),
         profile: context.profile.as_deref(),
+        forecasts: context.forecasts.as_deref(),
         shows_sensitive: context.ui.style.show_sensitive,
         ..context.engine(config, inputs, providers)
     }

@@ -31,6 +31,11 @@ impl User {
         Self { may_ask, stop: Stop::default(), ui, interrupts: Arc::new(Once::new()) }
     }
 
+    /// The same person as one of several roots knows them. Those run side by side, so none may ask.
+    pub(crate) fn of_root(&self, ui: Arc<Ui>) -> Self {
+        Self { may_ask: false, ui, ..self.clone() }
+    }
+
     /// From now on the first interrupt only requests the stop, so that state is saved and locks are released.
     pub(crate) fn catch_interrupts(&self) {
         self.interrupts.call_once(|| {

@@ -261,8 +261,8 @@ END
         concat!(
             "root='",
             env!("CARGO_MANIFEST_DIR"),
-            r#"/../..'; cp -R "$root/examples" .; rm -f examples/*/*.tfstate*; export TF_VAR_seconds=0; tempeh() { t "$@"; }
-            t fmt -check -recursive examples; cat "$root"/docs/{explaining-plans,testing}.md | sed -n '/^```sh$/,/^```$/p' > blocks
+            r#"/../..'; cp -R "$root/examples" .; rm -f examples/{*,*/*}/*.tfstate*; export TF_VAR_seconds=0; tempeh() { t "$@"; }
+            t fmt -check -recursive examples; cat "$root"/docs/{explaining-plans,many-roots,testing}.md | sed -n '/^```sh$/,/^```$/p' > blocks
             while read -r line; do
               code=0; eval "$line" > ../log 2>&1 < /dev/null || code=$?; wanted=0; [[ $line != *'# fails' ]] || wanted=1
               [ $code = $wanted ] || { echo "$line"; cat ../log; false; }

@@ -17,6 +17,7 @@ mod module_tests;
 mod player;
 mod reading;
 mod recovery;
+mod roots;
 mod safety;
 mod stopping;
 mod transcript;
@@ -43,6 +44,7 @@ fn main() -> ExitCode {
     let mut trials: Vec<_> = install::trials(tofu.as_deref()).collect();
     if tofu.is_some() {
         trials.extend(backends::interop());
+        trials.extend(roots::interop());
     } else {
         trials.extend(backends::mocked());
         trials.extend(recovery::trials());
@@ -51,6 +53,7 @@ fn main() -> ExitCode {
         trials.extend(language::trials());
         trials.extend(dialects::trials());
         trials.extend(reading::trials());
+        trials.extend(roots::trials());
         trials.extend(watching::trials());
         trials.extend(module_tests::trials());
         trials.extend(cli::trials().into_iter().chain(stopping::trials()).chain(lab::sequences()));

@@ -1,6 +1,7 @@
 //! Which backend keeps the state.
 
 mod kinds;
+mod location;
 mod record;
 mod remote_state;
 
@@ -15,6 +16,7 @@ use tempeh_syntax::{Body, Diagnostic};
 use tempeh_value::{Value, json};
 
 pub use self::kinds::schema;
+pub use self::location::remote_state_location;
 pub use self::record::Record;
 pub(crate) use self::remote_state::RemoteStates;
 use crate::{Outcome, Workdir, encryption, fail, modules, variables};

@@ -40,7 +40,7 @@ impl RemoteStateReader for RemoteStates {
     }
 }
 
-fn open(workdir: &Workdir, kind: &str, config: &Value) -> Result<Box<dyn Backend>, Diagnostic> {
+pub(super) fn open(workdir: &Workdir, kind: &str, config: &Value) -> Result<Box<dyn Backend>, Diagnostic> {
     kinds::open(workdir, kind, &arguments(kind, config)?, LocalPaths::default())
         .map_err(|error| about("config", &error))
 }

@@ -19,11 +19,13 @@ pub(super) const DISPLAY: &[Flag] = &[
 ];
 
 pub(super) const OF_PLANS: &[&[Flag]] = &[
-    PLANNING,
+    MODE,
+    BY_ADDRESS,
     REVIEW,
     SELECTION,
     VARIABLES,
     PARALLELISM,
+    PROFILE,
     LOCKING,
     INPUT,
     JSON,
@@ -69,8 +71,10 @@ pub(crate) const PARALLELISM: &[Flag] = &[
         "How many objects providers work on at once. By default 10, and more reads if a cloud keeps up.",
     ),
     Flag::text("provider-parallelism", "PROVIDER=N", "Give one provider a limit of its own. Repeatable."),
-    Flag::text("profile", "FILE", "Write a trace for Perfetto, and print where the time went."),
 ];
+
+pub(crate) const PROFILE: &[Flag] =
+    &[Flag::text("profile", "FILE", "Write a trace for Perfetto, and print where the time went.")];
 
 pub(crate) const TEST_DIRECTORY: &[Flag] =
     &[Flag::text("test-directory", "FOLDER", "Where test files are, besides this folder. The default is tests.")];
@@ -89,7 +93,7 @@ pub(crate) const SELECTION: &[Flag] = &[
     Flag::text("exclude-glob", "PATTERN", "As -exclude, for all that matches a pattern with * and ?."),
 ];
 
-const REVIEW: &[Flag] = &[
+pub(crate) const REVIEW: &[Flag] = &[
     Flag::switch("summary", "Show a line for each change instead of its diff."),
     Flag::switch("explain", "After the plan, trace each change back to its origin."),
     Flag::text(
@@ -99,12 +103,15 @@ const REVIEW: &[Flag] = &[
     ),
 ];
 
-pub(crate) const PLANNING: &[Flag] = &[
+pub(crate) const MODE: &[Flag] = &[
     Flag::switch("destroy", "Destroy everything."),
     Flag::switch("refresh-only", "Only bring the state up to date with the real objects."),
     Flag::switch("refresh", "With =false, trust the state instead of reading the real objects."),
     Flag::switch("minimal-refresh", "Read only the real objects that would change as they are stored."),
     Flag::switch("allow-deferral", "Leave for a later plan what cannot be planned yet."),
+];
+
+pub(crate) const BY_ADDRESS: &[Flag] = &[
     Flag::text("invoke", "ADDRESS", "Run this action, or each of its instances, and change no resource."),
     Flag::text("replace", "ADDRESS", "Replace this instance even if it has not changed. Repeatable."),
 ];

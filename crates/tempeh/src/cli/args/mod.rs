@@ -108,7 +108,8 @@ impl CommandLine {
         let mut words = words.into_iter();
         while let Some(word) = words.next() {
             // Flags end at the first operand, except those that every command takes.
-            let is_flag = |name| args.operands.is_empty() || flags::DISPLAY.iter().any(|flag| flag.name == name);
+            let is_open = args.operands.is_empty() || command.has_flags_anywhere;
+            let is_flag = |name| is_open || flags::DISPLAY.iter().any(|flag| flag.name == name);
             match split_flag(&word) {
                 _ if word == "--" || command.operands == Command::UNPARSED => args.operands.extend(&mut words),
                 Some((name, value)) if is_flag(name) => {

@@ -17,6 +17,8 @@ pub(crate) struct Command {
     pub(crate) operands: &'static str,
     flags: &'static [&'static [Flag]],
     shared_flags: &'static [&'static [Flag]],
+    /// Otherwise flags end at the first operand, as they do for the peers.
+    pub(super) has_flags_anywhere: bool,
     pub(crate) output: Output,
     pub(crate) run: Entry,
 }
@@ -59,7 +61,17 @@ impl Command {
     pub(crate) const UNPARSED: &str = "[...]";
 
     pub(crate) const fn new(name: &'static str, summary: &'static str, run: Entry) -> Self {
-        Self { name, aliases: &[], summary, operands: "", flags: &[], shared_flags: &[], output: Output::Report, run }
+        Self {
+            name,
+            aliases: &[],
+            summary,
+            operands: "",
+            flags: &[],
+            shared_flags: &[],
+            has_flags_anywhere: false,
+            output: Output::Report,
+            run,
+        }
     }
 
     pub(crate) const fn aliases(self, aliases: &'static [&'static str]) -> Self {
@@ -76,7 +88,16 @@ impl Command {
 
     /// Adds the flags of a command that plans and shows its plan.
     pub(crate) const fn plans(self) -> Self {
-        Self { shared_flags: flags::OF_PLANS, ..self }
+        self.sharing(flags::OF_PLANS)
+    }
+
+    /// Adds flags that other commands have too.
+    pub(crate) const fn sharing(self, shared_flags: &'static [&'static [Flag]]) -> Self {
+        Self { shared_flags, ..self }
+    }
+
+    pub(crate) const fn with_flags_anywhere(self) -> Self {
+        Self { has_flags_anywhere: true, ..self }
     }
 
     /// Adds the flags that make events of a command's lines.

@@ -3,23 +3,19 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use tempeh_addr::InstanceAddr;
-use tempeh_config::{Config, Inputs};
 use tempeh_engine::{PlanOptions, Refresh};
-use tempeh_plan::{Plan, PlanMode, SavedPlan, Selection};
+use tempeh_plan::{Plan, PlanMode, Selection};
 use tempeh_state::State;
 use tempeh_syntax::Diagnostic;
-use tempeh_workdir::dialect::Reason;
-use tempeh_workdir::operations::{APPLYING, check_fresh};
+use tempeh_workdir::operations::APPLYING;
 
 use crate::args::{Command, CommandLine, Flag, Output, usage};
-use crate::backend::Settings;
 use crate::context::Context;
-use crate::open_state::OpenState;
 use crate::planning::{PlanningArgs, ReviewArgs};
-use crate::plugins::{self, Plugins};
+use crate::plugins::Plugins;
 use crate::run::{Purpose, Run};
-use crate::saved::read_saved;
-use crate::{Outcome, fail, modules, variables};
+use crate::saved::{check_applicable, read_saved};
+use crate::{Outcome, fail};
 
 pub(super) const APPLY: Command =
     Command::new("apply", "Plan and make the changes, or carry out a saved plan.", |context, line| {
@@ -38,24 +34,26 @@ pub(super) const DESTROY: Command =
     .plans()
     .output(Output::Events);
 
-const FLAGS: &[&[Flag]] = &[&[
+pub(super) const APPROVAL: &[Flag] = &[
     Flag::switch("auto-approve", "Do not ask before making the changes."),
     Flag::switch("suppress-forget-errors", "Succeed even if a destroy leaves objects behind for destroy = false."),
-    Flag::switch("converge", "Plan and apply in rounds, under one lock, until nothing is deferred."),
-]];
+];
+
+const FLAGS: &[&[Flag]] =
+    &[APPROVAL, &[Flag::switch("converge", "Plan and apply in rounds, under one lock, until nothing is deferred.")]];
 
 /// For `apply` and `destroy`.
-struct ApplyArgs {
-    review: ReviewArgs,
-    planning: PlanningArgs,
-    saved_plan: Option<String>,
-    auto_approve: bool,
+pub(super) struct ApplyArgs {
+    pub(super) review: ReviewArgs,
+    pub(super) planning: PlanningArgs,
+    pub(super) saved_plan: Option<String>,
+    pub(super) auto_approve: bool,
     converge: bool,
     suppress_forget_errors: bool,
 }
 
 impl ApplyArgs {
-    fn read(line: &CommandLine) -> Result<Self, Diagnostic> {
+    pub(super) fn read(line: &CommandLine) -> Result<Self, Diagnostic> {
         if line.has("json") && !line.has("auto-approve") && line.operands.is_empty() {
             return Err(usage("With -json nothing can be asked, so give -auto-approve or a saved plan."));
         }
@@ -79,11 +77,7 @@ fn apply(context: &Context, args: &ApplyArgs) -> Outcome {
 }
 
 fn destroy(context: &Context, args: &ApplyArgs) -> Outcome {
-    let options = args.planning.options(context)?;
-    if options.mode != PlanMode::Normal {
-        return Err(usage("destroy is a mode itself, so it takes neither -destroy nor -refresh-only.").into());
-    }
-    plan_and_apply(context, args, &PlanOptions { mode: PlanMode::Destroy, ..options })
+    plan_and_apply(context, args, &args.planning.options_to_destroy(context)?)
 }
 
 fn plan_and_apply(context: &Context, args: &ApplyArgs, options: &PlanOptions) -> Outcome {
@@ -125,13 +119,11 @@ fn plan_and_apply(context: &Context, args: &ApplyArgs, options: &PlanOptions) ->
 
 fn approve(context: &Context, plan: &Plan) -> Outcome<bool> {
     context.ui.show_diagnostics();
-    let (question, explanation) = match plan.mode {
-        _ if plan.selection.invoked().is_some() => {
+    let (question, explanation) = match plan.selection.invoked() {
+        Some(_) => {
             ("Would you like to invoke the specified actions", "They will be run as shown above, and cannot be undone.")
         }
-        PlanMode::Normal => ("Do you want to perform these actions", "They will be carried out as shown above."),
-        PlanMode::Destroy => ("Do you really want to destroy all resources", "There is no way to undo this."),
-        PlanMode::RefreshOnly => ("Do you want to record these changes", "Only the state will be changed."),
+        None => question(plan.mode),
     };
     let place = match context.workspace() {
         tempeh_backend::DEFAULT_WORKSPACE => String::new(),
@@ -140,7 +132,22 @@ fn approve(context: &Context, plan: &Plan) -> Outcome<bool> {
     context.confirm(&format!("{question}{place}?"), explanation, "-auto-approve")
 }
 
-fn conclude(context: &Context, args: &ApplyArgs, plan: &Plan, state: &State, asked_mode: PlanMode) -> ExitCode {
+/// What the user is asked, and told of the consequences.
+pub(super) fn question(mode: PlanMode) -> (&'static str, &'static str) {
+    match mode {
+        PlanMode::Normal => ("Do you want to perform these actions", "They will be carried out as shown above."),
+        PlanMode::Destroy => ("Do you really want to destroy all resources", "There is no way to undo this."),
+        PlanMode::RefreshOnly => ("Do you want to record these changes", "Only the state will be changed."),
+    }
+}
+
+pub(super) fn conclude(
+    context: &Context,
+    args: &ApplyArgs,
+    plan: &Plan,
+    state: &State,
+    asked_mode: PlanMode,
+) -> ExitCode {
     if !plan.deferred.is_empty() {
         context.ui.report(Diagnostic::warning("Some resources were deferred", "Plan again to see their changes."));
     }
@@ -163,48 +170,28 @@ fn apply_saved(context: &Context, args: &ApplyArgs, path: &str, options: &PlanOp
     let mut plugins = Plugins::open(context)?;
     plugins.prewarm();
     let saved = &context.hold(read_saved(context, path)?);
-    let is_other_dialect = saved.plan.dialect != context.dialect();
-    let context = &context.in_dialect(saved.plan.dialect, Reason::SavedPlan);
-    let plugins = if is_other_dialect { Plugins::open(context)? } else { plugins };
-    check_applicable(context, args, saved, options)?;
+    let plugins = Some(plugins).filter(|_| saved.plan.dialect == context.dialect());
+    let context = &context.in_dialect_of(saved);
+    check_applicable(context, saved)?;
+    check_options(args, &saved.plan, options)?;
     if let Err(refusal) = args.review.forbidden.check(&saved.plan) {
         context.ui.plan(&saved.plan)?;
         return Err(refusal.into());
     }
-    let selections = plugins.selections();
-    plugins.check_selections(&saved.providers)?;
-    let given = variables::given(context)?;
-    let mut inputs = variables::or_asked(context, given.clone());
-    let config = modules::load_saved(context, &mut inputs, saved)?;
-    check_variables(context, &config, &given, &saved.plan)?;
-    for variable in config.root().variables.values().filter(|variable| variable.ephemeral) {
-        inputs.value(variable, &context.sources)?;
+    if let Some(read) = saved.plan.forecast_reads.first() {
+        let detail = format!(
+            "It was made with the planned outputs of the root {}, whose plan must be applied first. Use all apply.",
+            read.root
+        );
+        return fail("Saved plan is part of a set", detail);
     }
-
-    let backend = Settings::from_json(&saved.backend.kind, &saved.backend.config)?;
-    crate::encryption::set_up_for_saved(context, &config, &inputs)?;
-    context.user.catch_interrupts();
-    let mut stored = OpenState::open(context, backend.store(context)?, Some(APPLYING))?;
-    check_fresh(&saved.plan, saved.revision.as_ref(), &stored.session)?;
-    let providers = plugins.start(&plugins::with_state(config.requirements(), &mut stored.state, context.dialect()))?;
-    let mut run = Run { context, config: context.hold(config), inputs, providers, selections, backend, stored };
+    let mut run = Run::resume(context, saved, plugins)?;
     context.ui.about_to_apply(&saved.plan);
     let state = run.apply_saved(saved)?;
     Ok(conclude(context, args, &saved.plan, &state, options.mode))
 }
 
-fn check_applicable(context: &Context, args: &ApplyArgs, saved: &SavedPlan, options: &PlanOptions) -> Outcome<()> {
-    let SavedPlan { plan, workspace, .. } = saved;
-    if plan.errored {
-        return fail(
-            "Cannot apply incomplete plan",
-            "Planning failed part of the way. Fix the errors, and plan again.",
-        );
-    }
-    if workspace != context.workspace() {
-        let detail = format!("It was made for the workspace {workspace:?}, but {:?} is selected.", context.workspace());
-        return fail("Saved plan does not match the workspace", detail);
-    }
+fn check_options(args: &ApplyArgs, plan: &Plan, options: &PlanOptions) -> Outcome<()> {
     // Pipelines often give apply the options that they gave plan, which is harmless. Any others cannot be honoured.
     let is_replaced =
         |addr: &InstanceAddr| plan.changes.iter().any(|it| it.addr.instance == *addr && it.action.creates());
@@ -231,28 +218,4 @@ fn is_covered(asked: &Selection, planned: &Selection) -> bool {
         }
         _ => false,
     }
-}
-
-/// The plan's values stand. Only ephemeral variables, which it does not hold, are taken from this command.
-fn check_variables(context: &Context, config: &Config, given: &Inputs, plan: &Plan) -> Outcome<()> {
-    context.gather(|diagnostics| {
-        given.check_declared(config.root(), &context.sources, diagnostics);
-        let set = config.root().variables.values().filter(|it| !it.ephemeral && given.get(&it.name).is_some());
-        for variable in set {
-            let (name, planned) = (&variable.name, plan.variables.get(&variable.name));
-            let Some(value) = diagnostics.ok(given.value(variable, &context.sources)) else { continue };
-            if variable.settle(planned.cloned(), variable.span, &context.sources).is_ok_and(|planned| planned == value)
-            {
-                continue;
-            }
-            diagnostics.push(if planned.is_some() {
-                let detail = format!("The plan was made with another value for the variable {name:?}.");
-                Diagnostic::error("Mismatch between input and plan variable value", detail)
-            } else {
-                let detail = format!("The plan was made with the default for the variable {name:?}, which stands.");
-                Diagnostic::warning("Variable ignored for a saved plan", detail)
-            });
-        }
-        Some(())
-    })
 }

@@ -18,6 +18,7 @@ pub(super) const COMMAND: Command =
         &[Flag::text("config", "FOLDER", "Where the configuration is.")],
         flags::VARIABLES,
         flags::PARALLELISM,
+        flags::PROFILE,
         flags::LOCKING,
         flags::INPUT,
         flags::STATE,

@@ -22,16 +22,8 @@ pub(super) const INIT: Command =
         init(context, &InitArgs::read(line)?)
     })
     .flags(&[
+        FLAGS,
         &[
-            Flag::switch("backend", "With =false, leave the backend as it is."),
-            Flag::text("backend-config", "FILE|NAME=VALUE", "Add arguments to the backend block. Repeatable."),
-            Flag::switch("reconfigure", "Use a changed backend without copying the state to it."),
-            Flag::switch("migrate-state", "Copy the state to a changed backend."),
-            Flag::switch("force-copy", "As -migrate-state, without asking."),
-            Flag::switch("get", "With =false, use only the modules that are installed."),
-            Flag::switch("upgrade", "Choose the newest allowed versions, whatever is locked."),
-            Flag::new("lockfile", Kind::Choice(&["readonly"]), "Never change the lock file."),
-            Flag::text("plugin-dir", "FOLDER", "Look for providers only here, from now on. Repeatable."),
             Flag::text("from-module", "SOURCE", "First copy a module into this folder, which has no configuration."),
             Flag::new("cloud", Kind::Unsupported, ""),
             Flag::new("enable-pluggable-state-storage-experiment", Kind::Unsupported, ""),
@@ -47,6 +39,18 @@ pub(super) const INIT: Command =
     ])
     .output(Output::Events);
 
+pub(super) const FLAGS: &[Flag] = &[
+    Flag::switch("backend", "With =false, leave the backend as it is."),
+    Flag::text("backend-config", "FILE|NAME=VALUE", "Add arguments to the backend block. Repeatable."),
+    Flag::switch("reconfigure", "Use a changed backend without copying the state to it."),
+    Flag::switch("migrate-state", "Copy the state to a changed backend."),
+    Flag::switch("force-copy", "As -migrate-state, without asking."),
+    Flag::switch("get", "With =false, use only the modules that are installed."),
+    Flag::switch("upgrade", "Choose the newest allowed versions, whatever is locked."),
+    Flag::new("lockfile", Kind::Choice(&["readonly"]), "Never change the lock file."),
+    Flag::text("plugin-dir", "FOLDER", "Look for providers only here, from now on. Repeatable."),
+];
+
 pub(super) const GET: Command =
     Command::new("get", "Install modules.", |context, line| get(context, &GetArgs::read(line)))
         .flags(&[
@@ -58,7 +62,7 @@ pub(super) const GET: Command =
         ])
         .output(Output::Events);
 
-struct InitArgs {
+pub(super) struct InitArgs {
     from_module: Option<String>,
     /// `None` leaves the backend as it is.
     backend: Option<BackendArgs>,
@@ -71,7 +75,7 @@ struct InitArgs {
 }
 
 impl InitArgs {
-    fn read(line: &CommandLine) -> Result<Self, Diagnostic> {
+    pub(super) fn read(line: &CommandLine) -> Result<Self, Diagnostic> {
         Ok(Self {
             from_module: line.text("from-module"),
             backend: if line.allows("backend") { Some(BackendArgs::read(line)?) } else { None },
@@ -104,7 +108,7 @@ fn get(context: &Context, args: &GetArgs) -> Outcome {
     Ok(ExitCode::SUCCESS)
 }
 
-fn init(context: &Context, args: &InitArgs) -> Outcome {
+pub(super) fn init(context: &Context, args: &InitArgs) -> Outcome {
     let (ui, product) = (&context.ui, product().name());
     if let Some(source) = &args.from_module {
         copy_module(context, source)?;

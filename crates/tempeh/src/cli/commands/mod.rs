@@ -2,6 +2,7 @@
 
 #![expect(clippy::unnecessary_wraps, reason = "every command has one signature")]
 
+mod all;
 mod apply;
 mod check_switch;
 mod console;
@@ -33,6 +34,15 @@ use std::collections::BTreeMap;
 use crate::args::Command;
 
 pub(crate) static ALL: &[Command] = &[
+    all::APPLY,
+    all::DESTROY,
+    all::INIT,
+    all::LIST,
+    all::OUTPUT,
+    all::PLAN,
+    all::SHOW,
+    all::VALIDATE,
+    all::WHY,
     apply::APPLY,
     apply::DESTROY,
     check_switch::COMMAND,
@@ -80,7 +90,8 @@ pub(crate) static ALL: &[Command] = &[
 ];
 
 /// First words that are no command by themselves.
-const GROUPS: [(&str, &str); 3] = [
+const GROUPS: [(&str, &str); 4] = [
+    ("all", "Work on every root module under this folder."),
     ("metadata", "Describe the language."),
     ("state", "Read and edit the state."),
     ("workspace", "Keep several states for one configuration."),

@@ -30,7 +30,6 @@ struct OutputArgs {
     name: Option<String>,
     raw: bool,
     json: bool,
-    show_sensitive: bool,
 }
 
 impl OutputArgs {
@@ -39,12 +38,7 @@ impl OutputArgs {
         if line.has("raw") && line.operands.is_empty() {
             return Err(usage("-raw needs the name of an output."));
         }
-        Ok(Self {
-            name: line.operand(0),
-            raw: line.has("raw"),
-            json: line.has("json"),
-            show_sensitive: line.has("show-sensitive"),
-        })
+        Ok(Self { name: line.operand(0), raw: line.has("raw"), json: line.has("json") })
     }
 }
 
@@ -52,14 +46,21 @@ fn run(context: &Context, args: &OutputArgs) -> Outcome {
     let ui = &context.ui;
     let mut stored = OpenState::current(context, None)?;
     ui.copy_document(|| {
-        print(context, &OutputArgs { name: args.name.clone(), raw: false, json: true, ..*args }, &stored.state)
+        print(context, &OutputArgs { name: args.name.clone(), raw: false, json: true }, &stored.state)
     })?;
-    if args.name.is_none() && !args.json && !args.show_sensitive {
-        secrets::conceal_state(context, &mut stored.state, Origin::Backend, &Schemas::new());
+    if args.name.is_none() && !args.json {
+        conceal(context, &mut stored.state);
     }
     print(context, args, &stored.state)?;
     context.hold(stored.state);
     Ok(ExitCode::SUCCESS)
+}
+
+/// Readies a state's outputs to be listed for people.
+pub(super) fn conceal(context: &Context, state: &mut State) {
+    if !context.ui.style.show_sensitive {
+        secrets::conceal_state(context, state, Origin::Backend, &Schemas::new());
+    }
 }
 
 fn print(context: &Context, args: &OutputArgs, state: &State) -> Outcome<()> {

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use tempeh_engine::{PlanOptions, Refresh};
-use tempeh_plan::{Plan, SavedPlan};
+use tempeh_plan::Plan;
 use tempeh_syntax::Diagnostic;
 
 use crate::args::{Command, CommandLine, Flag, Output};
@@ -12,22 +12,26 @@ use crate::context::Context;
 use crate::planning::{PlanningArgs, ReviewArgs};
 use crate::run::{Purpose, Run};
 use crate::ui::product;
-use crate::{Outcome, cannot, fail};
+use crate::{Outcome, cannot, fail, saved};
 
 pub(super) const COMMAND: Command =
     Command::new("plan", "Show what would change.", |context, line| run(context, &PlanArgs::read(line)?))
-        .flags(&[&[
-            Flag::text("out", "FILE", "Save the plan, for apply."),
-            Flag::switch("detailed-exitcode", "Exit with 2 if there are changes."),
-            Flag::text("generate-config-out", "FILE", "Write resource blocks for the imports that lack them."),
-            Flag::text("generate-moved-out", "FILE", "Write moved blocks for the objects that look renamed."),
-            Flag::switch("watch", "Plan again whenever a file is saved, without reading every object again."),
-        ]])
+        .flags(&[
+            &[Flag::text("out", "FILE", "Save the plan, for apply.")],
+            DETAILED_EXIT_CODE,
+            &[
+                Flag::text("generate-config-out", "FILE", "Write resource blocks for the imports that lack them."),
+                Flag::text("generate-moved-out", "FILE", "Write moved blocks for the objects that look renamed."),
+                Flag::switch("watch", "Plan again whenever a file is saved, without reading every object again."),
+            ],
+        ])
         .plans()
         .output(Output::Events);
 
 pub(super) const OPERATION: &str = "OperationTypePlan";
-const HAS_CHANGES: u8 = 2;
+pub(super) const DETAILED_EXIT_CODE: &[Flag] =
+    &[Flag::switch("detailed-exitcode", "Exit with 2 if there are changes.")];
+pub(super) const HAS_CHANGES: u8 = 2;
 const NOT_WITH_WATCH: [&str; 9] = [
     "out",
     "generate-config-out",
@@ -90,11 +94,12 @@ fn run(context: &Context, args: &PlanArgs) -> Outcome {
         // Saved for review like any failed plan, it cannot be applied.
         run.show(&plan, &args.review)?;
         plan.errored = true;
-        args.out.as_deref().map(|path| save(&run, plan, false, path)).transpose()?;
-        return Err(refusal.into());
+        ui.report(refusal);
+        args.out.as_deref().map(|path| saved::write(&run, plan, false, Path::new(path))).transpose()?;
+        return Ok(ExitCode::FAILURE);
     }
     let plan = match args.out.as_deref() {
-        Some(path) => save(&run, plan, options.refresh == Refresh::All, path)?,
+        Some(path) => saved::write(&run, plan, options.refresh == Refresh::All, Path::new(path))?,
         None => plan,
     };
     let plan = context.hold(plan);
@@ -114,23 +119,6 @@ fn run(context: &Context, args: &PlanArgs) -> Outcome {
     } else {
         ExitCode::SUCCESS
     })
-}
-
-fn save(run: &Run<'_>, plan: Plan, refreshed: bool, path: &str) -> Outcome<Plan> {
-    let saved = SavedPlan {
-        plan,
-        refreshed,
-        config: run.config.snapshot(),
-        revision: run.stored.session.revision().cloned(),
-        workspace: run.context.workspace().into(),
-        backend: run.backend.to_saved()?,
-        providers: run.selections.clone(),
-        schemas: run.providers.schemas()?,
-    };
-    let encoded = saved.encode(&run.config).map_err(cannot("save the plan to", path))?;
-    let bytes = crate::encryption::current(run.context)?.plan.encrypt_plan(encoded).map_err(cannot("encrypt", path))?;
-    SavedPlan::write(&bytes, &run.context.path(path)).map_err(cannot("save the plan to", path))?;
-    Ok(saved.plan)
 }
 
 fn generated_blocks(plan: &Plan) -> String {

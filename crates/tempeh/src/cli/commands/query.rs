@@ -15,6 +15,7 @@ pub(super) const COMMAND: Command =
         &[Flag::text("generate-config-out", "FILE", "Write resource and import blocks for what is found.")],
         flags::VARIABLES,
         flags::PARALLELISM,
+        flags::PROFILE,
         flags::INPUT,
         flags::JSON,
         flags::SHOW_SENSITIVE,

@@ -18,6 +18,7 @@ pub(super) const COMMAND: Command =
         flags::SELECTION,
         flags::VARIABLES,
         flags::PARALLELISM,
+        flags::PROFILE,
         flags::LOCKING,
         flags::INPUT,
         flags::JSON,

@@ -1,13 +1,14 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use tempeh_plan::{Change, SavedPlan};
-use tempeh_render::review;
+use tempeh_engine::{Engine, Questions};
+use tempeh_plan::{Drawing, Explanations, SavedPlan};
+use tempeh_render::review::{self, Explained};
 use tempeh_state::State;
 use tempeh_syntax::Diagnostic;
 use tempeh_workdir::secrets::{self, Origin};
 
-use crate::args::{Command, CommandLine, Flag, Output, flags, usage};
+use crate::args::{Command, CommandLine, Flag, Kind, Output, flags, usage};
 use crate::context::Context;
 use crate::open_state::OpenState;
 use crate::plugins::Plugins;
@@ -23,20 +24,19 @@ pub(super) const COMMAND: Command =
         &[
             Flag::switch("state", "Show the current state, as is the default."),
             Flag::text("plan", "FILE", "Show a saved plan."),
-            Flag::new(
-                "format",
-                crate::args::Kind::Choice(&["summary", "markdown", "html"]),
-                "Show a saved plan for review.",
-            ),
             Flag::switch("config", "Show the configuration. Needs -json."),
             Flag::text("module", "FOLDER", "Outline one module, which need not be initialised. Needs -json."),
         ],
+        FORMAT,
         flags::JSON,
         flags::JSON_INTO,
         flags::SHOW_SENSITIVE,
         flags::VARIABLES,
     ])
     .output(Output::Data);
+
+pub(super) const FORMAT: &[Flag] =
+    &[Flag::new("format", Kind::Choice(&["summary", "markdown", "html"]), "Show what is saved for review.")];
 
 struct ShowArgs {
     subject: Subject,
@@ -55,10 +55,47 @@ enum Subject {
 }
 
 #[derive(Clone, Copy)]
-enum ReviewFormat {
+pub(super) enum ReviewFormat {
     Summary,
     Markdown,
     Html,
+}
+
+impl ReviewFormat {
+    pub(super) fn read(line: &CommandLine) -> Option<Self> {
+        line.value("format").map(|name| match name {
+            "summary" => Self::Summary,
+            "markdown" => Self::Markdown,
+            _ => Self::Html,
+        })
+    }
+}
+
+/// A saved plan, with what a format shows beside it.
+pub(super) struct Reviewed {
+    pub(super) saved: SavedPlan,
+    pub(super) explanations: Explanations,
+    resources: Drawing,
+}
+
+impl Reviewed {
+    pub(super) fn of(context: &Context, saved: SavedPlan, format: Option<ReviewFormat>) -> Outcome<Self> {
+        let plan = &saved.plan;
+        let look_into = |engine: &Engine<'_>| {
+            let explanations =
+                context.gather(|diagnostics| engine.explain(plan, Questions::EVERYTHING, diagnostics))?;
+            Ok((explanations, context.gather(|diagnostics| engine.draw_resources(plan, diagnostics))?))
+        };
+        let (explanations, resources) = match format {
+            Some(ReviewFormat::Html) => with_saved(context, &saved, look_into)?,
+            _ => Default::default(),
+        };
+        Ok(Self { saved, explanations, resources })
+    }
+
+    pub(super) fn for_review(&self) -> Explained<'_> {
+        Explained { plan: &self.saved.plan, explanations: &self.explanations, resources: &self.resources }
+    }
 }
 
 impl ShowArgs {
@@ -83,11 +120,7 @@ impl ShowArgs {
             Subject::Module(_) => line.require_json("-module")?,
             _ => {}
         }
-        let format = line.value("format").map(|name| match name {
-            "summary" => ReviewFormat::Summary,
-            "markdown" => ReviewFormat::Markdown,
-            _ => ReviewFormat::Html,
-        });
+        let format = ReviewFormat::read(line);
         Ok(Self { subject, format, json: line.has("json"), show_sensitive: line.has("show-sensitive") })
     }
 }
@@ -116,19 +149,15 @@ fn run(context: &Context, args: &ShowArgs) -> Outcome {
 
 fn show_plan(context: &Context, args: &ShowArgs, saved: SavedPlan) -> Outcome<()> {
     let ui = &context.ui;
-    let saved = &context.hold(saved);
+    let reviewed = context.hold(Reviewed::of(context, saved, args.format)?);
+    let Reviewed { saved, explanations, resources } = &*reviewed;
     let (plan, style) = (&saved.plan, ui.style);
     let print_json = || ui.plan_json(saved, &modules::load_saved(context, &mut variables::given(context)?, saved)?);
     ui.copy_document(print_json)?;
     match args.format {
         Some(ReviewFormat::Summary) => ui.print(review::summary(plan, style)),
         Some(ReviewFormat::Markdown) => ui.print(review::markdown(plan, style)),
-        Some(ReviewFormat::Html) => ui.print(with_saved(context, saved, |engine| {
-            let explanations =
-                context.gather(|diagnostics| engine.explain(plan, Change::does_anything, |_| true, diagnostics))?;
-            let resources = context.gather(|diagnostics| engine.draw_resources(plan, diagnostics))?;
-            Ok(review::plan_page(plan, &explanations, &resources, style))
-        })?),
+        Some(ReviewFormat::Html) => ui.print(review::plan_page(plan, explanations, resources, style)),
         None if args.json => return print_json(),
         None => return ui.plan(plan),
     }

@@ -17,7 +17,7 @@ pub(super) const COMMAND: Command =
     })
     .operands("[FOLDER]")
     .flags(&[
-        &[Flag::switch("no-tests", "Leave test files out.")],
+        NO_TESTS,
         &[Flag::switch("query", "Check the .tfquery.hcl files too.")],
         flags::JSON,
         flags::JSON_INTO,
@@ -25,7 +25,9 @@ pub(super) const COMMAND: Command =
         flags::TEST_DIRECTORY,
     ]);
 
-struct ValidateArgs {
+pub(super) const NO_TESTS: &[Flag] = &[Flag::switch("no-tests", "Leave test files out.")];
+
+pub(super) struct ValidateArgs {
     folder: PathBuf,
     test_folder: PathBuf,
     no_tests: bool,
@@ -34,7 +36,7 @@ struct ValidateArgs {
 }
 
 impl ValidateArgs {
-    fn read(line: &CommandLine) -> Self {
+    pub(super) fn read(line: &CommandLine) -> Self {
         Self {
             folder: line.operand(0).unwrap_or_else(|| ".".into()).into(),
             test_folder: flags::test_folder(line),
@@ -58,7 +60,7 @@ fn run(context: &Context, args: &ValidateArgs) -> Outcome {
     Ok(ExitCode::SUCCESS)
 }
 
-fn validate(context: &Context, args: &ValidateArgs) -> Outcome<()> {
+pub(super) fn validate(context: &Context, args: &ValidateArgs) -> Outcome<()> {
     let mut plugins = Plugins::open(context)?;
     plugins.prewarm();
     let inputs = variables::given(context)?;

@@ -1,6 +1,7 @@
 //! All that is printed, and all that is typed.
 
 mod bars;
+mod destination;
 mod json_file;
 mod streams;
 mod terminal;
@@ -9,16 +10,18 @@ mod views;
 use std::collections::HashSet;
 use std::io::Write;
 use std::process::ExitCode;
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, Weak};
 use std::time::Duration;
 
 use tempeh_config::Dialect;
-use tempeh_plan::EventSink;
+use tempeh_plan::{EventSink, Remark};
 use tempeh_render::{Format, Ink, Progress, Style, diagnostics, stream};
 use tempeh_state::journal::Interrupted;
 use tempeh_syntax::{Code, Diagnostic, Diagnostics, SourceMap};
 
 pub(crate) use self::bars::Bars;
+use self::destination::Stream;
+pub(crate) use self::destination::{Destination, Groups};
 use self::json_file::{Both, JsonFile};
 use self::streams::Stdout;
 pub(crate) use self::streams::{crash, read_input};
@@ -41,6 +44,18 @@ pub(crate) struct Ui {
     waiting: Mutex<Diagnostics>,
     progress: OnceLock<Arc<Progress>>,
     json_file: OnceLock<JsonFile>,
+    destination: Destination,
+    /// The root that this speaks for, if it is one of several.
+    root: Option<String>,
+    /// The summary of the first error that was shown.
+    first_error: OnceLock<String>,
+}
+
+/// Whether a root's text has progress lines.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Progressing {
+    Aloud,
+    Quietly,
 }
 
 impl Ui {
@@ -56,6 +71,9 @@ impl Ui {
             waiting: Mutex::default(),
             progress: OnceLock::new(),
             json_file: OnceLock::new(),
+            destination: Destination::Screen,
+            root: None,
+            first_error: OnceLock::new(),
         }
     }
 
@@ -64,6 +82,24 @@ impl Ui {
         let color = !args.no_color && terminal::wants_color();
         let style = Style { color, show_sensitive: args.show_sensitive, ..plain.style };
         Self { style, output: args.output, is_concise: args.concise, layout: args.layout, ..plain }
+    }
+
+    /// One with the same looks, for one of several roots.
+    pub(crate) fn for_root(&self, root: String, destination: Destination, progressing: Progressing) -> Self {
+        Self {
+            style: self.style,
+            output: self.output,
+            is_concise: self.is_concise || progressing == Progressing::Quietly,
+            layout: self.layout,
+            destination,
+            root: Some(root),
+            ..Self::plain()
+        }
+    }
+
+    /// Whether it may draw bars below what it prints.
+    pub(crate) fn owns_screen(&self) -> bool {
+        self.root.is_none()
     }
 
     pub(crate) fn dialect(&self) -> Dialect {
@@ -84,7 +120,7 @@ impl Ui {
         self.flush_progress();
         match self.file_taking_output() {
             Some(file) => file.sink.send(bytes.as_ref()),
-            None => Stdout::send(bytes.as_ref()),
+            None => self.destination.send(Stream::Output, bytes.as_ref()),
         }
     }
 
@@ -111,20 +147,21 @@ impl Ui {
     /// Does not wait for standard output, which may be stuck.
     pub(crate) fn alert(&self, line: &str) {
         let erasure = if terminal::shares_screen() { tempeh_render::ERASE_BELOW } else { "" };
-        streams::send_error(&format!("{erasure}\n{}\n", self.style.paint(Ink::Yellow, line)));
+        streams::send_error(format!("{erasure}\n{}\n", self.style.paint(Ink::Yellow, line)));
     }
 
     /// A line about trouble that the command is getting over, or in a stream an event.
     pub(crate) fn status(&self, line: &str) {
         self.send_events(|| stream::event(self.dialect(), "warn", line, "log", &[]));
         if !self.is_stream() {
-            self.alert(&tempeh_render::printable(line));
+            let root = self.root.as_ref().map(|root| format!("{root}: ")).unwrap_or_default();
+            self.alert(&tempeh_render::printable(&format!("{root}{line}")));
         }
     }
 
     /// Text that must reach the user unchanged, on lines of its own.
     pub(crate) fn last_resort(text: &str) {
-        streams::send_error(&format!("\n{}\n", text.trim_end()));
+        streams::send_error(format!("\n{}\n", text.trim_end()));
     }
 
     /// Shows the question. What is typed stays hidden, if it is secret, until the result is dropped.
@@ -157,6 +194,28 @@ impl Ui {
         self.waiting().retain(|notice| notice.code != Some(Code::Interrupted) || !is_settled(notice));
     }
 
+    pub(crate) fn withdraw_warnings(&self) {
+        self.waiting().retain(Diagnostic::is_error);
+    }
+
+    /// The queued diagnostics, as a saved plan keeps them. It has its own list of interrupted operations.
+    pub(crate) fn remarks(&self) -> Vec<Remark> {
+        let remark = |diagnostic: &Diagnostic| Remark {
+            is_error: diagnostic.is_error(),
+            summary: diagnostic.summary.clone(),
+            detail: diagnostic.detail.clone(),
+            place: diagnostic.span.and_then(|span| self.sources.locate(span)),
+        };
+        let mut seen = HashSet::new();
+        let waiting = self.waiting();
+        let remarks = waiting.iter().filter(|it| it.code != Some(Code::Interrupted)).map(remark);
+        remarks.filter(|remark| seen.insert(remark.clone())).collect()
+    }
+
+    pub(crate) fn first_error(&self) -> Option<String> {
+        self.first_error.get().cloned()
+    }
+
     /// Shows those that are queued, and says whether there were any.
     pub(crate) fn show_diagnostics(&self) -> bool {
         let diagnostics = std::mem::take(&mut *self.waiting());
@@ -173,17 +232,21 @@ impl Ui {
         // Validating, planning and applying may each notice the same thing.
         let mut seen = HashSet::new();
         let diagnostics: Vec<_> = diagnostics.iter().filter(|&it| seen.insert(it)).cloned().collect();
+        if let Some(error) = diagnostics.iter().find(|it| it.is_error()) {
+            self.first_error.get_or_init(|| error.summary.clone());
+        }
+        self.flush_progress();
         self.send_events(|| stream::diagnostics(self.dialect(), &diagnostics, &self.sources, labels));
         if self.is_stream() {
             return;
         }
         let rendered = diagnostics::text(&diagnostics, &self.sources, self.style, self.layout);
         if self.output == Output::Data {
-            streams::send_error(&rendered.stdout);
+            self.destination.send(Stream::Error, rendered.stdout.as_bytes());
         } else {
             self.print(rendered.stdout);
         }
-        streams::send_error(&rendered.stderr);
+        self.destination.send(Stream::Error, rendered.stderr.as_bytes());
     }
 
     pub(crate) fn finish(&self, outcome: Outcome) -> ExitCode {
@@ -211,19 +274,21 @@ impl Ui {
     fn progress(&self) -> &Arc<Progress> {
         self.progress.get_or_init(|| {
             let text = if self.is_concise { Format::Concise(self.style) } else { Format::Text(self.style) };
-            self.start_progress(Box::new(Stdout), if self.is_stream() { Format::Json } else { text })
+            self.start_progress(Box::new(self.destination.clone()), if self.is_stream() { Format::Json } else { text })
         })
     }
 
     fn start_progress(&self, out: Box<dyn Write + Send>, format: Format) -> Arc<Progress> {
         let progress = Arc::new(Progress::new(out, format, self.dialect()));
-        let ticking = Arc::clone(&progress);
+        let ticking = Arc::downgrade(&progress);
         // On a thread of its own, so that a full pipe cannot hold up providers' answers or an interrupt. A command
         // that is over before the first tick starts none.
         tempeh_workdir::runtime().spawn(async {
             tokio::time::sleep(TICK).await;
             // Without a thread to spare, only the notes on slow operations are lost.
-            drop(std::thread::Builder::new().spawn(move || keep_ticking(&ticking)));
+            if ticking.strong_count() > 0 {
+                drop(std::thread::Builder::new().spawn(move || keep_ticking(&ticking)));
+            }
         });
         progress
     }
@@ -235,9 +300,8 @@ impl Ui {
     }
 }
 
-fn keep_ticking(progress: &Progress) -> ! {
-    loop {
-        progress.tick();
+fn keep_ticking(progress: &Weak<Progress>) {
+    while progress.upgrade().map(|progress| progress.tick()).is_some() {
         std::thread::sleep(TICK);
     }
 }

@@ -1,6 +1,6 @@
 //! The standard streams.
 
-use std::io::{self, Read as _, Write};
+use std::io::{self, Read as _, Write as _};
 use std::panic::PanicHookInfo;
 use std::sync::OnceLock;
 
@@ -29,19 +29,8 @@ impl Stdout {
     }
 }
 
-impl Write for Stdout {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        Self::send(bytes);
-        Ok(bytes.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
-}
-
-pub(super) fn send_error(text: &str) {
-    let _ = io::stderr().write_all(text.as_bytes());
+pub(super) fn send_error(text: impl AsRef<[u8]>) {
+    let _ = io::stderr().write_all(text.as_ref());
 }
 
 pub(crate) fn read_input() -> Result<Vec<u8>, Diagnostic> {
@@ -52,7 +41,7 @@ pub(crate) fn read_input() -> Result<Vec<u8>, Diagnostic> {
 
 pub(crate) fn crash(panic: &PanicHookInfo<'_>) {
     let (release, trace) = (env!("CARGO_PKG_VERSION"), std::backtrace::Backtrace::capture());
-    send_error(&format!(
+    send_error(format!(
         "\nError: tempeh {release} crashed\n\n{panic}\n{trace}\n\n\
          This is a bug in tempeh. If an apply was running, the next command recovers what had finished.\n"
     ));

@@ -5,12 +5,12 @@ use std::io::{BufWriter, Write};
 use tempeh_addr::InstanceAddr;
 use tempeh_config::Config;
 use tempeh_plan::{Action, Counts, Drawing, Explanations, Listing, Plan, SavedPlan, Schemas};
+use tempeh_render::roots::{self, Verdict};
 use tempeh_render::{RenderError, diagnostics, explanation, outputs, plan, query, review, state, stream};
 use tempeh_state::State;
 use tempeh_syntax::{Diagnostic, Diagnostics};
 
 use super::Ui;
-use super::streams::Stdout;
 use crate::Outcome;
 
 impl Ui {
@@ -45,7 +45,7 @@ impl Ui {
     ) -> T {
         /// Who waits for whom takes quadratic time to spell out.
         const MOST_OUTLINED: usize = 1000;
-        if !super::terminal::is_interactive() {
+        if !self.owns_screen() || !super::terminal::is_interactive() {
             return apply();
         }
         let Counts { add, change, destroy, invoke, .. } = plan.counts();
@@ -69,6 +69,18 @@ impl Ui {
             } else {
                 explanation::text(explanations, self.style)
             });
+        }
+    }
+
+    /// What became of each root, below the warnings that concern them all.
+    pub(crate) fn verdicts(&self, verdicts: &[(String, Verdict)]) {
+        let mut warnings = self.waiting().clone();
+        warnings.retain(|diagnostic| !diagnostic.is_error());
+        self.withdraw_warnings();
+        self.show_now(&warnings);
+        self.send_events(|| roots::events(verdicts, self.dialect()));
+        if !self.is_stream() {
+            self.print(roots::table(verdicts, self.style));
         }
     }
 
@@ -148,7 +160,7 @@ impl Ui {
         self.flush_progress();
         let out: Box<dyn Write> = match self.file_taking_output() {
             Some(file) => Box::new(file.sink.clone()),
-            None => Box::new(Stdout),
+            None => Box::new(self.destination.clone()),
         };
         Ok(render(&mut BufWriter::with_capacity(1 << 16, out)).map_err(Diagnostic::from)?)
     }

@@ -1,0 +1,126 @@
+//! What a folder's files tell of it, without installing, running or writing anything.
+//!
+//! Its mistakes are not reported here. Whichever command runs in the folder does that.
+
+mod loose;
+mod reads;
+mod watched;
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use tempeh_addr::Name;
+use tempeh_config::testing::load_tests;
+use tempeh_config::{Config, Early, Inputs, ModuleId, is_local_source};
+use tempeh_platform::paths;
+use tempeh_syntax::{Code, Diagnostic, Diagnostics};
+use tempeh_workdir::backend::{Record, Settings};
+use tempeh_workdir::{Host, Options, Workdir, modules, variables};
+
+pub(crate) use self::reads::StateRead;
+pub(crate) use self::watched::Watched;
+
+#[derive(Default)]
+pub(crate) struct Scan {
+    /// The real paths of the local modules that it or its tests call, directly or not.
+    pub called: BTreeSet<PathBuf>,
+    pub variables: BTreeSet<Name>,
+    /// The location of its state.
+    pub state: Option<String>,
+    /// The same, as far as the files alone tell. `init` may have been given more.
+    pub declared_state: Option<String>,
+    pub reads: Vec<StateRead>,
+    /// Whether it calls modules that are not installed, and which may read more states.
+    pub lacks_modules: bool,
+    /// Present if it was asked for.
+    pub watched: Option<Watched>,
+}
+
+struct Silent;
+
+impl Host for Silent {
+    fn report(&self, _: Diagnostic) {}
+}
+
+impl Scan {
+    pub(crate) fn of(options: Options, wants_watched: bool) -> Self {
+        let unreadable = || Self { watched: wants_watched.then(Watched::everything), ..Self::default() };
+        let options = Options { writes_nothing: true, ..options };
+        let Ok(workdir) = Workdir::open(options, Arc::default(), Default::default(), Arc::new(Silent)) else {
+            return unreadable();
+        };
+        let inputs = variables::given(&workdir);
+        let has_bad_inputs = inputs.is_err();
+        let inputs = inputs.unwrap_or_default();
+        let mut problems = Diagnostics::new();
+        let Some(config) = modules::load_despite(&workdir, &inputs, &mut problems) else { return unreadable() };
+        let is_absent = |problem: &Diagnostic| problem.code == Some(Code::ModuleNotInstalled);
+        let is_broken = problems.iter().any(|problem| problem.is_error() && !is_absent(problem));
+
+        let early = Early::new(&config, &workdir.sources, &workdir.environment, &inputs);
+        let mut called = called_folders(&workdir, &config);
+        if is_broken {
+            called.extend(mentioned_sources(&workdir, &config));
+        }
+        let watch = || {
+            if is_broken || has_bad_inputs { Watched::everything() } else { Watched::of(&workdir, &config, &early) }
+        };
+        let (declared_state, state) = locations(&workdir, &config, &inputs);
+        Self {
+            called,
+            variables: config.root().variables.keys().cloned().collect(),
+            state,
+            declared_state,
+            reads: reads::all(&workdir, &config, &early),
+            lacks_modules: problems.iter().any(is_absent),
+            watched: wants_watched.then(watch),
+        }
+    }
+}
+
+/// Where the state is by the files alone, and where it is by what `init` recorded.
+fn locations(workdir: &Workdir, config: &Config, inputs: &Inputs) -> (Option<String>, Option<String>) {
+    let declared = Settings::declared(workdir, config, inputs, &[]).ok();
+    let declared = declared.and_then(|block| block.unwrap_or_else(Settings::implicit).location(workdir));
+    match Record::read(&workdir.data_dir) {
+        Ok(Some(record)) => (declared, record.settings.location(workdir)),
+        _ => (declared.clone(), declared),
+    }
+}
+
+/// Whether a module is one of the repository's own, and not part of a downloaded package.
+fn is_local(config: &Config, id: ModuleId) -> bool {
+    let mut chain = std::iter::successors(Some(&config[id]), |node| node.parent.map(|parent| &config[parent]));
+    chain.all(|node| node.parent.is_none() || is_local_source(&node.source))
+}
+
+fn real_path(workdir: &Workdir, path: &Path) -> PathBuf {
+    let path = workdir.path(path);
+    tempeh_platform::files::real_path(&path).unwrap_or_else(|_| paths::clean(&path))
+}
+
+fn called_folders(workdir: &Workdir, config: &Config) -> BTreeSet<PathBuf> {
+    let mut folders: BTreeSet<&Path> = config.ids().skip(1).map(|id| config[id].module.dir.as_path()).collect();
+    let tests = load_tests(&workdir.sources, &workdir.environment, Path::new("tests"), &mut Diagnostics::new());
+    let subjects = tests.iter().flat_map(|file| &file.runs).filter_map(|run| run.module.as_ref());
+    folders.extend(subjects.filter(|module| module.is_local).map(|module| Path::new(&module.source)));
+    let mut folders: BTreeSet<PathBuf> = folders.into_iter().map(|folder| real_path(workdir, folder)).collect();
+    // A test may run the folder's own module.
+    folders.remove(&real_path(workdir, Path::new(".")));
+    folders
+}
+
+/// The local paths on lines that speak of a source. A syntax error may hide a `module` block, and its module must not
+/// then pass for a root, and be applied.
+fn mentioned_sources(workdir: &Workdir, config: &Config) -> Vec<PathBuf> {
+    let mut folders = Vec::new();
+    for module in config.ids().map(|id| &config[id].module) {
+        let lines = module.files.iter().flat_map(|file| file.text.lines()).filter(|line| line.contains("source"));
+        let sources = lines.flat_map(|line| line.split('"')).filter(|text| is_local_source(text));
+        folders.extend(sources.map(|source| real_path(workdir, &module.dir.join(source))));
+    }
+    let own = real_path(workdir, Path::new("."));
+    folders.retain(|folder| *folder != own);
+    folders
+}
