@@ -35,9 +35,10 @@ usage: cargo xtask dist
     Packs a release build, or the binary that TEMPEH_BINARY names, into target/dist, and tries the archive out.
 usage: cargo xtask linear [WORKLOAD...]
     Counts instructions with valgrind, and fails if they grow faster than a workload's size.
-usage: cargo xtask bench [cloud [WORKLOAD...] | core [WORKLOAD...] | aws | growth [WORKLOAD...] | large]
+usage: cargo xtask bench [cloud [WORKLOAD...] | core [WORKLOAD...] | aws | roots | growth [WORKLOAD...] | large]
     Times a release build beside the peers: plans against a distant cloud, and then the engine's core. `aws` times each
-    command on an emulator, `growth` the core at ten times the size, and `large` the largest sizes.";
+    command on an emulator, `roots` a repository of 500 roots, `growth` the core at ten times the size,
+    and `large` the largest sizes.";
 
 #[expect(clippy::print_stderr, reason = "this is the program's one message")]
 fn main() -> ExitCode {

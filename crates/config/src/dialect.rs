@@ -41,6 +41,8 @@ pub struct Rules {
     pub removed_destroys: bool,
     /// Whether an object that a `removed` block forgets is read first.
     pub refreshes_forgotten: bool,
+    /// Whether a refresh has changes if all that changes is an output which is not known, and so cannot be stored.
+    pub refresh_counts_unknown_outputs: bool,
     pub allows_sensitive_import_id: bool,
     /// Whether a variable with `const = true` may be sensitive or ephemeral.
     pub allows_secret_const: bool,
@@ -129,6 +131,7 @@ const OPENTOFU: Rules = Rules {
     reads_tofu_files: true,
     removed_destroys: false,
     refreshes_forgotten: true,
+    refresh_counts_unknown_outputs: true,
     allows_sensitive_import_id: false,
     allows_secret_const: true,
     binds_computed_sources: false,
@@ -185,6 +188,7 @@ const TERRAFORM: Rules = Rules {
     reads_tofu_files: false,
     removed_destroys: true,
     refreshes_forgotten: false,
+    refresh_counts_unknown_outputs: false,
     allows_sensitive_import_id: true,
     allows_secret_const: false,
     binds_computed_sources: true,

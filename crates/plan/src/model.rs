@@ -184,7 +184,7 @@ impl Plan {
             addr.mode() == Mode::Managed && before.is_some_and(|before| !bookkeeping(before).eq(bookkeeping(now)))
         };
         self.drift.iter().any(|change| change.action != Action::NoOp)
-            || self.outputs.iter().any(|output| output.action != Action::NoOp)
+            || self.outputs.iter().any(|output| self.is_worth_storing(output))
             || !self.deferred.is_empty()
             || !self.invocations.is_empty()
             || self.prior_state.instances().any(is_altered)
@@ -192,11 +192,22 @@ impl Plan {
 
     /// Whether there is anything to approve.
     pub fn has_changes(&self) -> bool {
+        self.has_more_than_outputs() || self.outputs.iter().any(|output| output.action != Action::NoOp)
+    }
+
+    /// Whether it is whole, and applying it would change something.
+    pub fn is_applyable(&self) -> bool {
+        !self.errored && (self.has_more_than_outputs() || self.outputs.iter().any(|it| self.is_worth_storing(it)))
+    }
+
+    fn has_more_than_outputs(&self) -> bool {
         let refreshed = self.mode == PlanMode::RefreshOnly && !self.drift.is_empty();
-        refreshed
-            || !self.invocations.is_empty()
-            || self.changes.iter().any(Change::does_anything)
-            || self.outputs.iter().any(|output| output.action != Action::NoOp)
+        refreshed || !self.invocations.is_empty() || self.changes.iter().any(Change::does_anything)
+    }
+
+    fn is_worth_storing(&self, output: &OutputChange) -> bool {
+        let may_be_unknown = self.mode != PlanMode::RefreshOnly || self.dialect.refresh_counts_unknown_outputs;
+        output.action != Action::NoOp && (may_be_unknown || output.after.is_wholly_known())
     }
 
     /// The actions that the change to an instance sets off, in the order in which they run.

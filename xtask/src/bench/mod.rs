@@ -6,6 +6,7 @@ mod cloud;
 mod emulator;
 mod peers;
 mod relay;
+mod roots;
 mod scaling;
 mod trial;
 mod workloads;
@@ -21,6 +22,7 @@ pub(crate) fn bench(arguments: &[String]) -> Result<()> {
         Some((part, names)) if part == "cloud" => cloud::bench(names),
         Some((part, names)) if part == "core" => peers::compare(names),
         Some((part, [])) if part == "aws" => aws::bench(),
+        Some((part, [])) if part == "roots" => roots::bench(),
         Some((part, names)) if part == "growth" => scaling::growth(names),
         Some((part, [])) if part == "large" => scaling::large(),
         Some(_) => Err(USAGE.into()),

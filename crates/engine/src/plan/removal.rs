@@ -32,8 +32,10 @@ impl Planner<'_> {
         let resource = self.context.graph.bound(id)?;
         let early = self.early_reads.take(id, addr).await;
         let client = Client::for_stored(self.context, resource, addr, stored.provider_key.clone(), turn).await?;
+        // A refresh forgets nothing, so there the object counts like any other.
+        let is_refresh = self.request.options.mode == PlanMode::RefreshOnly;
         let Refreshed { current, drift } = match early.filter(|read| read.fits(&client)) {
-            _ if is_forgotten_unread(client.node(), self.context.graph) => {
+            _ if !is_refresh && is_forgotten_unread(client.node(), self.context.graph) => {
                 Refreshed::unread(self.load(&client, stored.object).await?)
             }
             Some(read) => self.adopt(&client, *read),
@@ -42,7 +44,7 @@ impl Planner<'_> {
 
         let mut plan = ObjectPlan { drift, ..ObjectPlan::default() };
         if let Some(current) = &current {
-            if self.request.options.mode != PlanMode::RefreshOnly {
+            if !is_refresh {
                 let change = self.removal(&client, current, reason).await?;
                 plan.objection = check_prevent_destroy(&client, &change).err().map(Box::new);
                 plan.change = Some(change);

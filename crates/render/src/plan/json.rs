@@ -40,7 +40,7 @@ pub fn json(out: &mut dyn Write, plan: &Plan, config: &Config, schemas: Schemas<
         json.checks(&plan.checks);
         json.field("timestamp").display(format_args!("{:.0}", plan.timestamp));
         if plan.dialect.reports_plan_status {
-            json.field("applyable").bool(plan.has_changes() && !plan.errored);
+            json.field("applyable").bool(plan.is_applyable());
             let is_whole = !plan.selection.is_targeted() && plan.deferred.is_empty();
             json.field("complete").bool(is_whole && !plan.errored);
         } else if plan.allows_deferral {
