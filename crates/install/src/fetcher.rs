@@ -17,7 +17,7 @@ use crate::checksum::Checksums;
 use crate::network::{Network, Progress};
 use crate::offers::{Offer, Package};
 use crate::providers::executable_in;
-use crate::{Event, Location, Lock, LockFile, Method, Providers, Report, Trust};
+use crate::{DownloadPool, Event, Location, Lock, LockFile, Method, Providers, Report, Trust};
 
 /// For a package, packed or unpacked.
 pub(crate) const MAX_BYTES: u64 = 8 << 30;
@@ -28,6 +28,7 @@ pub(crate) struct Fetcher<'a> {
     checksums: &'a Checksums,
     methods: Vec<Method>,
     report: Report<'a>,
+    pool: Option<&'a DownloadPool>,
 }
 
 /// A version, and what is worth telling about it.
@@ -51,7 +52,11 @@ pub(crate) struct Staged {
 
 impl<'a> Fetcher<'a> {
     pub(crate) fn new(providers: &'a Providers<'a>, methods: Vec<Method>, report: Report<'a>) -> Self {
-        Self { network: Network::new(providers.config), checksums: &providers.checksums, methods, report }
+        Self { network: Network::new(providers.config), checksums: &providers.checksums, methods, report, pool: None }
+    }
+
+    pub(crate) fn sharing(self, pool: Option<&'a DownloadPool>) -> Self {
+        Self { pool, ..self }
     }
 
     /// `previous` decides, unless `upgrade` is set. Its checksums stay if its version does.
@@ -125,7 +130,10 @@ impl<'a> Fetcher<'a> {
             }
             Package::Zip(zip) => Some(zip),
             Package::Download(url) => {
-                let get = |to: &Path, progress: Progress<'_>| self.network.download(&url, to, MAX_BYTES, progress);
+                let get = |to: &Path, progress: Progress<'_>| {
+                    let download = || self.network.download(&url, to, MAX_BYTES, progress);
+                    self.pool.map_or_else(download, |pool| pool.get(&url, to, download))
+                };
                 Some(self.download(source, &file_name(&url), &stage, get)?)
             }
             Package::Blob(blob) => {

@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use tempeh_addr::ProviderSource;
 use tempeh_syntax::{Diagnostic, Diagnostics, cannot};
@@ -11,7 +12,7 @@ use crate::fetcher::{Choice, Fetcher, Staged, side_by_side};
 use crate::files::make_parent;
 use crate::offers::{Offer, Package};
 use crate::source::package_folder;
-use crate::{Event, Location, Lock, LockFile, Method, Providers, Report, Requirements, Trust, platform};
+use crate::{DownloadPool, Event, Location, Lock, LockFile, Method, Providers, Report, Requirements, Trust, platform};
 
 #[derive(Clone, Debug, Default)]
 pub struct InitOptions {
@@ -21,6 +22,8 @@ pub struct InitOptions {
     pub readonly: bool,
     /// `-plugin-dir`: the only places to look in.
     pub plugin_dirs: Vec<PathBuf>,
+    /// Shared with the other folders that are being initialised.
+    pub pool: Option<Arc<DownloadPool>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,7 +53,7 @@ impl Providers<'_> {
             [] => self.config.methods(),
             folders => folders.iter().cloned().map(Location::Folder).map(Method::new).collect(),
         };
-        let fetcher = Fetcher::new(self, methods, report);
+        let fetcher = Fetcher::new(self, methods, report).sharing(options.pool.as_deref());
         let mut outcomes = self.choose_all(&fetcher, requirements, options.upgrade, &platform(), report);
         self.install_all(&fetcher, &mut outcomes, report);
 

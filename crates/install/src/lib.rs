@@ -7,6 +7,7 @@
 mod archive;
 mod checksum;
 mod cli_config;
+mod download_pool;
 mod environment;
 mod event;
 mod fetcher;
@@ -25,6 +26,7 @@ mod settings;
 mod source;
 
 pub use cli_config::CliConfig;
+pub use download_pool::DownloadPool;
 pub use environment::Environment;
 pub use event::{Event, Report};
 pub use installer::{InitOptions, LockFileChange};

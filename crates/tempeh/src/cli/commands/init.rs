@@ -1,8 +1,9 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use tempeh_config::{Config, Early, Inputs, ModuleId};
-use tempeh_install::{InitOptions, ModuleInstaller, Requirements};
+use tempeh_install::{DownloadPool, InitOptions, ModuleInstaller, Requirements};
 use tempeh_state::State;
 use tempeh_syntax::{Diagnostic, Diagnostics, Severity};
 use tempeh_testing::Suite;
@@ -71,6 +72,7 @@ pub(super) struct InitArgs {
     is_lock_file_readonly: bool,
     /// An empty path takes back what an earlier `init` was given.
     plugin_dirs: Vec<PathBuf>,
+    pool: Option<Arc<DownloadPool>>,
     test_folder: PathBuf,
 }
 
@@ -83,8 +85,14 @@ impl InitArgs {
             upgrade: line.has("upgrade"),
             is_lock_file_readonly: line.value("lockfile").is_some(),
             plugin_dirs: line.values("plugin-dir").map(PathBuf::from).collect(),
+            pool: None,
             test_folder: flags::test_folder(line),
         })
+    }
+
+    /// The same, for several folders, which then download each provider once.
+    pub(super) fn with_shared_downloads(self) -> Self {
+        Self { pool: Some(Arc::default()), ..self }
     }
 }
 
@@ -214,7 +222,7 @@ fn install_providers(context: &Context, args: &InitArgs, requirements: &Requirem
     let ui = &context.ui;
     let readonly = args.is_lock_file_readonly;
     let plugin_dirs = plugin_dirs(context, &args.plugin_dirs)?.iter().map(|folder| context.path(folder)).collect();
-    let options = InitOptions { upgrade: args.upgrade, readonly, plugin_dirs };
+    let options = InitOptions { upgrade: args.upgrade, readonly, plugin_dirs, pool: args.pool.clone() };
     context.cli_config()?.dev_overrides_warning().into_iter().for_each(|warning| ui.report(warning));
     let change = Plugins::open(context)?.installed.init(requirements, &options, &installing::reporter(ui))?;
     installing::announce(ui, change);

@@ -128,6 +128,11 @@ const ALONE: &[(&str, &str)] = &[
         for run in ${runs[@]}; do wait $run; done; [ $(grep -c zip $S/log) = 1 ]; cat 4/.terraform/providers/*/*/*/*/*/* | has program"#,
     ),
     (
+        "roots-that-are-initialised-together-download-once",
+        r"need b; for n in 1 2 3; do mkdir $n; cp need.tf $n; done; rm *.tf; t all init | has '3 roots: 3 done'
+        [ $(grep -c zip $S/log) = 1 ]; cat 3/.terraform/providers/*/*/*/*/*/* | has program; cmp 1/$L 3/$L",
+    ),
+    (
         "a-mirror-serves-from-disk-and-over-https",
         r#"need a; t providers mirror $S/m > /dev/null; t providers mirror -platform plan9_arm $S/m > /dev/null; rm -r $S/v1
         put ~/.tofurc "provider_installation { network_mirror { url = \"https://$H/m/\" } }"; t init | has 'verified checksum'

@@ -30,7 +30,7 @@ pub(in crate::commands) const OUTPUT: Command = Command::new("all output", "Show
     .output(Output::Data);
 
 fn init(top: &Context, line: &CommandLine) -> Outcome {
-    let args = init::InitArgs::read(line)?;
+    let args = init::InitArgs::read(line)?.with_shared_downloads();
     in_each_folder(top, line, |context| init::init(context, &args).map(drop))
 }
 
