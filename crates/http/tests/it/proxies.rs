@@ -28,11 +28,11 @@ fn get_through(proxy: String, url: &str) -> Result<u16, Error> {
 fn plain_http_is_forwarded_with_both_passwords_decoded() {
     let (address, heard) = proxy(answer);
     assert_eq!(get_through(format!("me:p%40ss@{address}"), "http://you:a%2Fb@far.test/x").unwrap(), 204);
-    let head = heard.join().unwrap();
-    assert!(head.starts_with("GET http://far.test/x HTTP/1.1"), "{head}");
+    let request = heard.join().unwrap();
+    assert!(request.starts_with("GET http://far.test/x HTTP/1.1"), "{request}");
     // These are `me:p@ss` and `you:a/b`.
-    assert!(head.contains("\nproxy-authorization: Basic bWU6cEBzcw=="), "{head}");
-    assert!(head.contains("\nauthorization: Basic eW91OmEvYg=="), "{head}");
+    assert!(request.contains("\nproxy-authorization: Basic bWU6cEBzcw=="), "{request}");
+    assert!(request.contains("\nauthorization: Basic eW91OmEvYg=="), "{request}");
 }
 
 #[test]

@@ -10,7 +10,7 @@ use std::io::Read;
 
 use pgp::armor::Dearmor;
 use pgp::crypto::hash::HashAlgorithm;
-use pgp::packet::{Packet, PacketParser, Signature, SignatureType, SubpacketType};
+use pgp::packet::{Packet, PacketParser, Signature, SignatureConfig, SignatureType, SubpacketType};
 use pgp::types::{ExpirationDuration, KeyDetails, Timestamp};
 
 use self::ring::Key;
@@ -104,7 +104,7 @@ fn judge(document: &[u8], signature: &Signature, key: &Key, primary: &Key, now: 
 
 /// Whether the signer made it depend on something that is not checked here.
 fn has_unknown_demand(signature: &Signature) -> bool {
-    let mut subpackets = signature.config().into_iter().flat_map(|config| config.hashed_subpackets());
+    let mut subpackets = signature.config().into_iter().flat_map(SignatureConfig::hashed_subpackets);
     subpackets.any(|subpacket| {
         let is_unknown = matches!(
             subpacket.typ(),

@@ -1,6 +1,6 @@
 //! The keys of a key block, and what their own signatures say of them.
 
-use pgp::packet::{Packet, Signature, SignatureType, SubpacketData, UserId};
+use pgp::packet::{Packet, Signature, SignatureConfig, SignatureType, SubpacketData, UserId};
 use pgp::types::{ExpirationDuration, KeyDetails, Tag, Timestamp};
 
 use super::public_key::PublicKey;
@@ -78,7 +78,7 @@ fn note(keys: &mut [Key], user: Option<&UserId>, signature: &Signature) {
 
 /// Keys from before there were flags may do anything.
 fn allows_signing(signature: &Signature) -> bool {
-    let mut subpackets = signature.config().into_iter().flat_map(|config| config.hashed_subpackets());
+    let mut subpackets = signature.config().into_iter().flat_map(SignatureConfig::hashed_subpackets);
     let has_flags = subpackets.any(|subpacket| matches!(subpacket.data, SubpacketData::KeyFlags(_)));
     !has_flags || signature.key_flags().sign()
 }
