@@ -2,6 +2,7 @@
 
 mod bench;
 mod clients;
+mod deny;
 mod differential;
 mod dist;
 mod lab;
@@ -20,13 +21,15 @@ const USAGE: &str = "usage: cargo xtask interop [FILTER]
     Installs OpenTofu and real providers, and plays the scenarios that need them: alone, and in turns with OpenTofu.
     Also installs PostgreSQL, MinIO, Vault, Consul, a Kubernetes API server and cloud emulators (with python3 and npm),
     and tests the backends on them;
-    and Terragrunt, tftest and checkov, which drive tempeh or read its plans.
+    an OCI registry, from Debian; and Terragrunt, tftest and checkov, which drive tempeh or read its plans.
 usage: cargo xtask differential [--sequences N] [--seed FIRST] [--terraform] [--alone] [--shrink] [--tempeh PATH] [--recordings FOLDER]
     Plays random sequences of edits, 20 by default, and compares plans and states with OpenTofu's unless --alone.
     --shrink makes each failure small. OpenTofu's answers are kept in --recordings, and used again.
 usage: cargo xtask simulate [--seeds N] [--from FIRST]
     Plays seeds of the simulation on all cores with a release build, 10,000 from 0 by default.
     Lists those that fail, and tells the story of the first.
+usage: cargo xtask deny
+    Checks the dependencies' licences, sources and duplicate versions against deny.toml.
 usage: cargo xtask page
     Lints and type-checks the script of the HTML page, and tests the page in Chromium.
 usage: cargo xtask platforms
@@ -50,6 +53,7 @@ fn main() -> ExitCode {
         Some((task, rest)) if task == "interop" => interop(rest),
         Some((task, rest)) if task == "differential" => differential::differential(rest),
         Some((task, rest)) if task == "simulate" => simulate(rest),
+        Some((task, [])) if task == "deny" => deny::check(),
         Some((task, [])) if task == "page" => page::check(),
         Some((task, [])) if task == "platforms" => platforms::check(),
         Some((task, [])) if task == "dist" => dist::dist(),
