@@ -11,6 +11,8 @@ const OPENTOFU: &str = "opentofu=1.11.5";
 const TERRAFORM: &str = "terraform=1.15.5";
 const AWS_PROVIDER: &str = "aws=6.46.0";
 
+const KUBERNETES_PROVIDERS: [&str; 2] = ["helm=3.1.2", "kubernetes=3.1.0"];
+
 /// The expected transcripts were recorded with these.
 const PROVIDERS: [&str; 12] = [
     "archive=2.8.0",
@@ -74,6 +76,12 @@ pub(crate) fn terraform() -> Result<PathBuf> {
 pub(crate) fn aws_provider() -> Result<PathBuf> {
     let (root, _lock) = cache()?;
     only_from(&conda_mirror(&root.join("aws"), &[AWS_PROVIDER])?, root.join("aws.tfrc"))
+}
+
+/// A CLI configuration that has the Kubernetes and Helm providers.
+pub(crate) fn kubernetes_providers() -> Result<PathBuf> {
+    let (root, _lock) = cache()?;
+    only_from(&conda_mirror(&root.join("kubernetes"), &KUBERNETES_PROVIDERS)?, root.join("kubernetes.tfrc"))
 }
 
 /// Writes a CLI configuration.

@@ -82,6 +82,7 @@ fn interop(test_arguments: &[String]) -> Result<()> {
         .env("TEMPEH_INTEROP_CLIENTS", clients::install()?)
         .env("TEMPEH_INTEROP_TOFU", lab.tofu)
         .env("TEMPEH_INTEROP_TERRAFORM", lab::terraform()?)
+        .env("TEMPEH_INTEROP_KUBERNETES_CONFIG", lab::kubernetes_providers()?)
         .env("TEMPEH_INTEROP_CLI_CONFIG", lab.cli_config))
 }
 

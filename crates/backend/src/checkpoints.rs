@@ -60,7 +60,7 @@ impl Checkpoints {
     }
 
     fn pause(&self, last_took: Duration) -> Duration {
-        let backed_off = last_took * PAUSE_PER_WRITE;
+        let backed_off = self.store.snapshot_pause().max(last_took * PAUSE_PER_WRITE);
         if self.store.is_remote() && self.store.journal_place() == JournalPlace::BesideState {
             backed_off.max(REMOTE_PAUSE)
         } else {

@@ -30,6 +30,13 @@ pub enum Error {
     Unwritable(#[from] FormatError),
     #[error("{0:?} is not a workspace name. Use only characters that a URL's path needs no escape for, and no slash.")]
     WorkspaceName(String),
+    #[error(
+        "{location} is set to run on its server, with the variables and credentials that it has there. tempeh runs \
+         only on this machine.\n\nSet the workspace's execution mode to Local, and give its variables here. To run here \
+         and leave the mode as it is, set TF_FORCE_LOCAL_BACKEND=1: the workspace's variables and policies then do not \
+         apply."
+    )]
+    RemoteExecution { location: String },
     #[error("{0}")]
     Refused(String),
 }
@@ -102,6 +109,7 @@ impl From<Error> for Diagnostic {
             Error::Unreadable { .. } => "Cannot load the state",
             Error::Unwritable(_) | Error::Overtaken { .. } => "Cannot save the state",
             Error::WorkspaceName(_) => "Invalid workspace name",
+            Error::RemoteExecution { .. } => "Remote execution is not supported",
             Error::Refused(_) => "The backend refused the operation",
         };
         let diagnostic = Self::error(summary, error.to_string());

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use tempeh_syntax::Diagnostic;
@@ -15,16 +16,41 @@ pub fn is_workspace_name(name: &str) -> bool {
     !matches!(name, "" | "." | "..") && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.~$&+=:@".contains(c))
 }
 
+/// Which workspaces a backend can have.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Naming {
+    /// The default one, and any others.
+    Free,
+    /// Just this one.
+    Only(String),
+    /// Any that have been made, and no default one. The server's name for each starts with the prefix.
+    Explicit { prefix: String },
+}
+
 #[async_trait]
 pub trait Backend: Send + Sync {
+    fn naming(&self) -> Naming {
+        Naming::Free
+    }
+
     /// The store of a workspace, which need not exist yet.
     fn store(&self, workspace: &str) -> Result<Arc<dyn StateStore>, Error>;
 
-    /// The default workspace, then the others by name.
+    /// The default workspace if there is one, then the others by name.
     async fn workspaces(&self) -> Result<Vec<String>, Error>;
 
-    /// A remote workspace is listed only once a state is saved in it.
+    /// Succeeds if it exists. Most servers list a workspace only once a state is saved in it.
     async fn create_workspace(&self, name: &str) -> Result<(), Error>;
+
+    /// Makes a workspace that another backend has kept in the very same place one of this backend's.
+    async fn adopt_workspace(&self, _name: &str) -> Result<(), Error> {
+        Ok(())
+    }
+
+    /// Fails if the workspace is meant to be planned and applied on its server, with the variables that it has there.
+    async fn check_runs_here(&self, _workspace: &str) -> Result<(), Error> {
+        Ok(())
+    }
 
     /// Deletes a workspace and its state, whatever that holds.
     async fn delete_workspace(&self, name: &str) -> Result<(), Error>;
@@ -90,6 +116,11 @@ pub trait StateStore: Send + Sync {
     /// Whether a write fails if another process has written since our last read, even without a lock.
     fn writes_conditionally(&self) -> bool {
         false
+    }
+
+    /// The least time that the server wants between two snapshots of an apply.
+    fn snapshot_pause(&self) -> Duration {
+        Duration::ZERO
     }
 
     /// Tries once, and fails with [`Error::Locked`] when another holds the lock.

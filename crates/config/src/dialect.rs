@@ -68,6 +68,8 @@ pub struct Rules {
     /// For each type of backend, the arguments that only the other peer has, as `NAME` or `OBJECT.NAME`. That record
     /// leaves them out, since the peer would not understand it otherwise.
     pub foreign_backend_arguments: &'static [(&'static str, &'static str)],
+    /// Whether that record has the `kubernetes` backend's `exec` as a list, and the `cloud` block's tags as a set.
+    pub has_older_backend_types: bool,
 
     /// The version of the events that `-json` prints.
     pub ui_version: &'static str,
@@ -147,8 +149,10 @@ const OPENTOFU: Rules = Rules {
     signs_backend_record: false,
     foreign_backend_arguments: &[
         ("azurerm", "ado_pipeline_service_connection_id lookup_blob_endpoint"),
+        ("kubernetes", "proxy_url"),
         ("s3", "assume_role.source_identity endpoints.sso"),
     ],
+    has_older_backend_types: true,
 
     ui_version: "1.2",
     counts_forgotten: true,
@@ -218,6 +222,7 @@ const TERRAFORM: Rules = Rules {
              assume_role_transitive_tag_keys external_id lock_tags role_arn session_name state_tags",
         ),
     ],
+    has_older_backend_types: false,
 
     ui_version: "1.3",
     counts_forgotten: false,

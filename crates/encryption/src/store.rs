@@ -116,6 +116,10 @@ impl StateStore for Encrypted {
         self.inner.writes_conditionally()
     }
 
+    fn snapshot_pause(&self) -> std::time::Duration {
+        self.inner.snapshot_pause()
+    }
+
     fn journal_place(&self) -> JournalPlace {
         self.inner.journal_place()
     }

@@ -1,5 +1,6 @@
 //! Sending a request: connections, redirects and retries.
 
+use std::collections::BTreeMap;
 use std::hash::{BuildHasher, RandomState};
 use std::io::Read;
 use std::sync::OnceLock;
@@ -29,6 +30,8 @@ pub struct Client {
 pub struct Options {
     pub retry: Retry,
     pub tls: Tls,
+    /// For a server, as [`url::host`] writes it, the name that it is greeted by and that its certificate must have.
+    pub server_names: BTreeMap<String, String>,
     pub proxies: Proxies,
     /// For connecting, and for any one read or write: a slow transfer goes on as long as it moves.
     pub patience: Duration,
@@ -61,6 +64,7 @@ impl Default for Options {
         Self {
             retry: Retry::default(),
             tls: Tls::default(),
+            server_names: BTreeMap::new(),
             proxies: Proxies::default(),
             patience: Duration::from_mins(1),
             follows_redirects: true,
@@ -164,11 +168,11 @@ impl Client {
             .timeout_per_read(patience)
             .timeout_per_write(patience)
             .user_agent(concat!("tempeh/", env!("CARGO_PKG_VERSION")));
-        let connector =
-            ().chain(SocksConnector::default())
-                .chain(ConnectProxyConnector::default())
-                .chain(TcpConnector::default())
-                .chain(TlsConnector::new(self.options.tls.config(NameCheck::Required)?));
+        let connector = ()
+            .chain(SocksConnector::default())
+            .chain(ConnectProxyConnector::default())
+            .chain(TcpConnector::default())
+            .chain(TlsConnector::new(self.options.tls.config(NameCheck::Required)?, self.options.server_names.clone()));
         Ok(Agent::with_parts(config.build(), connector, DefaultResolver::default()))
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use tempeh_addr::ProviderSource;
 use tempeh_http::url;
@@ -27,6 +28,8 @@ pub struct CliConfig {
     pub(crate) oci_credentials: OciCredentials,
     /// The services of hosts that are not to be asked for theirs.
     pub(crate) hosts: BTreeMap<String, BTreeMap<String, String>>,
+    /// See [`Self::set_backend_host`].
+    pub(crate) backend_host: OnceLock<String>,
 }
 
 impl CliConfig {

@@ -53,11 +53,22 @@ impl Environment {
         let first = |paths: &[Option<PathBuf>]| paths.iter().flatten().find(|path| path.exists()).cloned();
         let [own, other] = self.dialect.cli_config_files.map(|name| self.in_home(name));
         let mut files = Vec::from_iter(first(&[own, other, xdg("opentofu/tofurc")]));
-        if let Some(folder) = first(&[self.in_home(".terraform.d"), xdg("opentofu")]) {
+        if let Some(folder) = self.config_folder() {
             let is_config = |name: &String| [".tfrc", ".tfrc.json"].iter().any(|ending| name.ends_with(ending));
             files.extend(names_in(&folder).into_iter().filter(is_config).map(|name| folder.join(name)));
         }
         files
+    }
+
+    /// The first that exists, or else the one that both peers read.
+    fn config_folder(&self) -> Option<PathBuf> {
+        let folders = [self.in_home(".terraform.d"), self.path("XDG_CONFIG_HOME").map(|home| home.join("opentofu"))];
+        folders.iter().flatten().find(|folder| folder.exists()).or(folders[0].as_ref()).cloned()
+    }
+
+    /// Where `login` keeps tokens.
+    pub(crate) fn credentials_file(&self) -> Option<PathBuf> {
+        Some(self.config_folder()?.join("credentials.tfrc.json"))
     }
 
     /// Where credentials helpers are kept.

@@ -33,6 +33,8 @@ pub use installer::{InitOptions, LockFileChange};
 pub use lock_file::{Lock, LockFile};
 pub use manifest::{ModuleManifest, ModuleRecord};
 pub use modules::{ModuleInstaller, ModuleSource};
+pub use network::hosts::{Services, TokenStore};
+pub use network::login::{Login, Paste, Redirect};
 pub use oci::RepositoryTemplate;
 pub use offers::Trust;
 pub use openpgp::{Signer, verify as verify_signature};

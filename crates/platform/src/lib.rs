@@ -17,6 +17,15 @@ mod system;
 pub use self::env_vars::EnvVars;
 pub use self::system::{files, process, terminal};
 
+/// The program that opens a page in the user's browser, and the arguments that come before the URL.
+pub const URL_OPENER: &[&str] = if cfg!(windows) {
+    &["rundll32", "url.dll,FileProtocolHandler"]
+} else if cfg!(target_os = "macos") {
+    &["open"]
+} else {
+    &["xdg-open"]
+};
+
 /// What tells one file from another, and one version of it from the next.
 pub struct Stamp {
     pub file: String,

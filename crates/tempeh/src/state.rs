@@ -33,7 +33,7 @@ impl State {
         operation.workdir.options.skips_locking = options.skips_locking;
         operation.workdir.options.lock_timeout = options.lock_timeout;
         let (mut state, warnings) = operation.run(|workdir| {
-            let store = Settings::verified(workdir, &loaded.config, &loaded.inputs)?.store(workdir)?;
+            let store = Settings::verified(workdir, &loaded.config, &loaded.inputs)?.store_to_run(workdir)?;
             let stored = Some(OpenState::open(workdir, store, Some(APPLYING))?);
             Ok(Self { configuration: configuration.clone(), stored, is_unsaved: false, warnings: Vec::new() })
         })?;

@@ -49,6 +49,7 @@ impl<'a> Trees<'a> {
     ) -> Outcome<T> {
         let Workdir { options, data_dir, relative_data_dir, .. } = workdir;
         let Downloads { upgrade, report, on_placed } = downloads;
+        crate::backend::name_host_for_modules(workdir)?;
         let installation = Installation {
             installer: ModuleInstaller::new(workdir.cli_config()?, &options.base, relative_data_dir, upgrade, report)?,
             on_placed,

@@ -80,6 +80,8 @@ pub struct Options {
     pub writes_nothing: bool,
     pub lock_timeout: Duration,
     pub local_paths: LocalPaths,
+    /// Whether to change a state even if its server runs the workspace with another version.
+    pub ignores_remote_version: bool,
     /// Providers that need no installing.
     pub providers: BTreeMap<ProviderSource, Arc<dyn ProviderFactory>>,
 }

@@ -6,10 +6,10 @@ use std::path::Path;
 
 use serde_json::Value as Json;
 use tempeh_platform::EnvVars;
-use tempeh_value::schema::{Attribute, Block, Nesting};
+use tempeh_value::schema::{Attribute, Block, NestedBlock, Nesting};
 use tempeh_value::{Type, Value, json};
 
-use super::ServiceResult;
+use super::{Caller, ServiceResult};
 use crate::Error;
 
 /// The names of the arguments of each type, separated by spaces. Collections hold strings.
@@ -20,15 +20,29 @@ pub(super) struct Names {
     pub(super) lists: &'static str,
     pub(super) sets: &'static str,
     pub(super) maps: &'static str,
+    /// These take a value of any type.
+    pub(super) untyped: &'static str,
     pub(super) objects: &'static [(&'static str, Names)],
+    /// Each may occur once.
+    pub(super) blocks: &'static [(&'static str, Names)],
 }
 
 impl Names {
-    pub(super) const NONE: Self =
-        Self { strings: "", bools: "", numbers: "", lists: "", sets: "", maps: "", objects: &[] };
+    pub(super) const NONE: Self = Self {
+        strings: "",
+        bools: "",
+        numbers: "",
+        lists: "",
+        sets: "",
+        maps: "",
+        untyped: "",
+        objects: &[],
+        blocks: &[],
+    };
 
     pub(super) fn block(&self) -> Block {
-        Block::of_attributes(self.attributes())
+        let blocks = self.blocks.iter().map(|(name, inner)| (*name, NestedBlock::new(Nesting::Single, inner.block())));
+        Block::new(self.attributes(), blocks)
     }
 
     fn attributes(&self) -> Vec<(&'static str, Attribute)> {
@@ -39,6 +53,7 @@ impl Names {
             (self.lists, Type::list(Type::String)),
             (self.sets, Type::set(Type::String)),
             (self.maps, Type::map(Type::String)),
+            (self.untyped, Type::Dynamic),
         ];
         let plain = groups
             .into_iter()
@@ -51,7 +66,7 @@ impl Names {
 
 /// [`tempeh_signin::Arguments`], with this crate's errors.
 #[derive(Clone)]
-pub(super) struct Arguments(pub(super) tempeh_signin::Arguments);
+pub(super) struct Arguments(pub(super) tempeh_signin::Arguments, Option<Caller>);
 
 /// The arguments of any backend that name a file, or several.
 const FILES: [&str; 11] = [
@@ -88,7 +103,20 @@ impl Arguments {
                 }
             }
         }
-        Ok(Self(tempeh_signin::Arguments::new(owner, values, working_dir, env_vars)))
+        Ok(Self(tempeh_signin::Arguments::new(owner, values, working_dir, env_vars), None))
+    }
+
+    pub(super) fn called_by(self, caller: Caller) -> Self {
+        Self(self.0, Some(caller))
+    }
+
+    pub(super) fn caller(&self) -> Result<&Caller, Error> {
+        self.1.as_ref().ok_or_else(|| Error::Configuration("Only a session can open this backend.".into()))
+    }
+
+    /// An environment variable that is true or false, and stands for no argument.
+    pub(super) fn switch(&self, variable: &str) -> Result<Option<bool>, Error> {
+        self.flag(variable, &[variable]).map_err(|_| Error::Configuration(format!("{variable} must be true or false.")))
     }
 
     /// A file's text, without the white space around it.

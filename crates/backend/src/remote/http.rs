@@ -10,7 +10,7 @@ use tempeh_http::{Client, Options, Request, Response, Retry, Tls, escape, redact
 use super::arguments::{Arguments, Names};
 use super::wire::{base64, failure, hex, md5, success};
 use super::{Annex, Fault, RemoteKind, Service, ServiceResult, claim};
-use crate::{Error, LockInfo};
+use crate::{DEFAULT_WORKSPACE, Error, LockInfo, Naming};
 
 pub(super) const KIND: RemoteKind = RemoteKind {
     name: "http",
@@ -114,8 +114,8 @@ impl Service for Http {
         redact(&self.update.url) + &query.unwrap_or_default()
     }
 
-    fn has_workspaces(&self) -> bool {
-        false
+    fn naming(&self) -> Naming {
+        Naming::Only(DEFAULT_WORKSPACE.into())
     }
 
     fn workspaces(&self) -> ServiceResult<Vec<String>> {

@@ -60,9 +60,17 @@ impl Parts {
     }
 
     fn write_last(&mut self, annex: &dyn Annex) -> ServiceResult<()> {
-        annex.put(&self.name(self.last.0), &self.last.1)?;
-        self.count = self.count.max(self.last.0 + 1);
-        Ok(())
+        loop {
+            let (number, bytes) = &self.last;
+            let (part, rest) = bytes.split_at(bytes.len().min(annex.largest_part()));
+            annex.put(&self.name(*number), part)?;
+            self.count = self.count.max(number + 1);
+            if rest.is_empty() {
+                return Ok(());
+            }
+            // A line may go on in the next part. If that is never written, it is a last line that was cut short.
+            self.last = (number + 1, [&self.heading, rest].concat());
+        }
     }
 
     pub(super) fn remove(&mut self, annex: &dyn Annex) -> ServiceResult<()> {
@@ -113,6 +121,9 @@ mod tests {
         fn part_size(&self) -> usize {
             60
         }
+        fn largest_part(&self) -> usize {
+            100
+        }
         fn journal_key(&self, _: &str) -> String {
             "j".into()
         }
@@ -120,6 +131,7 @@ mod tests {
             Ok(guard(&self.0).get(key).cloned())
         }
         fn put(&self, key: &str, bytes: &[u8]) -> ServiceResult<()> {
+            assert!(bytes.len() <= self.largest_part());
             guard(&self.0).insert(key.into(), bytes.into());
             Ok(())
         }
@@ -139,6 +151,16 @@ mod tests {
             memory.put(key, format!("tempeh-journal {part}").as_bytes()).unwrap();
         }
         assert_eq!(read(&memory).unwrap(), b"ab");
+    }
+
+    #[test]
+    fn what_is_too_long_for_one_part_goes_on_in_the_next() {
+        let (memory, mut parts) = (Memory::default(), Parts::new("j".into()));
+        let long: Vec<u8> = (0..=255).collect();
+        parts.start(&memory, &long).unwrap();
+        parts.append(&memory, &long).unwrap();
+        parts.append(&memory, b"end").unwrap();
+        assert_eq!(read(&memory).unwrap(), [&long, &long, &b"end"[..]].concat());
     }
 
     #[test]

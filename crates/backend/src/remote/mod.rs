@@ -4,15 +4,20 @@
 mod arguments;
 mod aws;
 mod azure;
+mod consul;
 mod gcs;
+mod gzip;
 mod http;
 mod journal;
+mod kubernetes;
 mod pg;
 mod store;
+mod tfe;
 mod wire;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use tempeh_platform::EnvVars;
 use tempeh_signin::Failure;
@@ -20,7 +25,8 @@ use tempeh_value::Value;
 use tempeh_value::schema::Block;
 
 use self::arguments::{Arguments, Names};
-use crate::{Backend, Cause, Error, LockInfo};
+pub use self::tfe::{Caller, DEFAULT_HOST, Hosts, host_name};
+use crate::{Backend, Cause, Error, LockInfo, Naming};
 
 /// A type of backend other than `local`.
 pub struct RemoteKind {
@@ -30,7 +36,18 @@ pub struct RemoteKind {
 }
 
 pub fn remote_kind(name: &str) -> Option<&'static RemoteKind> {
-    [&azure::KIND, &gcs::KIND, &http::KIND, &pg::KIND, &aws::KIND].into_iter().find(|kind| kind.name == name)
+    let kinds = [
+        &azure::KIND,
+        &tfe::CLOUD,
+        &consul::KIND,
+        &gcs::KIND,
+        &http::KIND,
+        &kubernetes::KIND,
+        &pg::KIND,
+        &tfe::REMOTE,
+        &aws::KIND,
+    ];
+    kinds.into_iter().find(|kind| kind.name == name)
 }
 
 impl RemoteKind {
@@ -58,9 +75,10 @@ impl RemoteKind {
         working_dir: &Path,
         env_vars: &EnvVars,
         journals: PathBuf,
+        caller: Caller,
     ) -> Result<Box<dyn Backend>, Error> {
         let arguments = Arguments::new(format!("the {:?} backend", self.name), arguments, working_dir, env_vars)?;
-        let service = (self.open)(&arguments)?;
+        let service = (self.open)(&arguments.called_by(caller))?;
         Ok(Box::new(store::RemoteBackend { service, journals }))
     }
 }
@@ -69,8 +87,28 @@ trait Service: Send + Sync {
     /// Differs between any two states, and holds no credential.
     fn location(&self, workspace: &str) -> String;
 
-    fn has_workspaces(&self) -> bool {
-        true
+    fn naming(&self) -> Naming {
+        Naming::Free
+    }
+
+    /// Fails for a workspace's name that this server cannot take.
+    fn check_name(&self, _workspace: &str) -> Result<(), Error> {
+        Ok(())
+    }
+
+    /// For a server on which a workspace is more than its state. See [`Backend::create_workspace`].
+    fn create(&self, _workspace: &str) -> ServiceResult<()> {
+        Ok(())
+    }
+
+    /// See [`Backend::adopt_workspace`].
+    fn adopt(&self, _workspace: &str) -> ServiceResult<()> {
+        Ok(())
+    }
+
+    /// Whether the workspace is meant to be planned and applied by the server.
+    fn runs_on_server(&self, _workspace: &str) -> ServiceResult<bool> {
+        Ok(false)
     }
 
     /// In any order, with or without the default one.
@@ -83,6 +121,16 @@ trait Service: Send + Sync {
     /// Whether a write fails with [`Fault::Overtaken`] if another process has written since the last read.
     fn writes_conditionally(&self) -> bool {
         false
+    }
+
+    /// Whether the state that was last read must be written even if it is unchanged, for the peers to read it.
+    fn needs_rewriting(&self, _workspace: &str) -> bool {
+        false
+    }
+
+    /// The least time that the server wants between two snapshots of an apply.
+    fn snapshot_pause(&self) -> Duration {
+        Duration::ZERO
     }
 
     fn delete(&self, workspace: &str) -> ServiceResult<()>;
@@ -113,6 +161,11 @@ trait Annex: Sync {
     /// A part of a journal is rewritten with more records until it is this long.
     fn part_size(&self) -> usize {
         64 << 10
+    }
+
+    /// The most that one key can hold.
+    fn largest_part(&self) -> usize {
+        usize::MAX
     }
 
     /// What the names of a workspace's journal parts start with.
@@ -146,6 +199,17 @@ impl Fault {
 
     fn unavailable(problem: impl std::fmt::Display) -> Self {
         Self::Unavailable(problem.to_string())
+    }
+
+    /// Adds a server's own words, if there are any.
+    fn because(mut self, reason: &str) -> Self {
+        let reason = reason.trim().trim_end_matches('.');
+        if let Self::Denied(text) | Self::Unavailable(text) | Self::Other(text) = &mut self
+            && !reason.is_empty()
+        {
+            text.extend(": ".chars().chain(reason.chars().take(400)));
+        }
+        self
     }
 
     fn about(self, verb: &'static str, location: String) -> Error {

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use async_trait::async_trait;
 use tempeh_syntax::Diagnostic;
@@ -11,7 +12,8 @@ use super::{Annex, Fault, Service, ServiceResult, guard};
 use crate::journal_writer::{JournalHome, JournalWriter};
 use crate::local::JournalFile;
 use crate::{
-    Backend, Cause, DEFAULT_WORKSPACE, Error, JournalPlace, LockInfo, StateStore, is_workspace_name, notices, process,
+    Backend, Cause, DEFAULT_WORKSPACE, Error, JournalPlace, LockInfo, Naming, StateStore, is_workspace_name, notices,
+    process,
 };
 
 pub(super) struct RemoteBackend {
@@ -39,11 +41,8 @@ impl RemoteBackend {
         if !is_workspace_name(name) {
             return Err(Error::WorkspaceName(name.into()));
         }
-        if name != DEFAULT_WORKSPACE && !self.service.has_workspaces() {
-            return Err(Error::Refused(format!(
-                "This backend has only the default workspace, so none called {name:?}."
-            )));
-        }
+        check_naming(&self.service.naming(), name)?;
+        self.service.check_name(name)?;
         let annex = self.service.annex();
         let workspace = Arc::new(Workspace {
             service: Arc::clone(&self.service),
@@ -59,23 +58,65 @@ impl RemoteBackend {
     }
 }
 
+fn check_naming(naming: &Naming, name: &str) -> Result<(), Error> {
+    let problem = match naming {
+        Naming::Only(only) if only == DEFAULT_WORKSPACE && name != only => {
+            format!("This backend has only the default workspace, so none called {name:?}.")
+        }
+        Naming::Only(only) if name != only => {
+            format!("This backend has only the workspace {only:?}, so none called {name:?}. Init selects it.")
+        }
+        Naming::Explicit { .. } if name == DEFAULT_WORKSPACE => {
+            "This backend has no default workspace. Choose one with workspace select, or with workspace new.".into()
+        }
+        _ => return Ok(()),
+    };
+    Err(Error::Refused(problem))
+}
+
 #[async_trait]
 impl Backend for RemoteBackend {
+    fn naming(&self) -> Naming {
+        self.service.naming()
+    }
+
     fn store(&self, workspace: &str) -> Result<Arc<dyn StateStore>, Error> {
         Ok(Arc::new(self.workspace(workspace)?))
     }
 
     async fn workspaces(&self) -> Result<Vec<String>, Error> {
-        let default = self.workspace(DEFAULT_WORKSPACE)?;
-        let mut names = default.call("list the workspaces beside", |it| it.service.workspaces()).await?;
+        let naming = self.service.naming();
+        if let Naming::Only(name) = naming {
+            return Ok(vec![name]);
+        }
+        let service = Arc::clone(&self.service);
+        let names = tokio::task::spawn_blocking(move || service.workspaces()).await.map_err(Fault::other).flatten();
+        let mut names = names.map_err(|fault| match naming {
+            Naming::Free => fault.about("list the workspaces beside", self.service.location(DEFAULT_WORKSPACE)),
+            _ => fault.about("list the workspaces", self.service.location("*")),
+        })?;
         names.retain(|name| name != DEFAULT_WORKSPACE && is_workspace_name(name));
         names.sort();
-        names.insert(0, DEFAULT_WORKSPACE.into());
+        if naming == Naming::Free {
+            names.insert(0, DEFAULT_WORKSPACE.into());
+        }
         Ok(names)
     }
 
     async fn create_workspace(&self, name: &str) -> Result<(), Error> {
-        self.workspace(name).map(drop)
+        self.workspace(name)?.call("create", |it| it.service.create(&it.name)).await
+    }
+
+    async fn adopt_workspace(&self, name: &str) -> Result<(), Error> {
+        self.workspace(name)?.call("tag", |it| it.service.adopt(&it.name)).await
+    }
+
+    async fn check_runs_here(&self, workspace: &str) -> Result<(), Error> {
+        let store = self.workspace(workspace)?;
+        if store.call("read", |it| it.service.runs_on_server(&it.name)).await? {
+            return Err(Error::RemoteExecution { location: store.location() });
+        }
+        Ok(())
     }
 
     async fn delete_workspace(&self, name: &str) -> Result<(), Error> {
@@ -174,6 +215,14 @@ impl StateStore for RemoteStore {
 
     fn writes_conditionally(&self) -> bool {
         self.workspace.service.writes_conditionally()
+    }
+
+    fn writes_elsewhere(&self) -> bool {
+        self.workspace.service.needs_rewriting(&self.workspace.name)
+    }
+
+    fn snapshot_pause(&self) -> Duration {
+        self.workspace.service.snapshot_pause()
     }
 
     async fn lock(&self, info: &LockInfo) -> Result<(), Error> {

@@ -32,7 +32,7 @@ impl Decoder<'_> {
         for block in reader.blocks("provider_meta", 1) {
             self.provider_meta(block);
         }
-        // A `cloud` block is one more kind of backend, and refused where the others are opened.
+        // A `cloud` block is one more kind of backend.
         for mut block in reader.blocks("backend", 1).into_iter().chain(reader.blocks("cloud", 0)) {
             if block.labels.is_empty() {
                 block.labels.push(tempeh_syntax::Label { name: block.kind.clone(), span: block.header_span });

@@ -1,5 +1,6 @@
 //! TLS as a layer of ureq's connections. Its own layer cannot be given a verifier.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::io::{Read, Write};
 use std::sync::Arc;
@@ -12,7 +13,10 @@ use ureq::unversioned::transport::{
 };
 
 #[derive(Debug)]
-pub(crate) struct TlsConnector(Arc<ClientConfig>);
+pub(crate) struct TlsConnector {
+    config: Arc<ClientConfig>,
+    server_names: BTreeMap<String, String>,
+}
 
 pub(crate) struct TlsTransport {
     buffers: LazyBuffers,
@@ -20,8 +24,8 @@ pub(crate) struct TlsTransport {
 }
 
 impl TlsConnector {
-    pub(crate) fn new(config: ClientConfig) -> Self {
-        Self(Arc::new(config))
+    pub(crate) fn new(config: ClientConfig, server_names: BTreeMap<String, String>) -> Self {
+        Self { config: Arc::new(config), server_names }
     }
 }
 
@@ -34,8 +38,9 @@ impl<Plain: Transport> Connector<Plain> for TlsConnector {
             return Ok(Some(Either::A(plain)));
         }
         let host = details.uri.host().unwrap_or_default().trim_matches(['[', ']']);
+        let host = self.server_names.get(&crate::url::host(&details.uri.to_string())).map_or(host, String::as_str);
         let name = ServerName::try_from(host.to_owned()).map_err(|_| Error::BadUri(host.into()))?;
-        let mut connection = ClientConnection::new(Arc::clone(&self.0), name).map_err(std::io::Error::other)?;
+        let mut connection = ClientConnection::new(Arc::clone(&self.config), name).map_err(std::io::Error::other)?;
         let plain: Box<dyn Transport> = Box::new(plain);
         let mut socket = TransportAdapter::new(plain, Arc::clone(&details.current_time));
         socket.set_timeout(details.timeout);

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::io::Write;
 use std::process::Stdio;
 
 use serde::Deserialize;
@@ -11,6 +12,14 @@ use tempeh_syntax::Diagnostic;
 use crate::files::names_in;
 use crate::settings::Setting;
 use crate::{Environment, platform};
+
+const HELPER_PREFIX: &str = "terraform-credentials-";
+
+/// What a helper prints.
+#[derive(Deserialize)]
+struct Answer {
+    token: Option<String>,
+}
 
 #[derive(Clone, Default)]
 pub(crate) struct Credentials {
@@ -53,37 +62,55 @@ impl Credentials {
         let names_host = |name: &str| url::host(&name.replace("__", "-").replace('_', ".")) == *host;
         let mut variables = environment.variables.texts().filter(|(_, token)| !token.is_empty());
         let variable = variables.find(|(name, _)| name.strip_prefix("TF_TOKEN_").is_some_and(names_host));
-        match (variable.map(|(_, token)| token).or_else(|| self.tokens.get(host).cloned()), &self.helper) {
-            (None, Some((name, arguments))) => ask_helper(environment, name, arguments, host),
+        match (variable.map(|(_, token)| token).or_else(|| self.tokens.get(host).cloned()), self.helper_name()) {
+            (None, Some(name)) => {
+                let answer = serde_json::from_slice::<Answer>(&self.run_helper(environment, "get", host, "")?);
+                let unusable = |_| format!("The helper {HELPER_PREFIX}{name} did not print a JSON object with a token");
+                Ok(answer.map_err(unusable)?.token)
+            }
             (token, _) => Ok(token),
         }
     }
-}
 
-fn ask_helper(
-    environment: &Environment,
-    name: &str,
-    arguments: &[String],
-    host: &str,
-) -> Result<Option<String>, String> {
-    #[derive(Deserialize)]
-    struct Answer {
-        token: Option<String>,
+    /// Whether a file has the host's token.
+    pub(super) fn is_configured_for(&self, host: &str) -> bool {
+        self.tokens.contains_key(host)
     }
-    let name = format!("terraform-credentials-{name}");
-    let is_helper = |file: &String| file.strip_prefix(&name).is_some_and(|it| it.is_empty() || it.starts_with("_v"));
-    let folders = environment.plugin_folders().flat_map(|folder| [folder.join(platform()), folder]);
-    let mut found =
-        folders.filter_map(|folder| names_in(&folder).into_iter().rfind(is_helper).map(|it| folder.join(it)));
-    let program = found.next().ok_or_else(|| format!("The helper {name} is not in ~/.terraform.d/plugins"))?;
-    let output =
-        environment.variables.command(program).args(arguments).args(["get", host]).stdin(Stdio::null()).output();
-    let output = output.map_err(|error| format!("The helper {name} cannot be run: {error}"))?;
-    if !output.status.success() {
-        return Err(format!("The helper {name} failed: {}", String::from_utf8_lossy(&output.stderr).trim()));
+
+    pub(super) fn helper_name(&self) -> Option<&str> {
+        self.helper.as_ref().map(|(name, _)| name.as_str())
     }
-    let answer = serde_json::from_slice::<Answer>(&output.stdout);
-    Ok(answer.map_err(|_| format!("The helper {name} did not print a JSON object with a token"))?.token)
+
+    /// Has the helper `get`, `store` or `forget` a host's credentials, and returns what it prints.
+    pub(super) fn run_helper(
+        &self,
+        environment: &Environment,
+        verb: &str,
+        host: &str,
+        input: &str,
+    ) -> Result<Vec<u8>, String> {
+        let (name, arguments) = self.helper.as_ref().ok_or("There is no credentials helper")?;
+        let name = format!("{HELPER_PREFIX}{name}");
+        let is_helper =
+            |file: &String| file.strip_prefix(&name).is_some_and(|it| it.is_empty() || it.starts_with("_v"));
+        let folders = environment.plugin_folders().flat_map(|folder| [folder.join(platform()), folder]);
+        let mut found =
+            folders.filter_map(|folder| names_in(&folder).into_iter().rfind(is_helper).map(|it| folder.join(it)));
+        let program = found.next().ok_or_else(|| format!("The helper {name} is not in ~/.terraform.d/plugins"))?;
+        let mut command = environment.variables.command(program);
+        command.args(arguments).args([verb, host]).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let unrunnable = |error| format!("The helper {name} cannot be run: {error}");
+        let mut child = command.spawn().map_err(unrunnable)?;
+        if let Some(mut stdin) = child.stdin.take() {
+            // A helper that has ended without reading says why.
+            let _ = stdin.write_all(input.as_bytes());
+        }
+        let output = child.wait_with_output().map_err(unrunnable)?;
+        if !output.status.success() {
+            return Err(format!("The helper {name} failed: {}", String::from_utf8_lossy(&output.stderr).trim()));
+        }
+        Ok(output.stdout)
+    }
 }
 
 /// The user and password that `.netrc` has for a host.

@@ -3,6 +3,8 @@
 //! A host's token goes only to the services that the host names, never to the downloads that those point to.
 
 mod credentials;
+pub(crate) mod hosts;
+pub(crate) mod login;
 
 use std::collections::{BTreeMap, HashMap};
 use std::fs::File;
@@ -94,6 +96,7 @@ impl<'a> Network<'a> {
 
     /// The URL of a host's service, such as `providers.v1`, with a final slash.
     pub(crate) fn service(&self, host: &str, id: &str) -> Result<String, String> {
+        let host = self.config.real_host(host);
         let services = self.services.get(host, || self.discover(host))?;
         let url = services.get(id).ok_or_else(|| format!("{host} is not a registry: it does not offer {id}"))?;
         Ok(format!("{}/", url.trim_end_matches('/')))
@@ -110,6 +113,7 @@ impl<'a> Network<'a> {
 
     /// Asks with the host's token. `None` means that there is no such thing.
     pub(crate) fn ask(&self, host: &str, url: &str) -> Result<Option<Response>, String> {
+        let host = self.config.real_host(host);
         let token = self.tokens.get(host, || self.config.credentials.token(&self.config.environment, host))?;
         let request =
             Request::get(url).header("x-terraform-version", self.config.environment.dialect.level.to_string());

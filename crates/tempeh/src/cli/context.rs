@@ -78,6 +78,13 @@ impl Context {
         Self { workdir: self.workdir.in_dialect(dialect, reason), ..self.clone() }
     }
 
+    /// The context for the rest of a command that may have selected another workspace.
+    pub(crate) fn reopened_here(&self) -> Outcome<Self> {
+        let mut context = self.clone();
+        context.workdir.environment.workspace = self.reopened()?.environment.workspace;
+        Ok(context)
+    }
+
     /// The context for a command that must leave the folder as it is.
     pub(crate) fn writing_nothing(&self) -> Self {
         let mut context = self.clone();
@@ -105,6 +112,15 @@ impl Context {
         let value = Arc::new(value);
         self.held.lock().unwrap_or_else(PoisonError::into_inner).push(value.clone());
         value
+    }
+
+    /// What the user answers, unless that is nothing or questions are not allowed.
+    pub(crate) fn answer(&self, question: &str, explanation: &str) -> Option<String> {
+        if !self.user.may_ask {
+            return None;
+        }
+        let answer = self.user.ask(question, explanation, false)?;
+        if answer.trim().is_empty() { None } else { Some(answer.trim().into()) }
     }
 
     /// Whether the user says `yes`. `instead` names the flag that spares the question.
@@ -141,6 +157,7 @@ fn options(args: &CommonArgs) -> Outcome<Options> {
         skips_locking: !args.lock,
         lock_timeout: args.lock_timeout,
         local_paths: args.local_paths.clone(),
+        ignores_remote_version: args.ignore_remote_version,
         ..Options::default()
     })
 }

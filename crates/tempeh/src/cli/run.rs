@@ -32,6 +32,8 @@ pub(crate) struct Run<'a> {
 pub(crate) enum Purpose {
     /// Takes no lock, asks no questions, and launches no provider before it is called for.
     Look,
+    /// The same, for a command whose answers depend on the variables.
+    Evaluate,
     /// With the name that others waiting for the lock are told.
     Operate(&'static str),
     /// Reads the query files too. It changes no state, and so takes no lock.
@@ -55,7 +57,7 @@ impl<'a> Run<'a> {
         let mut plugins = Plugins::open(context)?;
         let operation = if let Purpose::Operate(operation) = purpose { Some(operation) } else { None };
         let inputs = match purpose {
-            Purpose::Look => variables::given(context)?,
+            Purpose::Look | Purpose::Evaluate => variables::given(context)?,
             Purpose::Operate(_) | Purpose::Query => {
                 context.user.catch_interrupts();
                 variables::or_asked(context, variables::given(context)?)
@@ -68,11 +70,15 @@ impl<'a> Run<'a> {
         let provider_blocks = plugins::blocks_of(&root);
         let load = || {
             let backend = Settings::verified(context, &root, &inputs)?;
-            let (config, stored) = load_and_open(context, &inputs, root, &backend, operation)?;
+            let store = match purpose {
+                Purpose::Look => backend.store(context)?,
+                _ => backend.store_to_run(context)?,
+            };
+            let (config, stored) = load_and_open(context, &inputs, root, store, operation)?;
             Outcome::Ok((backend, config, stored))
         };
         let (backend, config, mut stored) = match purpose {
-            Purpose::Look => load()?,
+            Purpose::Look | Purpose::Evaluate => load()?,
             Purpose::Operate(_) | Purpose::Query => plugins.prewarm_beside(&provider_blocks, load)?,
         };
         let selections = plugins.selections();
@@ -99,7 +105,7 @@ impl<'a> Run<'a> {
         let backend = Settings::from_json(&saved.backend.kind, &saved.backend.config)?;
         encryption::set_up_for_saved(context, &config, &inputs)?;
         context.user.catch_interrupts();
-        let mut stored = OpenState::open(context, backend.store(context)?, Some(APPLYING))?;
+        let mut stored = OpenState::open(context, backend.store_to_run(context)?, Some(APPLYING))?;
         check_fresh(&saved.plan, saved.revision.as_ref(), &stored.session)?;
         let providers =
             plugins.start(&plugins::with_state(config.requirements(), &mut stored.state, context.dialect()))?;
@@ -194,10 +200,10 @@ fn load_and_open(
     context: &Context,
     inputs: &Inputs,
     root: Config,
-    backend: &Settings,
+    store: Arc<dyn tempeh_backend::StateStore>,
     operation: Option<&str>,
 ) -> Outcome<(Config, OpenState)> {
-    let (store, unwanted, has_calls) = (backend.store(context)?, Stop::default(), !root.root().calls.is_empty());
+    let (unwanted, has_calls) = (Stop::default(), !root.root().calls.is_empty());
     let load = || modules::load_children(context, inputs, root).inspect_err(|_| unwanted.request());
     let open = || OpenState::open_unless(context, store, operation, &unwanted);
     if !has_calls {

@@ -103,10 +103,10 @@ END
     ),
     (
         "what-is-missing-is-refused-by-name",
-        r#"fails '"login" is not supported' login -x host
+        r#"fails '"stacks" is not supported' stacks -x init
         echo 'terraform {
-          cloud {}
-        }' > b.tf; fails '"cloud" backend' init; fails '"cloud" backend' plan"#,
+          backend "cos" {}
+        }' > b.tf; fails '"cos" backend' init; fails '"cos" backend' plan"#,
     ),
     (
         "a-saved-plan-is-guarded",

@@ -70,12 +70,12 @@ const SCRIPTS: &[(&str, &str)] = &[
         "check-switch-names-each-thing-and-changes-nothing",
         r#"cat > main.tf <<'END'
 terraform {
-  cloud {}
+  backend "cos" {}
 }
 module "mercurial" { source = "hg::https://example.com/a.zip" }
 module "later" { source = "example.com/a/b/c" }
 module "inner" { source = "./inner" }
-data "terraform_remote_state" "r" { backend = "consul" }
+data "terraform_remote_state" "r" { backend = "oss" }
 novelty "a" {}
 END
         mkdir inner; printf 'resource "terraform_data" "a" {\nconnection {\ntype = "winrm"\n}\n}\n' > inner/main.tf
@@ -83,6 +83,10 @@ END
         fails 'The dialect is opentofu' check-switch; has 'Not checked: module.later' < ../log; has Stacks < ../log
         for place in 'main.tf line '{2,4,7,8} 'inner/main.tf line 3' 'a.tftest.hcl line 1'; do has "on $place" < ../log; done
         find . | sort | cmp - ../before
+        rm -r ./*; echo 'data "terraform_remote_state" "r" { backend = "remote" }' > main.tf
+        for block in 'cloud {}' 'backend "consul" {}' 'backend "kubernetes" {}'; do
+            printf 'terraform {\n%s\n}\n' "$block" > backend.tf; t check-switch | has 'Found nothing'
+        done
         rm -r ./*; lab; t check-switch | has 'providers are not installed'
         t init > /dev/null; t check-switch | has 'Found nothing'
         echo 'output "a" { value = novelty() }' >> main.tf; fails 'main.tf line 2' check-switch"#,

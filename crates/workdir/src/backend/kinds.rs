@@ -3,11 +3,12 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use tempeh_backend::{Backend, LocalBackend, LocalPaths, remote_kind};
+use tempeh_backend::{Backend, Caller, LocalBackend, LocalPaths, remote_kind};
 use tempeh_syntax::{Diagnostic, did_you_mean};
 use tempeh_value::schema::{Attribute, Block};
 use tempeh_value::{Type, Value};
 
+use super::hosts::ConfiguredHosts;
 use crate::Workdir;
 
 /// Every type that the peers have.
@@ -60,7 +61,12 @@ fn open_remote(
     // Not in .terraform, which people delete when something has gone wrong.
     let journals =
         if workdir.env_vars().get("TF_DATA_DIR").is_some() { &workdir.data_dir } else { &workdir.options.base };
-    Ok(remote.open(arguments, &workdir.options.base, workdir.env_vars(), journals.clone())?)
+    let caller = Caller {
+        hosts: Arc::new(ConfiguredHosts(workdir.clone())),
+        dialect: workdir.dialect(),
+        ignores_remote_version: workdir.options.ignores_remote_version,
+    };
+    Ok(remote.open(arguments, &workdir.options.base, workdir.env_vars(), journals.clone(), caller)?)
 }
 
 pub(super) fn local_schema() -> Block {

@@ -1,9 +1,11 @@
 //! Which backend keeps the state.
 
+mod hosts;
 mod kinds;
 mod location;
 mod record;
 mod remote_state;
+mod shapes;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -15,11 +17,12 @@ use tempeh_plan::SavedBackend;
 use tempeh_syntax::{Body, Diagnostic};
 use tempeh_value::{Value, json};
 
+pub(crate) use self::hosts::name_host_for_modules;
 pub use self::kinds::schema;
 pub use self::location::remote_state_location;
 pub use self::record::Record;
 pub(crate) use self::remote_state::RemoteStates;
-use crate::{Outcome, Workdir, encryption, fail, modules, variables};
+use crate::{Outcome, Workdir, block_on, encryption, fail, modules, variables};
 
 pub const CHOICES: &str =
     "Run init -migrate-state to copy the state over, or init -reconfigure to leave it where it is.";
@@ -65,6 +68,8 @@ impl Settings {
     }
 
     pub fn from_json(kind: &str, arguments: &str) -> Result<Self, Diagnostic> {
+        let reshaped = shapes::in_our_form(arguments);
+        let arguments = reshaped.as_deref().unwrap_or(arguments);
         let arguments =
             json::decode_ignoring_extra(arguments.as_bytes(), kinds::schema(kind)?.ty()).map_err(|error| {
                 Diagnostic::error("Invalid stored backend", format!("{error}. Run init -reconfigure, and plan again."))
@@ -73,7 +78,13 @@ impl Settings {
     }
 
     pub fn to_saved(&self) -> Result<SavedBackend, Diagnostic> {
-        let config = json::to_plain_string(&self.arguments);
+        let config = if shapes::has_untyped_tags(&self.arguments) {
+            let mut bytes = Vec::new();
+            let encoded = json::encode(&self.arguments, kinds::schema(&self.kind)?.ty(), &mut bytes);
+            encoded.map(|()| String::from_utf8_lossy(&bytes).into_owned())
+        } else {
+            json::to_plain_string(&self.arguments)
+        };
         let config = config.map_err(|error| Diagnostic::error("Invalid backend configuration", error.to_string()))?;
         Ok(SavedBackend { kind: self.kind.clone(), config })
     }
@@ -85,6 +96,14 @@ impl Settings {
     /// The selected workspace's store.
     pub fn store(&self, workdir: &Workdir) -> Outcome<Arc<dyn StateStore>> {
         Ok(self.open(workdir, workdir.options.local_paths.clone())?.store(workdir.workspace())?)
+    }
+
+    /// The same, for a command that evaluates the configuration. That needs the workspace's variables, so it is refused
+    /// if they are on a server.
+    pub fn store_to_run(&self, workdir: &Workdir) -> Outcome<Arc<dyn StateStore>> {
+        let backend = self.open(workdir, workdir.options.local_paths.clone())?;
+        block_on(backend.check_runs_here(workdir.workspace()))?;
+        Ok(backend.store(workdir.workspace())?)
     }
 
     /// What the root module's `backend` block says, under the arguments in `overrides`.

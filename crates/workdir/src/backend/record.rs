@@ -10,6 +10,7 @@ use tempeh_syntax::Diagnostic;
 use tempeh_value::{Kind, Value, text};
 
 use super::Settings;
+use super::shapes::as_peer_has_them;
 use crate::{cannot, files};
 
 #[derive(PartialEq)]
@@ -98,25 +99,6 @@ fn hash(block: &Settings, dialect: Dialect) -> u64 {
     crc32fast::hash(outline.as_bytes()).into()
 }
 
-/// Without the arguments that the dialect's peer lacks, unless they are set.
-fn as_peer_has_them(settings: &Settings, dialect: Dialect) -> Settings {
-    let without_unset = |object: &Value, name: &str| {
-        if object.attr(name).is_some_and(Value::is_null) { object.without_attr(name) } else { object.clone() }
-    };
-    let mut arguments = settings.arguments.clone();
-    let of_kind = dialect.foreign_backend_arguments.iter().filter(|(kind, _)| *kind == settings.kind);
-    for path in of_kind.flat_map(|(_, paths)| paths.split_whitespace()) {
-        arguments = match path.split_once('.') {
-            None => without_unset(&arguments, path),
-            Some((outer, name)) => {
-                let Some(object) = arguments.attr(outer) else { continue };
-                arguments.with_attr(outer, without_unset(object, name))
-            }
-        };
-    }
-    Settings { kind: settings.kind.clone(), arguments }
-}
-
 fn write_outline(value: &Value, out: &mut String) {
     let (open, close) = match value.kind() {
         Kind::Null(_) => return out.push('~'),
@@ -157,9 +139,15 @@ mod tests {
                 "policy_arns": ["arn:aws:iam::aws:policy/b", "arn:aws:iam::aws:policy/a"]
             }
         }"#;
+        let exec = r#"{
+            "secret_suffix": "s",
+            "exec": [{"api_version": "client.authentication.k8s.io/v1beta1", "args": ["a"], "command": "true"}]
+        }"#;
         for (kind, arguments, expected) in [
             ("local", r#"{"path": "x"}"#, [173_457_266, 173_457_266]),
             ("http", r#"{"address": "http://127.0.0.1:5000/none/x", "retry_max": 0}"#, [3_524_381_198, 4_093_440_537]),
+            ("kubernetes", r#"{"secret_suffix": "s"}"#, [120_958_938, 4_173_086_191]),
+            ("kubernetes", exec, [461_956_955, 902_487_695]),
             ("s3", s3, [3_031_214_653, 1_973_775_724]),
         ] {
             let block = Settings::from_json(kind, arguments).unwrap();

@@ -30,6 +30,7 @@ pub(crate) struct CommonArgs {
     pub(crate) lock: bool,
     pub(crate) lock_timeout: Duration,
     pub(crate) local_paths: LocalPaths,
+    pub(crate) ignore_remote_version: bool,
     /// Whether the flags allow questions.
     pub(crate) input: bool,
     pub(crate) parallelism: Option<NonZeroUsize>,
@@ -90,6 +91,7 @@ impl CommonArgs {
                 state_out: line.path("state-out"),
                 backup: line.path("backup"),
             },
+            ignore_remote_version: line.has("ignore-remote-version"),
             input: line.allows("input") && !line.has("json"),
             parallelism: line.count("parallelism"),
             provider_limits: line.values("provider-parallelism").map(provider_limit).collect::<Result<_, _>>()?,

@@ -53,7 +53,7 @@ pub(crate) const STATE_OUT: &[Flag] = &[
 ];
 
 pub(crate) const REMOTE_VERSION: &[Flag] =
-    &[Flag::switch("ignore-remote-version", "No effect: it concerns only the cloud and remote backends.")];
+    &[Flag::switch("ignore-remote-version", "Change the state even if its server runs another version.")];
 
 pub(crate) const INPUT: &[Flag] = &[Flag::switch("input", "With =false, fail instead of asking a question.")];
 

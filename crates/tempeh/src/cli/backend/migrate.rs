@@ -2,10 +2,11 @@
 
 use std::path::Path;
 
-use tempeh_backend::{DEFAULT_WORKSPACE, Error, LocalPaths};
+use tempeh_backend::{DEFAULT_WORKSPACE, Error, LocalPaths, Naming};
 use tempeh_state::State;
 
 use super::Settings;
+use super::renaming::{Move, moves};
 use crate::context::Context;
 use crate::open_state::OpenState;
 use crate::{Outcome, block_on};
@@ -24,10 +25,17 @@ pub(super) fn migrate(context: &Context, source: &Source, destination: &Settings
     };
     let to = destination.open(context, LocalPaths::default())?;
     // A workspace that the destination cannot hold is found before anything is copied.
-    let stores = |workspace: String| Ok::<_, Error>((from.store(&workspace)?, to.store(&workspace)?, workspace));
-    let stores = block_on(from.workspaces())?.into_iter().map(stores).collect::<Result<Vec<_>, _>>()?;
-    for (from_store, to_store, workspace) in stores {
+    let moves = moves(context, &*from, &*to, is_approved)?;
+    let stores = |it: &Move| Ok::<_, Error>((from.store(&it.from)?, to.store(&it.to)?));
+    let stores = moves.iter().map(stores).collect::<Result<Vec<_>, _>>()?;
+    for (Move { from: old_name, to: workspace }, (from_store, to_store)) in moves.iter().zip(stores) {
         let (here, there) = (from_store.location(), to_store.location());
+        if is_same_place(&here, &there) {
+            block_on(to.adopt_workspace(workspace))?;
+        } else if to.naming() != Naming::Free {
+            // There, a workspace must exist before it can be locked.
+            block_on(to.create_workspace(workspace))?;
+        }
         let mut old = match source {
             // An earlier migration leaves a backup behind, beside a state that is empty or has been deleted.
             Source::Implicit => OpenState::to_replace(context, from_store, "migration source state")?,
@@ -47,13 +55,13 @@ pub(super) fn migrate(context: &Context, source: &Source, destination: &Settings
             "\nThat OVERWRITES the state which is there now."
         };
         let explanation =
-            format!("The state of the workspace {workspace:?} would go from {here} to {there}.{overwrites}");
+            format!("The state of the workspace {old_name:?} would go from {here} to {there}.{overwrites}");
         let question = "Do you want to copy the existing state to the new backend?";
         if !is_approved && !context.confirm(question, &explanation, "-force-copy")? {
             continue;
         }
-        if workspace != DEFAULT_WORKSPACE && !block_on(to.workspaces())?.contains(&workspace) {
-            block_on(to.create_workspace(&workspace))?;
+        if workspace != DEFAULT_WORKSPACE && !block_on(to.workspaces())?.contains(workspace) {
+            block_on(to.create_workspace(workspace))?;
         }
         new.session.adopt(old.session.interrupted().to_vec());
         match revision {
@@ -67,6 +75,9 @@ pub(super) fn migrate(context: &Context, source: &Source, destination: &Settings
             old.save(context)?;
         }
         context.ui.say(format!("Copied the state from {here} to {there}."));
+    }
+    if let Some(renamed) = moves.iter().find(|it| it.from == context.workspace() && it.to != it.from) {
+        context.select_workspace(&renamed.to)?;
     }
     Ok(())
 }

@@ -32,6 +32,10 @@ impl BackendArgs {
             force_copy: line.has("force-copy"),
         })
     }
+
+    fn wants_copy(&self) -> bool {
+        self.migrate_state || self.force_copy
+    }
 }
 
 /// Brings the record in line with the configuration, moving states where that is called for.
@@ -43,18 +47,24 @@ pub(crate) fn initialize(context: &Context, args: &BackendArgs, config: &Config,
     let full = Settings::declared(context, config, inputs, &overrides)?;
     let wanted = full.zip(block.as_ref()).map(|(settings, block)| Record::new(settings, block, context.dialect()));
     let settings = wanted.as_ref().map_or_else(Settings::implicit, |record| record.settings.clone());
+    // The block alone may be incomplete. The record has what an earlier `-backend-config` added.
+    if let (Some(previous), Some(block)) = (&previous, &block)
+        && overrides.is_empty()
+        && previous.is_of(block)
+    {
+        record_in_dialect(context, config, inputs)?;
+        return Ok(previous.settings.clone());
+    }
     settings.open(context, LocalPaths::default())?;
     match (previous, &block) {
         (None, None) if !Record::path(&context.data_dir).exists() => return Ok(settings),
         (None, None) => {}
         (None, Some(_)) => migrate(context, &Source::Implicit, &settings, args.force_copy)?,
-        (Some(previous), Some(block)) if overrides.is_empty() && previous.is_of(block) => {
-            record_in_dialect(context, config, inputs)?;
-            return Ok(previous.settings);
-        }
         (Some(previous), _) if wanted.as_ref() == Some(&previous) => return Ok(settings),
         (Some(previous), _) if previous.settings == settings => {}
-        (Some(previous), _) if args.migrate_state || args.force_copy => {
+        // As in the peers, a `cloud` block may name other workspaces at any time, and moving to one needs no flag.
+        (Some(previous), _) if is_cloud(&previous.settings) && is_cloud(&settings) && !args.wants_copy() => {}
+        (Some(previous), _) if args.wants_copy() || is_cloud(&settings) => {
             migrate(context, &Source::Recorded(previous.settings), &settings, args.force_copy)?;
         }
         (Some(_), _) => return fail("Backend configuration changed", CHOICES),
@@ -62,6 +72,10 @@ pub(crate) fn initialize(context: &Context, args: &BackendArgs, config: &Config,
     Record::write(wanted.as_ref(), &context.data_dir, context.dialect())?;
     context.ui.say(format!("Successfully configured the backend {:?}!", settings.kind));
     Ok(settings)
+}
+
+fn is_cloud(settings: &Settings) -> bool {
+    settings.kind == "cloud"
 }
 
 /// Rewrites a record that the other dialect made of this `backend` block, so that this one's peer accepts it.

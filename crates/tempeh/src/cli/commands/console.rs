@@ -27,7 +27,7 @@ const HELP: &str = "Type an expression to see its value, or type(EXPRESSION) to 
                     An open bracket or heredoc continues on the next line. To leave, type exit or press Ctrl-D.";
 
 fn run(context: &Context, plans_first: bool) -> Outcome {
-    let run = Run::start(context, Purpose::Look)?;
+    let run = Run::start(context, Purpose::Evaluate)?;
     if plans_first { over_plan(context, run) } else { over_state(context, run) }
 }
 

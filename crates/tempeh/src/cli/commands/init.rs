@@ -26,7 +26,7 @@ pub(super) const INIT: Command =
         FLAGS,
         &[
             Flag::text("from-module", "SOURCE", "First copy a module into this folder, which has no configuration."),
-            Flag::new("cloud", Kind::Unsupported, ""),
+            Flag::switch("cloud", "The same as -backend."),
             Flag::new("enable-pluggable-state-storage-experiment", Kind::Unsupported, ""),
             Flag::new("create-default-workspace", Kind::Unsupported, ""),
         ],
@@ -80,7 +80,7 @@ impl InitArgs {
     pub(super) fn read(line: &CommandLine) -> Result<Self, Diagnostic> {
         Ok(Self {
             from_module: line.text("from-module"),
-            backend: if line.allows("backend") { Some(BackendArgs::read(line)?) } else { None },
+            backend: if line.allows("backend") && line.allows("cloud") { Some(BackendArgs::read(line)?) } else { None },
             get_modules: line.allows("get"),
             upgrade: line.has("upgrade"),
             is_lock_file_readonly: line.value("lockfile").is_some(),
@@ -130,6 +130,13 @@ pub(super) fn init(context: &Context, args: &InitArgs) -> Outcome {
     let mut context = context.clone();
     let mut state = State::default();
     if let Some(backend) = set_up_backend(&context, args, &root, &inputs)? {
+        if args.backend.is_some() {
+            let before = context.workspace().to_owned();
+            context = backend::settle_workspace(&context, &backend)?;
+            if context.workspace() != before {
+                root = modules::load_root(&context, &inputs, Path::new("."))?;
+            }
+        }
         state = OpenState::open(&context, backend.store(&context)?, None)?.state;
         // The lock file that is about to be written tells later commands.
         if context.dialect_reason == Reason::Default

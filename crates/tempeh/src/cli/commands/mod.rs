@@ -11,6 +11,7 @@ mod force_unlock;
 mod graph;
 mod import;
 mod init;
+mod login;
 mod metadata;
 mod modules;
 mod output;
@@ -53,6 +54,8 @@ pub(crate) static ALL: &[Command] = &[
     import::COMMAND,
     init::GET,
     init::INIT,
+    login::LOGIN,
+    login::LOGOUT,
     metadata::FUNCTIONS,
     modules::COMMAND,
     output::COMMAND,
@@ -74,8 +77,6 @@ pub(crate) static ALL: &[Command] = &[
     taint::TAINT,
     taint::UNTAINT,
     test::COMMAND,
-    unsupported::LOGIN,
-    unsupported::LOGOUT,
     unsupported::STACKS,
     platforms::LOCK,
     platforms::MIRROR,

@@ -4,8 +4,6 @@ use crate::args::{Command, CommandLine};
 use crate::context::Context;
 use crate::{Outcome, fail};
 
-pub(super) const LOGIN: Command = refused("login");
-pub(super) const LOGOUT: Command = refused("logout");
 pub(super) const STACKS: Command = refused("stacks");
 
 const fn refused(name: &'static str) -> Command {

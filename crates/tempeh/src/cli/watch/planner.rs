@@ -66,7 +66,7 @@ impl<'a> Planner<'a> {
         let workdir = &self.workdir;
         let inputs = variables::given(workdir)?;
         let root = modules::load_root(workdir, &inputs, Path::new("."))?;
-        let store = self.store.insert(Settings::verified(workdir, &root, &inputs)?.store(workdir)?);
+        let store = self.store.insert(Settings::verified(workdir, &root, &inputs)?.store_to_run(workdir)?);
         let config = modules::load_children(workdir, &inputs, root)?;
         let mut stored = OpenState::peek(workdir, Arc::clone(store))?;
 

@@ -1,10 +1,13 @@
 //! The remote backends: against a mock in `cargo test`, and against servers and OpenTofu in `cargo xtask interop`.
 
 mod clouds;
+mod consul;
+mod kubernetes;
 mod mock;
 mod pg_tls;
 mod scripts;
 mod servers;
+mod tfe;
 mod web;
 
 use std::path::Path;
@@ -21,6 +24,7 @@ pub(crate) fn mocked() -> impl Iterator<Item = Trial> {
         .iter()
         .map(|(name, script)| Trial::test(format!("backends/{name}"), || with_mock(&[script])))
         .chain(clouds::mocked())
+        .chain(tfe::mocked())
 }
 
 pub(crate) fn interop() -> impl Iterator<Item = Trial> {
@@ -50,7 +54,9 @@ pub(crate) fn interop() -> impl Iterator<Item = Trial> {
         check(&servers::s3("use_lockfile = true").settings, BESIDE_TERRAFORM)
     });
     let http = Trial::test("backends/http", || with_mock(SHARED));
-    servers.into_iter().map(trial).chain([local, http, beside_terraform, pg_tls::trial()]).chain(clouds::interop())
+    let others = [local, http, beside_terraform, pg_tls::trial(), consul::trial()];
+    let groups = clouds::interop().chain(kubernetes::trials()).chain(tfe::interop());
+    servers.into_iter().map(trial).chain(others).chain(groups)
 }
 
 pub(crate) fn with_mock(scripts: &[&str]) -> Result<(), Failed> {

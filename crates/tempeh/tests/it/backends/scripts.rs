@@ -18,6 +18,10 @@ finish() { touch go; wait $running || { cat ../apply.log; return 1; }; }
 lock_id() { sed -n 's/^ *ID: *//p' ../log; }
 "#;
 
+/// `large BYTES` adds an object that has so many bytes which cannot be compressed, or changes it.
+pub(super) const LARGE: &str = r#"large() { head -c $1 /dev/urandom | base64 | tr -d '\n' > noise
+    echo 'resource "terraform_data" "large" { triggers_replace = sensitive(file("noise")) }' > large.tf; }"#;
+
 /// Terraform goes on after our `init`, without one of its own, and our `init` leaves its record alone.
 pub(super) const BESIDE_TERRAFORM: &str = r#"
     terraform() { "$TEMPEH_INTEROP_TERRAFORM" "$@"; }
@@ -38,7 +42,7 @@ pub(super) const SHARED: &[&str] = &[
     if [ $TYPE != http ]; then
         t workspace new ours; t apply -auto-approve; o plan -detailed-exitcode
         o workspace new theirs
-        [ "$(t workspace list | xargs)" = 'default ours * theirs' ]; [ "$(o workspace list | xargs)" = 'default ours * theirs' ]
+        [ "$(t workspace list | xargs)" = 'default ours * theirs' ]; [ "$(o workspace list | cut -c3- | sort | xargs)" = 'default ours theirs' ]
         t workspace select default; t workspace delete theirs; t workspace delete -force ours
         [ "$(o workspace list | xargs)" = '* default' ]
     fi
@@ -61,7 +65,9 @@ pub(super) const SHARED: &[&str] = &[
         midway "$TEMPEH_INTEROP_TOFU" -replace=terraform_data.b; crash
         fails 'state lock' plan; t force-unlock -force $(lock_id)
         midway "$TF" -replace=terraform_data.b; fails 'state lock' plan; crash
-        o force-unlock -force $(lock_id); o plan
+        o force-unlock -force $(lock_id)
+        # That way of breaking a lock makes Consul wait before it grants the next.
+        [ $TYPE != consul ] || t plan -lock-timeout=20s; o plan
     fi"#,
     // Of eight applies at once, one runs at a time, and each starts from the last one's state.
     r#"use eight; cat > main.tf <<'END'
@@ -157,6 +163,6 @@ pub(super) const MOCKED: &[(&str, &str)] = &[
     (
         "what-is-not-implemented-is-refused",
         r#"TYPE=pg ARGUMENTS="conn_str = \"password='se cret' krbsrvname=x\""; use k; fails krbsrvname init
-        TYPE=consul ARGUMENTS=; use k; fails '"consul" backend is not supported' init"#,
+        TYPE=oss ARGUMENTS=; use k; fails '"oss" backend is not supported' init"#,
     ),
 ];

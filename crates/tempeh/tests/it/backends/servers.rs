@@ -33,11 +33,11 @@ impl Drop for Server {
     }
 }
 
-fn free_port() -> u16 {
+pub(super) fn free_port() -> u16 {
     TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
 }
 
-fn launch(command: &mut Command, port: u16, settings: String) -> Server {
+pub(super) fn launch(command: &mut Command, port: u16, settings: String) -> Server {
     let process = command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
     let (mut server, start) = (Server { settings, process }, Instant::now());
     while TcpStream::connect(("127.0.0.1", port)).is_err() {
@@ -54,7 +54,7 @@ fn prepare(request: &Request) {
 }
 
 /// Writes `certificate.pem` and `key.pem`.
-fn certify(folder: &Path, host: &str) {
+pub(super) fn certify(folder: &Path, host: &str) {
     let pair = rcgen::generate_simple_self_signed([host.to_owned()]).unwrap();
     let files = [
         ("certificate.pem", "CERTIFICATE", pair.cert.der().to_vec()),

@@ -2,7 +2,7 @@
 
 mod oci;
 mod release;
-mod server;
+pub(crate) mod server;
 
 use std::fs;
 use std::path::{Path, PathBuf};

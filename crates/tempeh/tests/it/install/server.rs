@@ -13,7 +13,7 @@ use rustls::pki_types::PrivateKeyDer;
 use rustls::{ServerConfig, ServerConnection, StreamOwned};
 
 /// Returns the host and port. The certificate is in `cert.pem`, and the address of a proxy in `proxy`.
-pub(super) fn start(root: &Path) -> String {
+pub(crate) fn start(root: &Path) -> String {
     let identity = rcgen::generate_simple_self_signed(["127.0.0.1".into(), "registry.localhost".into()]).unwrap();
     let pem = super::release::armour("CERTIFICATE", "", identity.cert.der());
     fs::write(root.join("cert.pem"), pem).unwrap();

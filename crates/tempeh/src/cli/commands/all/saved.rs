@@ -106,7 +106,7 @@ fn check(context: &Context, args: &ApplyArgs, set: &SavedSet, entry: &Entry, ask
     }
     let context = &context.in_dialect_of(&saved);
     if set.has_receipt(entry) {
-        let store = Settings::from_json(&saved.backend.kind, &saved.backend.config)?.store(context)?;
+        let store = Settings::from_json(&saved.backend.kind, &saved.backend.config)?.store_to_run(context)?;
         if set.is_applied(entry, OpenState::revision_of(context, store)?.as_ref()) {
             return Ok(Verdict::new(Status::Unchanged, ALREADY_APPLIED));
         }

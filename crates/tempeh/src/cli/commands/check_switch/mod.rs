@@ -57,6 +57,11 @@ fn run(context: &Context, args: &CheckSwitchArgs) -> Outcome {
     if !findings.has_errors() && unchecked.is_empty() && !validate(context, &config, &inputs, &mut findings)? {
         unchecked.push("the arguments of resources, since their providers are not installed".into());
     }
+    match crate::backend::check_execution_mode(context, &config) {
+        Some(Ok(())) => {}
+        Some(Err(refusal)) => findings.push(refusal),
+        None => unchecked.push("whether the workspace is set to run on its server, which did not say".into()),
+    }
     let mut in_tests = Diagnostics::new();
     Suite::load_despite(context, &args.test_folder, &mut Trees::installed(context), &mut in_tests);
     if in_tests.iter().any(is_about_installing) {
@@ -101,7 +106,7 @@ fn compare(context: &Context) -> Outcome {
 
     ui.say("Planning with tempeh...");
     let start = Instant::now();
-    let run = Run::start(context, Purpose::Look)?;
+    let run = Run::start(context, Purpose::Evaluate)?;
     let engine = context.engine(&run.config, &run.inputs, &run.providers);
     let (plan, diagnostics) = operations::plan(&engine, &run.stored, &PlanOptions::default())?;
     let our_time = start.elapsed();
