@@ -1,15 +1,18 @@
 //! A compressed state in as many secrets as it takes: `NAME`, `NAME-part-1` and so on, as Terraform lays them out.
 //!
-//! Several secrets cannot be written in one step. So such a state is first written to spare secrets, which are removed
-//! when it is in place. A reader who finds the state torn takes the spare copy, if that starts as the state does.
+//! Several secrets cannot be written in one step. So such a state is first written to spare secrets, and while its parts
+//! are being replaced, the first holds a note that names the spare copy. We follow the note. The peers fail on it,
+//! which is as it should be: Terraform can take parts of two snapshots for one state, and plan from the wrong values.
 
 use std::time::Duration;
 
 use super::api::Api;
 use super::secrets::{self, LARGEST, Labels};
 use super::{STATE_LABEL, SUFFIX_LABEL};
+use crate::remote::wire::{hex, md5};
 use crate::remote::{Fault, ServiceResult, gzip};
 
+const NOTE: &str = "tempeh has not finished writing this state. Run tempeh refresh. The spare copy has the MD5 ";
 /// A reader without the lock may get parts of two snapshots, and then starts again.
 const READ_ATTEMPTS: usize = 4;
 const READ_PAUSE: Duration = Duration::from_millis(300);
@@ -52,7 +55,7 @@ impl StoredState<'_> {
             if let Some(snapshot) = gzip::decompress(&self.main().join(first.clone())?) {
                 return Ok(Some(Found { snapshot, is_torn: false }));
             }
-            if let Some(snapshot) = self.spare_starting_with(&first)?.as_deref().and_then(gzip::decompress) {
+            if let Some(snapshot) = self.spare_named_by(&first)?.as_deref().and_then(gzip::decompress) {
                 return Ok(Some(Found { snapshot, is_torn: true }));
             }
             std::thread::sleep(READ_PAUSE);
@@ -63,11 +66,16 @@ impl StoredState<'_> {
     pub(super) fn write(&self, snapshot: &[u8]) -> ServiceResult<()> {
         let payload = gzip::compress(snapshot)?;
         if payload.len() > LARGEST {
-            self.finish_earlier_write()?;
-            self.spare().write(&payload)?;
+            // After a write that was cut short, the spare copy is the only whole one.
+            if let Some(earlier) = self.spare_named_by(&self.main().part(0)?.unwrap_or_default())? {
+                self.put_in_place(&earlier)?;
+            }
+            self.spare().write_from(0, &payload)?;
+            self.put_in_place(&payload)?;
+        } else {
+            self.main().write_part(0, &payload)?;
+            self.main().remove_from(1)?;
         }
-        self.main().write(&payload)?;
-        self.main().remove_from(payload.len().div_ceil(LARGEST))?;
         // The state is saved, and a copy that stays behind is never taken for a later one.
         let _ = self.spare().remove_from(0);
         Ok(())
@@ -81,22 +89,27 @@ impl StoredState<'_> {
         self.spare().remove_from(0)
     }
 
-    /// The spare copy may be the only whole one, and is about to be replaced.
-    fn finish_earlier_write(&self) -> ServiceResult<()> {
-        let first = self.main().part(0)?.unwrap_or_default();
-        match self.spare_starting_with(&first)? {
-            Some(payload) if gzip::decompress(&payload).is_some() => self.main().write(&payload),
-            _ => Ok(()),
-        }
+    /// The note goes in first and out last, so that parts of two snapshots are never there to be joined.
+    fn put_in_place(&self, payload: &[u8]) -> ServiceResult<()> {
+        let main = self.main();
+        main.write_part(0, note(payload).as_bytes())?;
+        main.write_from(1, payload)?;
+        main.remove_from(payload.len().div_ceil(LARGEST))?;
+        main.write_part(0, &payload[..LARGEST.min(payload.len())])
     }
 
-    fn spare_starting_with(&self, first: &[u8]) -> ServiceResult<Option<Vec<u8>>> {
-        match self.spare().part(0) {
-            Ok(Some(part)) if part == first => self.spare().join(part).map(Some),
-            Ok(_) | Err(Fault::Denied(_)) => Ok(None),
-            Err(fault) => Err(fault),
+    /// The spare copy, if the state's first part is a note that names it.
+    fn spare_named_by(&self, first: &[u8]) -> ServiceResult<Option<Vec<u8>>> {
+        if !first.starts_with(NOTE.as_bytes()) {
+            return Ok(None);
         }
+        let payload = self.spare().join(self.spare().part(0)?.unwrap_or_default())?;
+        Ok(if note(&payload).as_bytes() == first { Some(payload) } else { None })
     }
+}
+
+fn note(payload: &[u8]) -> String {
+    format!("{NOTE}{}", hex(md5(payload)))
 }
 
 impl Series<'_> {
@@ -120,9 +133,14 @@ impl Series<'_> {
         Ok(payload)
     }
 
-    fn write(&self, payload: &[u8]) -> ServiceResult<()> {
-        for (number, part) in payload.chunks(LARGEST).enumerate() {
-            secrets::update(self.api, &self.name(number), self.labels, part)?;
+    fn write_part(&self, number: usize, part: &[u8]) -> ServiceResult<()> {
+        secrets::update(self.api, &self.name(number), self.labels, part)
+    }
+
+    /// Writes this part of the payload and all later ones.
+    fn write_from(&self, first: usize, payload: &[u8]) -> ServiceResult<()> {
+        for (number, part) in payload.chunks(LARGEST).enumerate().skip(first) {
+            self.write_part(number, part)?;
         }
         Ok(())
     }

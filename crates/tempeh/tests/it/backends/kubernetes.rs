@@ -26,7 +26,7 @@ const TORN: &str = r#"terraform() { "$TEMPEH_INTEROP_TERRAFORM" "$@"; }; export 
     kubectl create role torn-update --verb=update --resource=secrets,leases --resource-name={,lock-}tfstate-default-torn
     for role in torn torn-update; do kubectl create rolebinding $role --role=$role --user=limited; done
     until kubectl auth can-i update secret/tfstate-default-torn --as=limited; do sleep 0.1; done
-    KUBE_TOKEN=limited fails 'status 403' taint terraform_data.a; terraform plan && exit 1
+    KUBE_TOKEN=limited fails 'status 403' taint terraform_data.a; terraform plan > ../log 2>&1 && exit 1; has gzip < ../log
     t plan | has 'a is tainted'; KUBE_TOKEN=limited fails 'status 403' state rm terraform_data.a; t plan | has 'a is tainted'
     t refresh; terraform plan | has 'a is tainted'; [[ $(kubectl get secrets) != *spare* ]]"#;
 

@@ -78,14 +78,14 @@ pub(super) const ALONE: &[(&str, &str)] = &[
     ),
     (
         "remote-execution-is-refused",
-        r#"ORGANIZATION=runs; use made-here; t check-switch | has 'Not checked: whether the workspace'; t init; t apply -auto-approve
+        r"ORGANIZATION=runs; use made-here; t check-switch | has 'Not checked: whether the workspace'; t init; t apply -auto-approve
         use hosted; t init; TF_FORCE_LOCAL_BACKEND=1 t apply -auto-approve; TF_FORCE_LOCAL_BACKEND=1 t plan -out p
         for command in plan 'apply p' destroy refresh console 'import terraform_data.a x' check-switch; do
             fails 'TF_FORCE_LOCAL_BACKEND' $command < /dev/null; has 'Remote execution is not supported' < ../log
         done
         t state list | has terraform_data.a; t show | has terraform_data; t graph
         fails 'runs the version 1.5.7' taint terraform_data.a; t taint -ignore-remote-version terraform_data.a
-        TEMPEH_DIALECT=terraform-1.5.2 t untaint terraform_data.a"#,
+        TEMPEH_DIALECT=terraform-1.5.2 t untaint terraform_data.a",
     ),
     (
         "cloud-recovers-from-its-snapshots-in-another-folder",
