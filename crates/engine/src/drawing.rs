@@ -11,7 +11,7 @@ use crate::Engine;
 use crate::dag::Dag;
 use crate::executor::Steps;
 use crate::graph::{Graph, GraphOptions, ImportBlocks, Kind};
-use crate::ids::{Flags, NodeId, table};
+use crate::ids::{NodeId, table};
 use crate::schedule::{Schedule, Step};
 
 define_index_type! {
@@ -42,19 +42,6 @@ impl Engine<'_> {
         })
     }
 
-    /// A plan's resource blocks, and which depend on which.
-    ///
-    /// A node without a name stands for all that it waits for, so N blocks that depend on the same M take N + M edges.
-    pub fn draw_resources(&self, plan: &Plan, diagnostics: &mut Diagnostics) -> Option<Drawing> {
-        let (graph, _warnings) = diagnostics.ok(self.graph_of_plan(plan))?;
-        let is_junction = junctions(&graph);
-        Some(draw(graph.dag(), |id| match graph[id].kind {
-            Kind::Resource(_) => label(&graph, id),
-            _ if is_junction[id] => Some((String::new(), NodeKind::Value)),
-            _ => None,
-        }))
-    }
-
     /// The steps that applying a plan takes.
     pub fn draw_schedule(&self, plan: &Plan, allows_cycles: bool, diagnostics: &mut Diagnostics) -> Option<Drawing> {
         let (schedule, cycles) = diagnostics.ok(self.schedule_with_cycles(plan))?;
@@ -76,26 +63,6 @@ impl Schedule<'_> {
             _ => Some((self.name(step)?, NodeKind::Resource)),
         })
     }
-}
-
-/// The nodes other than resources through which many resources are waited for.
-fn junctions(graph: &Graph<'_>) -> Flags<NodeId> {
-    const MOST_SPELT_OUT: usize = 32;
-
-    let mut is_junction: Flags<NodeId> = table(graph.len());
-    // For each node: the resources and junctions that a node which waits for it gets an edge to.
-    let mut stands_for: IndexVec<NodeId, Vec<NodeId>> = table(graph.len());
-    for &id in graph.order() {
-        let mut nearest = Vec::new();
-        if graph[id].resource().is_none() {
-            nearest.extend(graph.dag().waits_for(id).iter().flat_map(|&first| &stands_for[first]));
-            nearest.sort_unstable();
-            nearest.dedup();
-            is_junction[id] = nearest.len() > MOST_SPELT_OUT;
-        }
-        stands_for[id] = if is_junction[id] || graph[id].resource().is_some() { vec![id] } else { nearest };
-    }
-    is_junction
 }
 
 fn draw_destruction(graph: &Graph<'_>) -> Drawing {
@@ -151,14 +118,18 @@ fn draw<I: Idx>(dag: &Dag<I>, label: impl Fn(I) -> Option<Label>) -> Drawing {
     let (cyclic, acyclic): (Vec<_>, Vec<_>) =
         links.into_iter().partition(|&(from, to)| components[from] == components[to]);
     let mut edges = Vec::new();
-    for (node, waits_for) in transitive_reduction(&Dag::new(labelled.len(), &acyclic.iter().copied())) {
-        edges.push(DrawnEdge { node: node.index(), waits_for: waits_for.index(), is_in_cycle: false });
+    let mut implied_edges = Vec::new();
+    let reduced: FxHashSet<_> =
+        transitive_reduction(&Dag::new(labelled.len(), &acyclic.iter().copied())).into_iter().collect();
+    for (node, waits_for) in acyclic {
+        let list = if reduced.contains(&(node, waits_for)) { &mut edges } else { &mut implied_edges };
+        list.push(DrawnEdge { node: node.index(), waits_for: waits_for.index(), is_in_cycle: false });
     }
     for (node, waits_for) in cyclic {
         edges.push(DrawnEdge { node: node.index(), waits_for: waits_for.index(), is_in_cycle: true });
     }
     edges.sort_unstable();
-    Drawing { nodes: labelled.into_iter().map(|(label, _)| label).collect(), edges }
+    Drawing { nodes: labelled.into_iter().map(|(label, _)| label).collect(), edges, implied_edges }
 }
 
 /// The numbers of the labelled steps that a step waits for, directly or through steps without a label.

@@ -1,10 +1,13 @@
 //! What `graph` shows.
 
-/// A graph to be looked at: named nodes in name order, and only those edges that no longer path implies.
+/// A graph to be looked at: named nodes in name order, and the edges between them.
 #[derive(Clone, Debug, Default)]
 pub struct Drawing {
     pub nodes: Vec<(String, NodeKind)>,
+    /// Those that no longer path implies.
     pub edges: Vec<DrawnEdge>,
+    /// The rest, which would only clutter a picture of the whole.
+    pub implied_edges: Vec<DrawnEdge>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -15,6 +15,8 @@ pub struct Explanations {
     pub changes: BTreeMap<ObjectAddr, LinkId>,
     /// The same for the root module's outputs.
     pub outputs: BTreeMap<Name, LinkId>,
+    /// The links that state something about one object: its change, an argument or its drift.
+    pub subjects: Vec<(LinkId, ObjectAddr)>,
     pub crossings: Vec<Crossing>,
 }
 
@@ -36,6 +38,8 @@ pub struct Link {
     /// `file:line`
     pub place: Option<String>,
     pub causes: Vec<LinkId>,
+    /// What else has a part in it, and is not worth a line in a chain.
+    pub lesser_causes: Vec<LinkId>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]

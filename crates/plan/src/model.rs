@@ -49,6 +49,8 @@ pub struct Plan {
     pub forecast_reads: Vec<ForecastRead>,
     /// The errors and warnings that planning gave, for those who review the plan later.
     pub remarks: Vec<Remark>,
+    /// What those people know its root module as. Like the remarks, it is filled in when the plan is saved.
+    pub root: String,
 }
 
 /// A diagnostic as a saved plan keeps it: without the source's text, or the values involved.

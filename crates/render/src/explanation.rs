@@ -15,8 +15,8 @@ const MAX_INDENT: usize = 24;
 /// ```text
 /// x.a will be updated
 ///   because the configured name differs from the current one
-///   - because it uses var.prefix, which is set by -var
-///   - because it uses var.suffix, which has its default
+///   - perhaps because it uses var.prefix, which is set by -var
+///   - perhaps because it uses var.suffix, which has its default
 /// ```
 pub fn text(explanations: &Explanations, style: Style) -> String {
     let mut out = String::new();
@@ -61,6 +61,8 @@ fn write_line(out: &mut String, link: &Link, row: Row, is_repeat: bool, style: S
         Role::LoneCause => "because ",
         Role::ListedCause => "- because ",
     };
+    // A plan does not know the last run's inputs, so it cannot tell whether a variable has changed.
+    let lead = if link.kind == LinkKind::Variable { lead.replace("because", "perhaps because") } else { lead.into() };
     let text = printable(&link.text);
     let text = match link.kind {
         LinkKind::Change => style.paint(Ink::Bold, &text),

@@ -75,7 +75,7 @@ impl Verdict {
     }
 
     /// Its counts and its detail.
-    fn description(&self) -> String {
+    pub(crate) fn description(&self) -> String {
         let counts = named(self.counts).into_iter().filter(|(_, count)| *count > 0);
         let counts: Vec<String> = counts.map(|(name, count)| format!("{name} {count}")).collect();
         let parts = [counts.join(", "), printable(&self.detail).replace('\n', " ")];
@@ -124,7 +124,7 @@ pub fn events(verdicts: &[(String, Verdict)], dialect: Dialect) -> String {
 }
 
 /// As in "3 roots: 1 failed, 2 with changes. In all: add 4, destroy 1."
-fn totals(verdicts: &[(String, Verdict)]) -> String {
+pub(crate) fn totals(verdicts: &[(String, Verdict)]) -> String {
     let phrase = |(status, count): (Status, usize)| match status {
         Status::Changes => format!("{count} with changes"),
         _ => format!("{count} {}", status.word()),

@@ -68,7 +68,7 @@ pub enum Ink {
 }
 
 impl Ink {
-    fn code(self) -> &'static str {
+    pub(crate) fn code(self) -> &'static str {
         match self {
             Self::Bold => "\x1b[1m",
             Self::Underline => "\x1b[4m",

@@ -22,17 +22,20 @@ impl Chains {
     pub fn add(&mut self, root: &Root, mut explanations: Explanations) -> Explanations {
         let offset = self.links.len();
         for mut link in std::mem::take(&mut explanations.links) {
-            link.causes.iter_mut().for_each(|cause| *cause += offset);
+            link.causes.iter_mut().chain(&mut link.lesser_causes).for_each(|cause| *cause += offset);
             link.place = link.place.map(|place| place_from_top(root, &place));
             self.links.push(link);
         }
         for crossing in std::mem::take(&mut explanations.crossings) {
             let change = self.outputs.get(&crossing.root).and_then(|outputs| outputs.get(&crossing.output));
             // The crossing says already that the output changes.
-            let causes = change.map(|&change| self.links[change].causes.clone());
-            self.links[offset + crossing.link].causes = causes.unwrap_or_default();
+            if let Some(Link { causes, lesser_causes, .. }) = change.map(|&change| self.links[change].clone()) {
+                let link = &mut self.links[offset + crossing.link];
+                (link.causes, link.lesser_causes) = (causes, lesser_causes);
+            }
         }
-        for link in explanations.changes.values_mut().chain(explanations.outputs.values_mut()) {
+        let subjects = explanations.subjects.iter_mut().map(|(link, _)| link);
+        for link in explanations.changes.values_mut().chain(explanations.outputs.values_mut()).chain(subjects) {
             *link += offset;
         }
         self.outputs.insert(root.name(), explanations.outputs.clone());

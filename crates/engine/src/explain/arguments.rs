@@ -5,7 +5,7 @@ use tempeh_syntax::StepKind;
 
 use super::frame::Frame;
 use super::path::{Path, PathStep, differs_at, is_unknown_at, spell};
-use super::{Cause, Explainer, Weight, best_links};
+use super::{Cause, Explainer, Weight};
 use crate::ids::ChangeId;
 use crate::with_stack;
 
@@ -64,14 +64,13 @@ impl Explainer<'_> {
         }
 
         // Only an unknown explains an unknown, and it explains nothing else.
-        causes.retain(|cause| cause.is_unknown() == is_unknown);
+        let lesser: Vec<Cause> = causes.extract_if(.., |cause| cause.is_unknown() != is_unknown).collect();
         if is_unknown && causes.is_empty() {
             return None;
         }
         let shown = argument_name(path);
-        if !is_unknown && self.drift(&change.addr.instance).is_some_and(|drift| differs_at(drift, path)) {
-            let link = self.add_fact(LinkKind::Drift, format!("{shown} was changed outside the engine"));
-            causes.push(Cause { weight: Weight::Changes, link });
+        if !is_unknown && let Some(drift) = self.drift(&change.addr.instance) {
+            causes.extend(self.drift_of_own_part(drift, path));
         }
 
         let text = if is_unknown {
@@ -88,7 +87,9 @@ impl Explainer<'_> {
             None => decoder.span_of(&tempeh_value::Path::new().attr(name.clone())),
         };
         let weight = if is_unknown { Weight::Unknown } else { Weight::Changes };
-        Some(Cause { weight, link: self.add_link(LinkKind::Argument, text, span, best_links(&causes)) })
+        let link = self.add_link_to_best(LinkKind::Argument, text, span, &causes);
+        self.add_lesser(link, lesser.iter().filter(|cause| !cause.is_unknown()).map(|cause| cause.link));
+        Some(Cause { weight, link: self.about(&change.addr, link) })
     }
 }
 

@@ -33,7 +33,12 @@ impl<'a> Explainer<'a> {
         let change = self.change(id);
         let declaration = self.declaration_of(change);
         let mut causes = match change.action {
-            Action::NoOp => Vec::new(),
+            Action::NoOp => {
+                let drift = self.drift(&change.addr.instance).and_then(|drift| self.drift_of_own_part(drift, &[]));
+                let text = "its configuration accepts it as it is now, and it differs from what was stored";
+                let link = drift.map(|drift| self.add_link(LinkKind::Setting, text, None, vec![drift.link]));
+                link.map(|link| self.about(&change.addr, link)).into_iter().collect()
+            }
             Action::Create => self.explain_creation(id, declaration),
             Action::Read => self.explain_deferred_read(id, declaration),
             Action::Update => self.explain_update(id),
@@ -54,7 +59,15 @@ impl<'a> Explainer<'a> {
         }
         let text = format!("{} {}", change.addr, describe_action(change));
         let span = declaration.map(|declaration| declaration.config.span);
+        // A replacement's chain tells only what forces it.
+        let lesser = if self.is_thorough && change.action.is_replace() {
+            self.explain_changed_arguments(id)
+        } else {
+            Vec::new()
+        };
         let link = self.add_link(LinkKind::Change, text, span, causes);
+        self.add_lesser(link, lesser);
+        self.about(&change.addr, link);
         self.memo.changes.insert(id, link);
         link
     }
@@ -130,7 +143,8 @@ impl<'a> Explainer<'a> {
         for path in paths {
             let argument = self.explain_argument(id, &path).map(|cause| cause.link);
             let text = format!("the provider cannot change {} in place", argument_name(&path));
-            causes.push(self.add_link(LinkKind::Argument, text, None, argument.into_iter().collect()));
+            let link = self.add_link(LinkKind::Argument, text, None, argument.into_iter().collect());
+            causes.push(self.about(&change.addr, link));
         }
         if change.action == Action::CreateThenDelete
             && let Some(declaration) = declaration

@@ -21,6 +21,7 @@ mod blocks;
 mod calls;
 mod changes;
 mod dependencies;
+mod drift;
 mod expressions;
 mod frame;
 mod layout;
@@ -36,7 +37,8 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 use tempeh_addr::{InstanceAddr, Name, ResourceAddr};
 use tempeh_config::ModuleId;
-use tempeh_plan::{Action, Change, Crossing, Explanations, Link, LinkId, LinkKind, OutputChange, Plan};
+use tempeh_plan::{Action, Change, Crossing, Explanations, Link, LinkId, LinkKind, OutputChange, Plan, PlanMode};
+use tempeh_state::ObjectAddr;
 use tempeh_syntax::{Diagnostics, Span};
 use tempeh_value::Value;
 
@@ -56,10 +58,12 @@ pub struct Questions<'q> {
     pub changes: &'q dyn Fn(&Change) -> bool,
     pub actions: &'q dyn Fn(&InstanceAddr) -> bool,
     pub outputs: &'q dyn Fn(&OutputChange) -> bool,
+    /// Whether to find every cause, for a picture of them, and not only those that a chain lists.
+    pub is_thorough: bool,
 }
 
 impl Questions<'_> {
-    pub const NONE: Self = Self { changes: &|_| false, actions: &|_| false, outputs: &|_| false };
+    pub const NONE: Self = Self { changes: &|_| false, actions: &|_| false, outputs: &|_| false, is_thorough: false };
     /// All that the plan does, but for its outputs.
     pub const CHANGES: Self = Self { changes: &Change::does_anything, actions: &|_| true, ..Self::NONE };
     pub const EVERYTHING: Self = Self { outputs: &|output| output.action != Action::NoOp, ..Self::CHANGES };
@@ -76,7 +80,9 @@ impl Engine<'_> {
             let mut explainer = Explainer {
                 evaluator: &evaluator,
                 plan,
+                is_thorough: questions.is_thorough,
                 links: Vec::new(),
+                subjects: Vec::new(),
                 crossings: Vec::new(),
                 memo: Memo::default(),
             };
@@ -84,6 +90,11 @@ impl Engine<'_> {
             for (id, change) in ids::changes(plan).iter_enumerated() {
                 if (questions.changes)(change) {
                     explanations.changes.insert(change.addr.clone(), explainer.explain_change(id));
+                }
+            }
+            for drift in plan.drift.iter().filter(|drift| drift.action != Action::NoOp && (questions.changes)(drift)) {
+                if plan.mode == PlanMode::RefreshOnly {
+                    explanations.changes.insert(drift.addr.clone(), explainer.explain_drift(drift));
                 }
             }
             let mut invocations: Vec<_> = plan.invocations.iter().filter(|it| (questions.actions)(&it.addr)).collect();
@@ -95,6 +106,7 @@ impl Engine<'_> {
                 explanations.outputs.insert(output.name.clone(), explainer.explain_output(output));
             }
             explanations.links = explainer.links;
+            explanations.subjects = explainer.subjects;
             explanations.crossings = explainer.crossings;
             explanations
         })
@@ -104,7 +116,9 @@ impl Engine<'_> {
 struct Explainer<'a> {
     evaluator: &'a Evaluator<'a>,
     plan: &'a Plan,
+    is_thorough: bool,
     links: Vec<Link>,
+    subjects: Vec<(LinkId, ObjectAddr)>,
     crossings: Vec<Crossing>,
     memo: Memo,
 }
@@ -199,8 +213,41 @@ impl Explainer<'_> {
         causes: Vec<LinkId>,
     ) -> LinkId {
         let place = span.into().and_then(|span| self.evaluator.engine.sources.locate(span));
-        self.links.push(Link { kind, text: text.into(), place, causes });
+        self.links.push(Link { kind, text: text.into(), place, causes, lesser_causes: Vec::new() });
         self.links.len() - 1
+    }
+
+    /// Adds a link whose chain goes on with the causes of the greatest weight.
+    fn add_link_to_best(
+        &mut self,
+        kind: LinkKind,
+        text: String,
+        span: impl Into<Option<Span>>,
+        causes: &[Cause],
+    ) -> LinkId {
+        let link = self.add_link(kind, text, span, best_links(causes));
+        let best = best_weight(causes);
+        self.add_lesser(link, causes.iter().filter(|cause| Some(cause.weight) != best).map(|cause| cause.link));
+        link
+    }
+
+    fn add_lesser(&mut self, link: LinkId, causes: impl IntoIterator<Item = LinkId>) {
+        if self.is_thorough {
+            self.links[link].lesser_causes.extend(causes);
+        }
+    }
+
+    /// Notes that a link is about this object.
+    fn about(&mut self, addr: &ObjectAddr, link: LinkId) -> LinkId {
+        if self.is_thorough {
+            self.subjects.push((link, addr.clone()));
+        }
+        link
+    }
+
+    /// How many instances a reference to all of them is followed into.
+    fn most_followed(&self) -> usize {
+        if self.is_thorough { usize::MAX } else { MAX_FOLLOWED }
     }
 
     /// Adds a link that ends a chain, and has no place in the configuration.
@@ -222,7 +269,9 @@ impl Explainer<'_> {
             }
             let text = format!("it uses {surplus} more values, which are not listed");
             kept.extend(&alike[..MAX_FOLLOWED]);
-            kept.push(Cause { weight: alike[0].weight, link: self.add_fact(LinkKind::Reference, text) });
+            let link = self.add_fact(LinkKind::Reference, text);
+            self.add_lesser(link, alike[MAX_FOLLOWED..].iter().map(|cause| cause.link));
+            kept.push(Cause { weight: alike[0].weight, link });
         }
         kept
     }
@@ -245,12 +294,5 @@ impl<'a> Explainer<'a> {
     fn change_of_instance(&self, addr: &InstanceAddr) -> Option<ChangeId> {
         let compare = |change: &Change| (&change.addr.instance, &change.addr.deposed).cmp(&(addr, &None));
         self.plan.changes.binary_search_by(compare).ok().map(ChangeId::new)
-    }
-
-    /// What was done to an instance outside the engine. A mere move is not drift.
-    fn drift(&self, addr: &InstanceAddr) -> Option<&'a Change> {
-        let position = self.plan.drift.binary_search_by(|drift| drift.addr.instance.cmp(addr)).ok()?;
-        let drift = &self.plan.drift[position];
-        if drift.action == Action::NoOp { None } else { Some(drift) }
     }
 }

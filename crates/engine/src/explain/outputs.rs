@@ -6,7 +6,7 @@ use tempeh_plan::{Action, Crossing, ForecastRead, LinkId, LinkKind, OutputChange
 
 use super::frame::Frame;
 use super::path::{Path, PathStep, is_unknown_at, split_first};
-use super::{Cause, Explainer, Weight, best_links};
+use super::{Cause, Explainer, Weight};
 use crate::ids::{ChangeId, Ordinal};
 
 impl Explainer<'_> {
@@ -18,16 +18,19 @@ impl Explainer<'_> {
             _ => "will change",
         };
         let block = self.evaluator.graph.config.root().outputs.get(&change.name);
-        let causes = match block {
-            _ if change.action == Action::NoOp => Vec::new(),
+        let text = format!("output.{} {verb}", change.name);
+        let reason = match block {
             Some(block) if change.action != Action::Delete => {
-                let scope = self.evaluator.scope(ModuleId::ROOT, Ordinal::FIRST);
-                best_links(&self.trace_expression(Frame::of_module(scope), &block.expr, &[]))
+                let frame = Frame::of_module(self.evaluator.scope(ModuleId::ROOT, Ordinal::FIRST));
+                let is_changed = change.action != Action::NoOp;
+                let causes = if is_changed { self.trace_expression(frame, &block.expr, &[]) } else { Vec::new() };
+                return self.add_link_to_best(LinkKind::Change, text, block.span, &causes);
             }
-            Some(_) => vec![self.add_fact(LinkKind::Setting, "this is a plan to destroy")],
-            None => vec![self.add_fact(LinkKind::Setting, "its block is no longer in the configuration")],
+            Some(_) => "this is a plan to destroy",
+            None => "its block is no longer in the configuration",
         };
-        self.add_link(LinkKind::Change, format!("output.{} {verb}", change.name), block.map(|it| it.span), causes)
+        let reason = self.add_fact(LinkKind::Setting, reason);
+        self.add_link(LinkKind::Change, text, block.map(|it| it.span), vec![reason])
     }
 
     /// What changes a part of a `terraform_remote_state` that was planned with another root's planned outputs.

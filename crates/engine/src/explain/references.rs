@@ -9,7 +9,7 @@ use tempeh_syntax::{Span, Traversal};
 use super::frame::Frame;
 use super::path::{Path, PathStep, differs_at, is_unknown_at, spell, split_first};
 use super::repetition::{find_member, split_instance_key};
-use super::{Cause, ChangeRange, Explainer, MAX_FOLLOWED, Weight, best_links, best_weight};
+use super::{Cause, ChangeRange, Explainer, Weight, best_weight};
 use crate::evaluator::{InstanceScope, Member};
 use crate::graph::Kind;
 use crate::ids::{ChangeId, NodeId, Ordinal};
@@ -113,7 +113,7 @@ impl Explainer<'_> {
     /// The link for a name that only passes a value on. A name whose value has no cause gets no link.
     pub(super) fn pass_through(&mut self, name: &str, span: Span, causes: &[Cause]) -> Option<Cause> {
         let weight = best_weight(causes)?;
-        let link = self.add_link(LinkKind::Reference, format!("it comes through {name}"), span, best_links(causes));
+        let link = self.add_link_to_best(LinkKind::Reference, format!("it comes through {name}"), span, causes);
         Some(Cause { weight, link })
     }
 
@@ -174,11 +174,15 @@ impl Explainer<'_> {
             text.push_str(", which is read at every plan");
             causes = self.trace_data_source_arguments(scope, id, config, path);
             weight = best_weight(&causes).unwrap_or(Weight::Feeds);
+        } else if changes.is_empty() {
+            let instance = split_instance_key(&config.repetition, path).0.map(|key| addr.instance(key));
+            causes = self.drift_of_resource(&addr, instance.as_ref(), path_in_object);
+            weight = best_weight(&causes)?;
         } else {
             causes = self.trace_attribute_of_each(&changes, path_in_object);
             weight = best_weight(&causes)?;
         }
-        Some(Cause { weight, link: self.add_link(LinkKind::Reference, text, config.span, best_links(&causes)) })
+        Some(Cause { weight, link: self.add_link_to_best(LinkKind::Reference, text, config.span, &causes) })
     }
 
     /// What gives the arguments of a data source that has been read.
@@ -190,10 +194,11 @@ impl Explainer<'_> {
         path: &Path,
     ) -> Vec<Cause> {
         let (key, _) = split_instance_key(&config.repetition, path);
+        let most_followed = self.most_followed();
         let members = self.members(id, &config.repetition, scope);
         let followed: Vec<Member> = match key {
             Some(key) => find_member(members, &key).cloned().into_iter().collect(),
-            None => members.iter().take(MAX_FOLLOWED).cloned().collect(),
+            None => members.iter().take(most_followed).cloned().collect(),
         };
         let mut causes = Vec::new();
         for member in &followed {
@@ -207,7 +212,7 @@ impl Explainer<'_> {
 
     /// Follows the first few instances in which a part changes. If it is unknown in some, only those count.
     fn trace_attribute_of_each(&mut self, changes: &ChangeRange, path: &Path) -> Vec<Cause> {
-        let has_unknown = changes.iter().any(|id| is_unknown_at(&self.change(id).after, path));
+        let has_unknown = !self.is_thorough && changes.iter().any(|id| is_unknown_at(&self.change(id).after, path));
         let mut causes = Vec::new();
         for id in changes.iter() {
             if has_unknown && !is_unknown_at(&self.change(id).after, path) {
@@ -217,11 +222,11 @@ impl Explainer<'_> {
                 Some(read) => causes.extend(self.trace_forecast(id, read, path)),
                 None => causes.extend(self.trace_attribute(id, path)),
             }
-            if causes.len() >= MAX_FOLLOWED {
+            if causes.len() >= self.most_followed() {
                 break;
             }
         }
-        causes
+        if self.is_thorough { self.abridge(causes) } else { causes }
     }
 
     /// Why a part of one instance is unknown or different, if it is.
@@ -229,12 +234,13 @@ impl Explainer<'_> {
         let change = self.change(id);
         let weight = if is_unknown_at(&change.after, path) {
             Weight::Unknown
-        } else if change.action == Action::NoOp {
-            return self.trace_drift(id, path);
-        } else if change.addr.deposed.is_none() && differs_at(change, path) {
+        } else if change.addr.deposed.is_some() {
+            return None;
+        } else if change.action != Action::NoOp && differs_at(change, path) {
             Weight::Changes
         } else {
-            return None;
+            // The plan leaves this part as it has found it.
+            return self.drift_of_used_part(&change.addr.instance, path);
         };
         let link = match self.explain_argument(id, path) {
             Some(cause) => cause.link,
@@ -242,15 +248,6 @@ impl Explainer<'_> {
             None => self.explain_change(id),
         };
         Some(Cause { weight, link })
-    }
-
-    fn trace_drift(&mut self, id: ChangeId, path: &Path) -> Option<Cause> {
-        let drift = self.drift(&self.change(id).addr.instance)?;
-        if !differs_at(drift, path) {
-            return None;
-        }
-        let text = format!("{}{} was changed outside the engine", drift.addr, spell(path));
-        Some(Cause { weight: Weight::Changes, link: self.add_fact(LinkKind::Drift, text) })
     }
 }
 

@@ -8,7 +8,7 @@ use tempeh_syntax::{Expr, StepKind};
 use super::changes::Declaration;
 use super::frame::Frame;
 use super::path::{Path, PathStep};
-use super::{Cause, Explainer, best_links};
+use super::{Cause, Explainer};
 use crate::evaluator::{InstanceScope, Member};
 use crate::ids::NodeId;
 
@@ -80,7 +80,7 @@ impl Explainer<'_> {
             None => Vec::new(),
         };
         let text = format!("{owner} {} {predicate}", argument.name);
-        self.add_link(LinkKind::Argument, text, argument.expr.span, best_links(&causes))
+        self.add_link_to_best(LinkKind::Argument, text, argument.expr.span, &causes)
     }
 
     /// What decides which instances a block has, for a use such as `length(aws_subnet.all)`.

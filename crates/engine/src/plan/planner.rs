@@ -239,6 +239,7 @@ impl<'a> Planner<'a> {
             interrupted: Vec::new(),
             forecast_reads,
             remarks: Vec::new(),
+            root: String::new(),
         };
         self.results.add_to(&mut plan);
         add_outputs(&mut plan);

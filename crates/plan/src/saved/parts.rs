@@ -69,7 +69,8 @@ structs! {
         since 4 dialect;
         since 4 invocations;
         since 4 forecast_reads;
-        since 4 remarks
+        since 4 remarks;
+        since 4 root
     }
     ForecastRead { addr, root, changed }
     Remark { is_error, summary, detail, place }

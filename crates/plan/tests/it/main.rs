@@ -86,6 +86,7 @@ fn example(input: Value) -> SavedPlan {
         timestamp: "2024-02-29T01:02:03Z".parse().unwrap(),
         forecast_reads: Vec::new(),
         remarks: Vec::new(),
+        root: String::new(),
         allows_deferral: true,
         errored: true,
         ephemerals: Vec::new(),

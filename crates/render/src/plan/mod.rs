@@ -12,7 +12,7 @@ pub use notes::{deferral_reason, moved_blocks};
 use tempeh_addr::Mode;
 use tempeh_plan::{Action, Change, Counts, Ephemeral, Plan, PlanMode};
 pub use text::text;
-pub(crate) use text::{change_text, drift_text, notable_drift, output_changes};
+pub(crate) use text::{change_text, drift_text, drifted_text, notable_drift, output_changes};
 
 /// That a data source's old result is dropped is nobody's concern.
 fn is_reported(change: &Change) -> bool {

@@ -65,7 +65,7 @@ pub fn deferral_reason(Deferred { block, reason, cause, .. }: &Deferred) -> Stri
     }
 }
 
-fn renames(Renames { moves, ambiguous }: &Renames, style: Style) -> String {
+pub(crate) fn renames(Renames { moves, ambiguous }: &Renames, style: Style) -> String {
     let mut out = String::new();
     if !moves.is_empty() {
         let title = "These look renamed, yet would be destroyed and created again:";

@@ -215,6 +215,12 @@ pub(crate) fn change_text(change: &Change, dialect: Dialect, style: Style) -> St
     out
 }
 
+pub(crate) fn drifted_text(drift: &Change, dialect: Dialect, style: Style) -> String {
+    let mut out = String::new();
+    resource(&mut out, drift, Tense::Drifted, Relevance::All, dialect, style);
+    out
+}
+
 pub(crate) fn drift_text(plan: &Plan, style: Style) -> String {
     let mut out = Vec::new();
     drift(&mut out, plan, style).map(|_| String::from_utf8_lossy(&out).into_owned()).unwrap_or_default()

@@ -2,7 +2,9 @@
 
 mod difference;
 mod html;
+mod lines;
 mod markdown;
+mod notices;
 mod set;
 mod summary;
 
@@ -11,12 +13,12 @@ use std::collections::BTreeSet;
 pub use difference::difference;
 pub use html::{graph_page, plan_page};
 pub use markdown::markdown;
-pub use set::{Explained, Part, Set, set_markdown, set_page, set_summary, set_table};
+pub use set::{Part, Review, overview};
 pub use summary::summary;
-use tempeh_plan::{Action, Change, Plan};
+use tempeh_plan::{Action, Change, Plan, PlanMode};
 
 use crate::plan::{actions, drift_text, notable_changes, notes, output_changes, summary as counts};
-use crate::{Ink, Style};
+use crate::{Ink, Style, printable};
 
 /// What a change amounts to, from the most dangerous down.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -32,6 +34,9 @@ enum Verb {
 }
 
 impl Verb {
+    const ALL: [Self; 8] =
+        [Self::Destroy, Self::Replace, Self::Forget, Self::Update, Self::Create, Self::Import, Self::Move, Self::Read];
+
     fn of(change: &Change) -> Self {
         match change.action {
             Action::Delete => Self::Destroy,
@@ -75,26 +80,46 @@ fn by_danger(plan: &Plan) -> Vec<&Change> {
     changes
 }
 
-/// All but the changes to resources, as titles and texts that may be empty.
-fn sections(plan: &Plan, style: Style) -> [(&'static str, String); 4] {
+/// All but the notices and the changes to resources, as titles and texts that may be empty.
+fn sections(plan: &Plan, style: Style) -> Vec<(&'static str, String)> {
+    let mut all = Vec::from(sections_without_drift(plan, style));
+    all.insert(2, ("Changed outside the engine", drift_text(plan, style)));
+    all
+}
+
+fn sections_without_drift(plan: &Plan, style: Style) -> [(&'static str, String); 3] {
     [
         ("Actions", actions::outline(plan, style)),
         ("Outputs", output_changes(plan, style)),
-        ("Changed outside the engine", drift_text(plan, style)),
-        ("Notes", notes::others(plan, style)),
+        ("Notes", notes::renames(&plan.renames(), style)),
     ]
 }
 
 fn headline(plan: &Plan) -> String {
-    let incomplete = if plan.errored { " Planning failed, so this is not the whole plan." } else { "" };
-    if plan.has_changes() || plan.errored || !plan.deferred.is_empty() {
-        format!("Plan: {}{incomplete}", counts(plan))
+    let caveat = if plan.errored {
+        " Planning failed, so this is not the whole plan."
+    } else if plan.selection.is_targeted() {
+        " This is a targeted plan."
+    } else if !plan.deferred.is_empty() {
+        " More is deferred."
     } else {
-        "No changes.".into()
+        ""
+    };
+    let drifted = |action| plan.drift.iter().filter(|drift| drift.action == action).count();
+    let is_drift_report = plan.mode == PlanMode::RefreshOnly && plan.invocations.is_empty();
+    match (drifted(Action::Update), drifted(Action::Delete)) {
+        (0, 0) if is_drift_report => format!("No drift.{caveat}"),
+        (changed, deleted) if is_drift_report => {
+            format!("Drift: {changed} changed and {deleted} deleted outside the engine.{caveat}")
+        }
+        _ if plan.has_changes() || plan.errored || !plan.deferred.is_empty() => {
+            format!("Plan: {}{caveat}", counts(plan))
+        }
+        _ => format!("No changes.{caveat}"),
     }
 }
 
-/// The attributes that force a replacement or are updated, and where it has moved from.
+/// The attributes that force a replacement or are updated, and how else the object comes to its address.
 fn remark(change: &Change) -> String {
     let names: Vec<_> = if change.action == Action::Update {
         let (before, after) = (change.before.children(), change.after.children());
@@ -106,13 +131,15 @@ fn remark(change: &Change) -> String {
     };
     let lead = if change.action == Action::Update { "" } else { "forced by " };
     let attributes = (!names.is_empty()).then(|| format!("{lead}{}", names.join(", ")));
-    let remarks = attributes.into_iter().chain(change.moved_from.iter().map(|from| format!("from {from}")));
+    let import = (change.import.is_some() && change.action != Action::NoOp).then(|| "imported first".into());
+    let remarks =
+        attributes.into_iter().chain(import).chain(change.moved_from.iter().map(|from| format!("from {from}")));
     remarks.collect::<Vec<_>>().join("; ")
 }
 
-/// For text that is not bound for a terminal.
-fn plain(style: Style) -> Style {
-    Style { color: false, width: 0, ..style }
+/// Outside text, made safe to stand on one line.
+fn escape_line(text: &str) -> String {
+    printable(text).replace('\n', " ")
 }
 
 fn escape_html(text: &str) -> String {

@@ -1,12 +1,13 @@
-//! The plans of several roots, for one review.
+//! What is reviewed: one plan, or the plans of several roots.
 
-use tempeh_plan::{Drawing, Explanations, Link, Plan};
+use tempeh_plan::{Explanations, Link, Plan};
 
-use super::{markdown, summary};
+use super::notices::{self, Notice};
+use super::{escape_line, headline};
 use crate::Style;
-use crate::roots::{self, Verdict};
+use crate::roots::{self, Status, Verdict};
 
-pub struct Set<'a> {
+pub struct Review<'a> {
     /// Each comes after those that it follows.
     pub parts: Vec<Part<'a>>,
     /// The links of all the parts' explanations. A chain may lead from one root's into another's.
@@ -19,47 +20,65 @@ pub struct Set<'a> {
 
 pub struct Part<'a> {
     pub root: String,
-    /// The roots that it follows.
-    pub after: Vec<String>,
-    pub verdict: Verdict,
+    /// Absent for a plan that is reviewed by itself.
+    pub verdict: Option<Verdict>,
     /// Absent if the root was skipped or deferred, or failed before it had one.
-    pub plan: Option<Explained<'a>>,
+    pub plan: Option<&'a Plan>,
+    /// Only the page shows them. Their ids are positions in [`Review::links`].
+    pub explanations: Option<&'a Explanations>,
 }
 
-/// A plan, with what only the page shows of it. For the other formats that is empty.
-#[derive(Clone, Copy)]
-pub struct Explained<'a> {
-    pub plan: &'a Plan,
-    /// In a set, its ids are positions in [`Set::links`].
-    pub explanations: &'a Explanations,
-    pub resources: &'a Drawing,
-}
+impl<'a> Review<'a> {
+    pub fn of_plan(plan: &'a Plan, explanations: Option<&'a Explanations>) -> Self {
+        let part = Part { root: plan.root.clone(), verdict: None, plan: Some(plan), explanations };
+        let links = explanations.map_or(&[][..], |explanations| &explanations.links);
+        Self { parts: vec![part], links, missing_shards: 0, unselected_roots: 0 }
+    }
 
-impl Set<'_> {
-    /// What keeps the set from being all that was planned.
-    fn gaps(&self) -> Vec<String> {
+    /// The plan, if one is reviewed by itself.
+    pub(super) fn lone_plan(&self) -> Option<&'a Plan> {
+        self.parts.first().filter(|part| part.verdict.is_none())?.plan
+    }
+
+    pub(super) fn verdicts(&self) -> Vec<(String, Verdict)> {
+        self.parts.iter().filter_map(|part| Some((part.root.clone(), part.verdict.clone()?))).collect()
+    }
+
+    pub(super) fn title(&self) -> String {
+        match self.lone_plan() {
+            Some(plan) if plan.root.is_empty() => headline(plan),
+            Some(plan) => format!("{}: {}", escape_line(&plan.root), headline(plan)),
+            None => roots::totals(&self.verdicts()),
+        }
+    }
+
+    /// Each with its root, in a set. Errors come first.
+    pub(super) fn notices(&self) -> Vec<(Option<&str>, Notice)> {
         let gaps =
             [(self.missing_shards, "shards are missing"), (self.unselected_roots, "roots are left out by -root")];
-        let gaps = gaps.into_iter().filter(|(count, _)| *count > 0);
-        gaps.map(|(count, what)| format!("This is not the whole set: {count} of its {what}.")).collect()
+        let gap = |(count, what)| {
+            (None, Notice::warning(format!("This is not the whole set: {count} of its {what}"), Vec::new()))
+        };
+        let mut all: Vec<_> = gaps.into_iter().filter(|(count, _)| *count > 0).map(gap).collect();
+        for part in &self.parts {
+            let root = part.verdict.is_some().then_some(part.root.as_str());
+            let own = part.plan.map_or_else(|| part.lack_of_plan().into_iter().collect(), notices::of);
+            all.extend(own.into_iter().map(|notice| (root, notice)));
+        }
+        all.sort_by_key(|(_, notice)| !notice.is_error);
+        all
     }
 }
 
-pub fn set_table(set: &Set<'_>, style: Style) -> String {
-    let verdicts: Vec<_> = set.parts.iter().map(|part| (part.root.clone(), part.verdict.clone())).collect();
-    set.gaps().iter().fold(roots::table(&verdicts, style), |out, gap| out + gap + "\n")
+impl Part<'_> {
+    fn lack_of_plan(&self) -> Option<Notice> {
+        let verdict = self.verdict.as_ref().filter(|verdict| verdict.status != Status::Unchanged)?;
+        let notice = Notice::warning("This root has no plan", vec![verdict.detail.clone()]);
+        Some(Notice { is_error: verdict.status.is_failure(), ..notice })
+    }
 }
 
-pub fn set_summary(set: &Set<'_>, style: Style) -> String {
-    let part = |part: &Part<'_>| Some(roots::heading(&part.root, style) + &summary(part.plan?.plan, style));
-    set_table(set, style) + &set.parts.iter().filter_map(part).collect::<String>()
-}
-
-pub fn set_markdown(set: &Set<'_>, style: Style) -> String {
-    let part = |part: &Part<'_>| Some(format!("## {}\n\n{}", part.root, markdown(part.plan?.plan, style)));
-    set.parts.iter().filter_map(part).collect()
-}
-
-pub fn set_page(set: &Set<'_>, style: Style) -> String {
-    set_table(set, style)
+/// The notices of a set, and then its table.
+pub fn overview(review: &Review<'_>, style: Style) -> String {
+    super::summary::notices(review, style) + &roots::table(&review.verdicts(), style)
 }

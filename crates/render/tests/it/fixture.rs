@@ -53,6 +53,7 @@ pub(crate) fn plan_of(changes: Vec<Change>) -> Plan {
         timestamp: jiff::Timestamp::UNIX_EPOCH,
         forecast_reads: Vec::new(),
         remarks: Vec::new(),
+        root: String::new(),
         allows_deferral: false,
         errored: false,
         ephemerals: Vec::new(),

@@ -94,8 +94,11 @@ fn the_board_fits_a_small_terminal_and_leaves_no_trace() {
     let addrs: Vec<_> = (0..9).map(|number| addr(&format!("one_with_a_very_long_name_{number}"))).collect();
     let names = addrs.iter().map(ToString::to_string).chain(["thing.last".into()]);
     let edges = (0..9).map(|waits_for| DrawnEdge { node: 9, waits_for, is_in_cycle: false }).collect();
-    progress
-        .show_board(10, &Drawing { nodes: names.map(|name| (name, NodeKind::Resource)).collect(), edges }, || (44, 10));
+    progress.show_board(
+        10,
+        &Drawing { nodes: names.map(|name| (name, NodeKind::Resource)).collect(), edges, ..Drawing::default() },
+        || (44, 10),
+    );
     let (action, elapsed, nothing) = (Action::Create, Duration::ZERO, &Value::NULL);
     let start = Instant::now();
     for addr in &addrs {

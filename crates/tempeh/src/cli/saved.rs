@@ -16,7 +16,7 @@ use crate::{Outcome, cannot, encryption, fail, modules, variables};
 /// A plan with all that it takes to apply it later, and with the diagnostics that are still to be shown.
 pub(crate) fn assemble(run: &Run<'_>, plan: Plan, refreshed: bool) -> Outcome<SavedPlan> {
     Ok(SavedPlan {
-        plan: Plan { remarks: run.context.ui.remarks(), ..plan },
+        plan: Plan { remarks: run.context.ui.remarks(), root: root_name(run.context), ..plan },
         refreshed,
         config: run.config.snapshot(),
         revision: run.stored.session.revision().cloned(),
@@ -25,6 +25,16 @@ pub(crate) fn assemble(run: &Run<'_>, plan: Plan, refreshed: bool) -> Outcome<Sa
         providers: run.selections.clone(),
         schemas: run.providers.schemas()?,
     })
+}
+
+/// Its name in a set, or else that of its folder, with any workspace but the default one.
+fn root_name(context: &Context) -> String {
+    let folder = context.environment.working_dir.file_name().unwrap_or_default().to_string_lossy();
+    match (context.ui.root(), context.workspace()) {
+        (Some(root), _) => root.into(),
+        (None, tempeh_backend::DEFAULT_WORKSPACE) => folder.into(),
+        (None, workspace) => format!("{folder}@{workspace}"),
+    }
 }
 
 /// Saves a plan, and gives it back.

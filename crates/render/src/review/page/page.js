@@ -1,15 +1,31 @@
 /**
- * @typedef {{name: string, verb: string, module?: string, remark?: string, diff?: string, link?: number, node?: number}} Item
+ * @typedef {object} Item
+ * @property {string} name
+ * @property {string} verb
+ * @property {string[]} tags The chips that count it.
+ * @property {string} [root] Only in a set.
+ * @property {string[]} [modules] The steps of its module's address.
+ * @property {string} [remark]
+ * @property {string} [diff]
+ * @property {string} [tones] A character for each line of the diff.
+ * @property {number} [link]
  * @typedef {{kind: string, text: string, file?: string, line?: number, causes: number[]}} Link
- * @typedef {{items: Item[], links: Link[], nodes: string[], edges: [number, number][]}} Data
+ * @typedef {{label: string, root?: string, title: string, lines: string[]}} Notice
+ * An edge leads from a cause to its effect. A node is an item, or one of the junctions, which are numbered after those.
+ * @typedef {{notices: Notice[], items: Item[], links: Link[], edges: [number, number][], junctions: number}} Data
+ * @typedef {{x: number, y: number}} Place
  */
 
 const ROW_HEIGHT = 30;
 const MAX_LINKS = 300;
 const MAX_ORIGINS = 4;
-const BOX = { width: 200, height: 38, gapX: 28, gapY: 8, letters: 27, rows: 16, columns: 8 };
+const BOX = { width: 200, height: 38, gapX: 32, gapY: 8, letters: 27, rows: 12, columns: 8 };
 /** The picture shrinks to fit, down to this. */
 const SMALLEST_SCALE = 0.8;
+/** The chips that come first. */
+const TAG_ORDER = ["destroy", "replace", "forget", "change", "add", "import", "move", "read"];
+/** @type {Record<string, string>} */
+const VERB_OF_TONE = { "+": "create", "-": "destroy", "~": "update", "#": "none", f: "replace" };
 
 /** @param {string} id */
 const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
@@ -18,24 +34,42 @@ const data = JSON.parse(byId("data").textContent ?? "");
 const [list, rows, detail] = [byId("list"), byId("rows"), byId("detail")];
 const search = /** @type {HTMLInputElement} */ (byId("search"));
 const modules = /** @type {HTMLSelectElement} */ (byId("module"));
-const haystacks = data.items.map((item) => `${item.name}\n${item.diff ?? ""}`.toLowerCase());
-const needs = data.nodes.map(() => /** @type {number[]} */ ([]));
-const affects = data.nodes.map(() => /** @type {number[]} */ ([]));
-for (const [node, first] of data.edges) {
-  needs[node].push(first);
-  affects[first].push(node);
+const haystacks = data.items.map((item) => `${fullName(item)}\n${item.remark ?? ""}\n${item.diff ?? ""}`.toLowerCase());
+const linkTexts = data.links.map((link) => link.text.toLowerCase());
+const noNeighbours = () => Array.from({ length: data.items.length + data.junctions }, () => /** @type {number[]} */ ([]));
+const [causesOf, effectsOf] = [noNeighbours(), noNeighbours()];
+for (const [cause, effect] of data.edges) {
+  causesOf[effect].push(cause);
+  effectsOf[cause].push(effect);
 }
-const itemsOfNode = Map.groupBy(data.items, (item) => item.node);
-const itemOfLink = new Map(data.items.map((item) => [item.link, item]));
+const itemOfLink = new Map(data.items.toReversed().map((item) => [item.link, item]));
+const nodeOfKey = new Map(data.items.map((item, node) => [keyOf(item), node]));
 
 /** @type {Set<string>} */
-const chosenVerbs = new Set();
+const chosenTags = new Set();
+/** The key of the item whose effects alone are listed, or nothing. */
+let followed = "";
 /** @type {Set<string>} Sections stay folded from item to item. */
 const folded = new Set();
 let shown = data.items;
 /** @type {string[]} */
 let words = [];
 let position = 0;
+/** The part of the address that the page itself has set last. */
+let remembered = "";
+
+/** @param {Item} item */
+function fullName(item) {
+  return item.root ? `${item.root}: ${item.name}` : item.name;
+}
+
+/**
+ * What stands for an item in the page's address.
+ * @param {Item} item
+ */
+function keyOf(item) {
+  return item.verb === "drift" ? `drift of ${fullName(item)}` : fullName(item);
+}
 
 /**
  * @template {Element} T
@@ -55,7 +89,40 @@ const html = (tag, attributes = {}, children = []) => fill(document.createElemen
 const svg = (tag, attributes = {}, children = []) =>
   fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 /** @param {Item} item */
-const verbOf = (item) => html("span", { class: "verb", "data-verb": item.verb }, [item.verb]);
+const labelsOf = (item) => [
+  html("span", { class: "verb", "data-verb": item.verb }, [item.verb]),
+  ...(item.root ? [html("span", { class: "root" }, [item.root])] : []),
+];
+
+// The address
+
+/**
+ * Puts the selection and the filters in the address. Back returns to before a jump, and skips mere steps and typing.
+ * @param {"jump" | "step"} move
+ */
+function remember(move) {
+  const item = shown.length > 0 ? keyOf(shown[position]) : "";
+  const state = { item, search: search.value, module: modules.value, tags: [...chosenTags].join(), follows: followed };
+  const hash = `#${new URLSearchParams(Object.entries(state).filter(([, value]) => value !== ""))}`;
+  if (hash === location.hash) return;
+  // Unlike the History API, this is allowed in any frame and is not rationed.
+  if (move === "jump") location.hash = hash;
+  else location.replace(`${location.href.split("#")[0]}${hash}`);
+  remembered = location.hash;
+}
+
+function recall() {
+  const state = new URLSearchParams(location.hash.slice(1));
+  remembered = location.hash;
+  search.value = state.get("search") ?? "";
+  modules.value = state.get("module") ?? "";
+  if (modules.selectedIndex < 0) modules.value = "";
+  followed = nodeOfKey.has(state.get("follows") ?? "") ? (state.get("follows") ?? "") : "";
+  chosenTags.clear();
+  for (const tag of state.get("tags")?.split(",") ?? []) if (tagCounts.has(tag)) chosenTags.add(tag);
+  filter();
+  select(shown.findIndex((item) => keyOf(item) === state.get("item")));
+}
 
 // The list
 
@@ -72,9 +139,12 @@ function drawRows() {
 function row(item, index) {
   const name = html("span", { class: "name" }, [html("bdi", {}, [item.name])]);
   const state = { role: "option", "aria-selected": index === position, "aria-posinset": index + 1, "aria-setsize": shown.length };
-  const node = html("div", { class: "row", id: `row-${index}`, title: item.name, ...state }, [verbOf(item), name]);
+  const node = html("div", { class: "row", id: `row-${index}`, title: fullName(item), ...state }, [...labelsOf(item), name]);
   node.style.top = `${index * ROW_HEIGHT}px`;
-  node.addEventListener("click", () => select(index));
+  node.addEventListener("click", () => {
+    select(index);
+    remember("jump");
+  });
   return node;
 }
 
@@ -89,32 +159,70 @@ function select(index) {
   detail.scrollTop = 0;
 }
 
-/** @type {(module: string | undefined, outer: string) => boolean} */
-const isInside = (module, outer) => module === outer || (outer !== "" && !!module?.startsWith(`${outer}.`));
+/**
+ * The entries of the module filter that an item falls under: its root, each module around it, and the root module.
+ * @param {Item} item
+ */
+function placesOf({ root, modules: steps }) {
+  const prefix = root ? `${root}: ` : "";
+  const inner = steps?.length === 0 ? ["root module"] : (steps ?? []).flatMap((step, depth, all) => {
+    const outer = all.slice(0, depth).map((name) => `${name}.`).join("");
+    return [...new Set([outer + step.replace(/\[.*/s, ""), outer + step])];
+  });
+  return [...(root ? [root] : []), ...inner.map((name) => prefix + name)];
+}
+
+/**
+ * For each link: whether a word is in it, or in what causes it. Causes come before their effects.
+ * @param {string} word
+ */
+function linksWith(word) {
+  /** @type {boolean[]} */
+  const has = [];
+  for (const [id, link] of data.links.entries()) has.push(linkTexts[id].includes(word) || link.causes.some((cause) => has[cause]));
+  return has;
+}
 
 function filter() {
   words = search.value.toLowerCase().split(/\s+/).filter(Boolean);
+  const inReasons = words.map(linksWith);
+  const start = nodeOfKey.get(followed);
+  const effects = start === undefined ? undefined : reach(start);
   shown = data.items.filter(
-    (item, index) =>
-      (chosenVerbs.size === 0 || chosenVerbs.has(item.verb)) &&
-      (modules.value === "*" || isInside(item.module, modules.value)) &&
-      words.every((word) => haystacks[index].includes(word)),
+    (item, node) =>
+      (chosenTags.size === 0 || item.tags.some((tag) => chosenTags.has(tag))) &&
+      (modules.value === "" || places[node].includes(modules.value)) &&
+      (effects?.has(node) ?? true) &&
+      words.every((word, index) => haystacks[node].includes(word) || inReasons[index][item.link ?? -1]),
   );
-  for (const chip of byId("verbs").children) {
-    chip.setAttribute("aria-pressed", String(chosenVerbs.has(chip.getAttribute("data-verb") ?? "")));
+  for (const chip of byId("tags").children) {
+    chip.setAttribute("aria-pressed", String(chosenTags.has(chip.getAttribute("data-verb") ?? "")));
   }
+  byId("follows").hidden = followed === "";
+  byId("follows").textContent = `Only what follows from ${followed} ✕`;
   byId("count").textContent = `${shown.length} of ${data.items.length}`;
+}
+
+/** @param {"jump" | "step"} move */
+function refilter(move) {
+  filter();
   select(0);
+  remember(move);
+}
+
+function clearFilters() {
+  [search.value, modules.value, followed] = ["", "", ""];
+  chosenTags.clear();
 }
 
 /** @param {Item} item */
 function reveal(item) {
   if (!shown.includes(item)) {
-    [search.value, modules.value] = ["", "*"];
-    chosenVerbs.clear();
+    clearFilters();
     filter();
   }
   select(shown.indexOf(item));
+  remember("jump");
   list.focus();
 }
 
@@ -122,14 +230,14 @@ function reveal(item) {
 
 /** @param {Item} item */
 function describe(item) {
-  const parts = [html("h2", {}, [verbOf(item), item.name])];
+  const parts = [html("h2", {}, [...labelsOf(item), item.name])];
   if (item.remark) parts.push(html("p", { class: "remark" }, [item.remark]));
   const causes = item.link === undefined ? [] : data.links[item.link].causes;
   parts.push(html("ul", { class: "origins" }, origins(causes).map((link) => html("li", {}, statement(link)))));
-  if (item.diff) parts.push(section("Diff", "", html("pre", {}, item.diff.replace(/^\n+|\n+$/g, "").split("\n").map(diffLine))));
+  const lines = item.diff?.split("\n").map((line, index) => diffLine(line, item.tones?.[index] ?? ""));
+  if (lines) parts.push(section("Diff", "", html("pre", {}, lines)));
   if (causes.length > 0) parts.push(section("Why", "", chains(causes, new Set())));
-  if (item.node !== undefined) parts.push(picture(item.node));
-  return parts;
+  return [...parts, ...picture(data.items.indexOf(item))];
 }
 
 /** @type {(title: string, aside: string, content: Node) => HTMLElement} */
@@ -139,13 +247,13 @@ function section(title, aside, content) {
   return html("details", folded.has(title) ? {} : { open: "" }, [summary, content]);
 }
 
-/** @param {string} line */
-function diffLine(line) {
-  const symbol = line.trimStart().split(" ")[0];
-  const verb = { "+": "create", "-": "destroy", "~": "update", "+/-": "replace", "-/+": "replace", "#": "none" }[symbol];
-  const node = html("div", verb ? { "data-verb": verb } : {}, [line]);
-  node.classList.toggle("forces", line.includes(" # forces replacement"));
-  node.classList.toggle("found", words.some((word) => line.toLowerCase().includes(word)) && verb !== "none");
+/** @type {(line: string, tone: string) => HTMLElement} */
+function diffLine(line, tone) {
+  const [, indent, name = "", padding = "", rest] = line.match(/^( *)(?:((?:\S+ )?\S+)( +)(?= = ))?(.*)$/s) ?? ["", "", "", "", line];
+  const pieces = [html("span", { class: "indent" }, [indent]), name, html("span", { class: "padding" }, [padding]), rest];
+  const node = html("div", tone in VERB_OF_TONE ? { "data-verb": VERB_OF_TONE[tone] } : {}, pieces);
+  node.classList.toggle("forces", tone === "f");
+  node.classList.toggle("found", words.some((word) => line.toLowerCase().includes(word)) && tone !== "#");
   return node;
 }
 
@@ -195,74 +303,146 @@ function chains(causes, told) {
 
 // The picture
 
+/** @param {number} node */
+const isItem = (node) => node < data.items.length;
+
 /**
- * The named nodes next to one. A node without a name only joins those on its two sides.
- * @param {number[][]} edges
- * @param {number} start
+ * The items next to a node, looking through junctions.
+ * @type {(edges: number[][], start: number) => number[]}
  */
 function neighbours(edges, start) {
   const found = new Set(edges[start]);
   for (const node of found) {
-    if (data.nodes[node] === "") edges[node].forEach((next) => found.add(next));
+    if (!isItem(node)) edges[node].forEach((next) => found.add(next));
   }
-  return [...found].filter((node) => data.nodes[node] !== "");
+  return [...found].filter((node) => isItem(node) && node !== start);
 }
 
 /**
- * What a node needs, the node, and then all that it affects, by distance.
+ * A node, and all that follows from it.
+ * @param {number} start
+ */
+function reach(start) {
+  const found = new Set([start]);
+  for (const node of found) effectsOf[node].forEach((next) => found.add(next));
+  return found;
+}
+
+/**
+ * The item, and those that follow from it, in columns. Each stands to the right of all its causes, but for a cycle.
  * @param {number} start
  */
 function layers(start) {
-  const seen = new Set([start]);
-  const columns = [[start]];
-  for (const column of columns) {
-    const next = column.flatMap((node) => neighbours(affects, node)).filter((node) => !seen.has(node) && seen.add(node));
-    if (next.length > 0) columns.push(next);
+  const reached = reach(start);
+  const awaited = new Map([...reached].map((node) => [node, causesOf[node].filter((cause) => reached.has(cause)).length]));
+  const depths = new Map([[start, 0]]);
+  const placed = new Set([start]);
+  for (const node of placed) {
+    for (const next of effectsOf[node].filter((next) => !placed.has(next))) {
+      depths.set(next, Math.max(depths.get(next) ?? 0, (depths.get(node) ?? 0) + Number(isItem(next))));
+      awaited.set(next, (awaited.get(next) ?? 0) - 1);
+      if (awaited.get(next) === 0) placed.add(next);
+    }
   }
-  const upstream = neighbours(needs, start).filter((node) => !seen.has(node));
-  return { columns: upstream.length > 0 ? [upstream, ...columns] : columns, affected: seen.size - 1 };
+  // What is left lies on a cycle, or behind one.
+  for (const node of reached) depths.set(node, depths.get(node) ?? 1);
+  const byDepth = Map.groupBy([...reached].filter(isItem).sort((a, b) => a - b), (node) => depths.get(node) ?? 0);
+  return [...byDepth].sort(([a], [b]) => a - b).map(([, nodes]) => nodes);
 }
 
-/** @param {number} start */
+/**
+ * As in "2 replace, 1 update".
+ * @param {number[]} nodes
+ */
+function tally(nodes) {
+  const byVerb = Map.groupBy(nodes.toSorted((a, b) => a - b), (node) => data.items[node].verb);
+  return [...byVerb].map(([verb, alike]) => `${alike.length} ${verb}`).join(", ");
+}
+
+/**
+ * Nothing, for an item without causes or effects among the others.
+ * @param {number} start
+ */
 function picture(start) {
-  const { columns, affected } = layers(start);
-  /** @type {Map<number, {x: number, y: number}>} */
-  const places = new Map();
+  const following = layers(start);
+  const effects = following.slice(1).flat();
+  const isFollowing = new Set(effects);
+  const causes = neighbours(causesOf, start).filter((node) => !isFollowing.has(node)).sort((a, b) => a - b);
+  if (causes.length + effects.length === 0) return [];
+  const columns = causes.length > 0 ? [causes, ...following] : following;
+  /** @type {Map<number, Place>} */
+  const drawn = new Map();
   columns.slice(0, BOX.columns).forEach((nodes, column) => {
     nodes.slice(0, BOX.rows).forEach((node, index) => {
-      places.set(node, { x: 2 + column * (BOX.width + BOX.gapX), y: 2 + index * (BOX.height + BOX.gapY) });
+      drawn.set(node, { x: 2 + column * (BOX.width + BOX.gapX), y: 12 + index * (BOX.height + BOX.gapY) });
     });
   });
-  const curves = [...places].flatMap(([node, from]) => neighbours(affects, node).flatMap((next) => curve(from, places.get(next))));
-  const boxes = [...places].map(([node, place]) => box(node, place, node === start));
-  const width = Math.max(...[...places.values()].map((place) => place.x)) + BOX.width + 2;
-  const height = Math.max(...[...places.values()].map((place) => place.y)) + BOX.height + 2;
-  const hidden = columns.flat().length - places.size;
-  const size = { viewBox: `0 0 ${width} ${height}`, style: `max-width: ${width}px; min-width: ${width * SMALLEST_SCALE}px` };
-  const aside = `affects ${affected}${hidden > 0 ? `; ${hidden} not drawn` : ""}`;
-  return section("Dependencies", aside, html("div", { class: "picture" }, [svg("svg", size, [...curves, ...boxes])]));
+  const content = html("div", {}, [html("div", { class: "picture" }, [drawing(drawn, start)])]);
+  const cut = effects.filter((node) => !drawn.has(node)).length;
+  if (cut > 0) {
+    const button = html("button", { type: "button" }, [`${cut} more follow and are not drawn. List all ${effects.length}`]);
+    button.addEventListener("click", () => {
+      clearFilters();
+      followed = keyOf(data.items[start]);
+      refilter("jump");
+    });
+    content.append(button);
+  }
+  const undrawn = causes.filter((node) => !drawn.has(node));
+  if (undrawn.length > 0) content.append(causeList(undrawn));
+  return [section("Causes and effects", effects.length > 0 ? `leads to ${tally(effects)}` : "leads to nothing else", content)];
 }
 
-/** @type {(from: {x: number, y: number}, to?: {x: number, y: number}) => Element[]} */
-function curve(from, to) {
+/** @param {number[]} nodes */
+function causeList(nodes) {
+  const entry = (/** @type {number} */ node) => {
+    const button = html("button", { type: "button", class: "change" }, [fullName(data.items[node])]);
+    button.addEventListener("click", () => reveal(data.items[node]));
+    return html("li", {}, [button]);
+  };
+  const whole = html("details", {}, [html("summary", {}, [`${nodes.length} more causes are not drawn`])]);
+  whole.addEventListener("toggle", () => whole.append(html("ul", {}, nodes.map(entry))), { once: true });
+  return whole;
+}
+
+/** @type {(drawn: Map<number, Place>, start: number) => Element} */
+function drawing(drawn, start) {
+  const head = { id: "head", viewBox: "0 0 8 8", refX: 8, refY: 4, markerWidth: 7, markerHeight: 7, orient: "auto" };
+  const marker = svg("marker", head, [svg("path", { d: "M0 0L8 4L0 8z" })]);
+  const arrows = [...drawn].flatMap(([node, from]) => neighbours(effectsOf, node).flatMap((next) => arrow(from, drawn.get(next))));
+  const boxes = [...drawn].map(([node, place]) => box(data.items[node], place, node === start));
+  const width = Math.max(...[...drawn.values()].map((place) => place.x)) + BOX.width + 2;
+  const height = Math.max(...[...drawn.values()].map((place) => place.y)) + BOX.height + 2;
+  const size = { viewBox: `0 0 ${width} ${height}`, style: `max-width: ${width}px; min-width: ${width * SMALLEST_SCALE}px` };
+  return svg("svg", size, [marker, ...arrows, ...boxes]);
+}
+
+/**
+ * One that passes a column runs in the gap above its target's row, where no box hides it.
+ * @type {(from: Place, to?: Place) => Element[]}
+ */
+function arrow(from, to) {
   if (!to || to.x <= from.x) return [];
   const [x1, y1, x2, y2] = [from.x + BOX.width, from.y + BOX.height / 2, to.x, to.y + BOX.height / 2];
-  return [svg("path", { d: `M${x1} ${y1}C${x1 + BOX.gapX / 2} ${y1} ${x2 - BOX.gapX / 2} ${y2} ${x2} ${y2}` })];
+  const [half, lane] = [BOX.gapX / 2, to.y - BOX.gapY / 2];
+  /** @type {(x: number, y: number, endY: number) => string} */
+  const bend = (x, y, endY) => `C${x + half} ${y} ${x + half / 2} ${endY} ${x + BOX.gapX} ${endY}`;
+  const route = x2 - x1 > BOX.gapX ? `${bend(x1, y1, lane)}H${x2 - BOX.gapX}${bend(x2 - BOX.gapX, lane, y2)}` : bend(x1, y1, y2);
+  return [svg("path", { class: "arrow", d: `M${x1} ${y1}${route}`, "marker-end": "url(#head)" })];
 }
 
-/** @type {(node: number, place: {x: number, y: number}, isChosen: boolean) => Element} */
-function box(node, { x, y }, isChosen) {
-  const [name, items] = [data.nodes[node], itemsOfNode.get(node) ?? []];
-  const [item, module] = [items.at(0), name.match(/^(?:module\.[^.[]+\.)+/)?.[0] ?? ""];
-  const fate = item?.diff === undefined ? "" : `${items.length > 1 ? `${items.filter((it) => it.verb === item.verb).length} ` : ""}${item.verb}`;
-  const group = svg("g", { transform: `translate(${x} ${y})`, class: isChosen ? "chosen" : "", "data-verb": item?.verb ?? "none" }, [
-    svg("title", {}, [`${name}: ${item?.verb ?? "no change"}`]),
+/** @type {(item: Item, place: Place, isChosen: boolean) => Element} */
+function box(item, { x, y }, isChosen) {
+  const module = item.modules?.join(".") ?? item.name.match(/^(?:module\.[^.[]+\.)+/)?.[0].slice(0, -1) ?? "";
+  const where = [item.root, module].filter(Boolean).join(": ");
+  const group = svg("g", { transform: `translate(${x} ${y})`, class: isChosen ? "chosen" : "", "data-verb": item.verb }, [
+    svg("title", {}, [`${fullName(item)}: ${item.verb}`]),
     svg("rect", { width: BOX.width, height: BOX.height, rx: 6 }),
-    svg("text", { x: 8, y: 16 }, [shorten(name.slice(module.length), BOX.letters)]),
-    svg("text", { x: 8, y: 31, class: "aside" }, [shorten(module.slice(0, -1), BOX.letters - fate.length)]),
-    svg("text", { x: BOX.width - 8, y: 31, class: "fate" }, [fate]),
+    svg("text", { x: 8, y: 16 }, [shorten(item.name.slice(module === "" ? 0 : module.length + 1), BOX.letters)]),
+    svg("text", { x: 8, y: 31, class: "aside" }, [shorten(where, BOX.letters - item.verb.length)]),
+    svg("text", { x: BOX.width - 8, y: 31, class: "fate" }, [item.verb]),
   ]);
-  if (item && !isChosen) {
+  if (!isChosen) {
     fill(group, { role: "button", tabindex: 0 }, []);
     group.addEventListener("click", () => reveal(item));
     group.addEventListener("keydown", (event) => /** @type {KeyboardEvent} */ (event).key === "Enter" && reveal(item));
@@ -289,7 +469,10 @@ function navigate(event) {
   const moves = event.target === search ? { Enter: list } : { "/": search, Escape: list, ...(event.target === list && { Enter: detail }) };
   if (event.target === modules || event.ctrlKey || event.metaKey || event.altKey) return;
   if (event.key in steps || event.key in moves) event.preventDefault();
-  if (event.key in steps) select(position + steps[event.key]);
+  if (event.key in steps) {
+    select(position + steps[event.key]);
+    remember("step");
+  }
   moves[event.key]?.focus();
 }
 
@@ -299,22 +482,39 @@ function toggleTheme() {
   style.colorScheme = isDark ? "light" : "dark";
 }
 
-for (const [verb, items] of Map.groupBy(data.items, (item) => item.verb)) {
-  const chip = html("button", { type: "button", "data-verb": verb }, [`${items.length.toLocaleString("en")} ${verb}`]);
-  chip.addEventListener("click", () => {
-    if (!chosenVerbs.delete(verb)) chosenVerbs.add(verb);
-    filter();
-  });
-  byId("verbs").append(chip);
+/** @param {Notice} notice */
+function noticeBox({ label, root, title, lines }) {
+  const details = lines.length > 0 ? [html("ul", {}, lines.map((line) => html("li", {}, [line])))] : [];
+  const heading = html("b", {}, [root ? `${label} in ${root}: ` : `${label}: `]);
+  return html("div", { class: "notice", "data-verb": label === "Error" ? "destroy" : "update" }, [heading, title, ...details]);
 }
-const moduleNames = [...new Set(data.items.flatMap((item) => item.module ?? []))].sort();
-fill(modules, {}, [new Option("All modules", "*"), ...moduleNames.map((name) => new Option(name || "Root module", name))]);
-modules.hidden = moduleNames.length < 2;
-search.addEventListener("input", filter);
-modules.addEventListener("change", filter);
+
+/** @type {Map<string, number>} */
+const tagCounts = new Map(TAG_ORDER.map((tag) => [tag, 0]));
+for (const tag of data.items.flatMap((item) => item.tags)) tagCounts.set(tag, (tagCounts.get(tag) ?? 0) + 1);
+for (const [tag, count] of [...tagCounts].filter(([, count]) => count > 0)) {
+  const chip = html("button", { type: "button", "data-verb": tag }, [`${count.toLocaleString("en")} ${tag}`]);
+  chip.addEventListener("click", () => {
+    if (!chosenTags.delete(tag)) chosenTags.add(tag);
+    refilter("jump");
+  });
+  byId("tags").append(chip);
+}
+const places = data.items.map(placesOf);
+const placeNames = [...new Set(places.flat())].sort();
+fill(modules, {}, [new Option("Everywhere", ""), ...placeNames.map((name) => new Option(name, name))]);
+modules.hidden = placeNames.length < 2;
+fill(byId("notices"), {}, data.notices.map(noticeBox));
+search.addEventListener("input", () => refilter("step"));
+modules.addEventListener("change", () => refilter("jump"));
+byId("follows").addEventListener("click", () => {
+  followed = "";
+  refilter("jump");
+});
 document.addEventListener("keydown", navigate);
 list.addEventListener("scroll", drawRows);
 window.addEventListener("resize", drawRows);
+window.addEventListener("hashchange", () => location.hash === remembered || recall());
 byId("theme").addEventListener("click", toggleTheme);
-filter();
+recall();
 list.focus();

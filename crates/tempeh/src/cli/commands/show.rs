@@ -1,11 +1,12 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use tempeh_engine::{Engine, Questions};
-use tempeh_plan::{Drawing, Explanations, SavedPlan};
-use tempeh_render::review::{self, Explained};
+use tempeh_engine::Questions;
+use tempeh_plan::{Explanations, SavedPlan};
+use tempeh_render::Style;
+use tempeh_render::review::{self, Review};
 use tempeh_state::State;
-use tempeh_syntax::Diagnostic;
+use tempeh_syntax::{Diagnostic, Diagnostics};
 use tempeh_workdir::secrets::{self, Origin};
 
 use crate::args::{Command, CommandLine, Flag, Kind, Output, flags, usage};
@@ -69,32 +70,30 @@ impl ReviewFormat {
             _ => Self::Html,
         })
     }
-}
 
-/// A saved plan, with what a format shows beside it.
-pub(super) struct Reviewed {
-    pub(super) saved: SavedPlan,
-    pub(super) explanations: Explanations,
-    resources: Drawing,
-}
-
-impl Reviewed {
-    pub(super) fn of(context: &Context, saved: SavedPlan, format: Option<ReviewFormat>) -> Outcome<Self> {
-        let plan = &saved.plan;
-        let look_into = |engine: &Engine<'_>| {
-            let explanations =
-                context.gather(|diagnostics| engine.explain(plan, Questions::EVERYTHING, diagnostics))?;
-            Ok((explanations, context.gather(|diagnostics| engine.draw_resources(plan, diagnostics))?))
-        };
-        let (explanations, resources) = match format {
-            Some(ReviewFormat::Html) => with_saved(context, &saved, look_into)?,
-            _ => Default::default(),
-        };
-        Ok(Self { saved, explanations, resources })
+    /// What the format shows of a plan's causes.
+    pub(super) fn explain(self, context: &Context, saved: &SavedPlan) -> Outcome<Explanations> {
+        let questions = Questions { is_thorough: true, ..Questions::EVERYTHING };
+        match self {
+            Self::Summary | Self::Markdown => Ok(Explanations::default()),
+            Self::Html => with_saved(context, saved, |engine| {
+                let mut diagnostics = Diagnostics::new();
+                match engine.explain(&saved.plan, questions, &mut diagnostics) {
+                    Some(explanations) => Ok(explanations),
+                    // A plan that has failed is reviewed all the same, and its errors are on the page.
+                    None if saved.plan.errored => Ok(Explanations::default()),
+                    None => Err(diagnostics),
+                }
+            }),
+        }
     }
 
-    pub(super) fn for_review(&self) -> Explained<'_> {
-        Explained { plan: &self.saved.plan, explanations: &self.explanations, resources: &self.resources }
+    pub(super) fn render(self, review: &Review<'_>, style: Style) -> String {
+        match self {
+            Self::Summary => review::summary(review, style),
+            Self::Markdown => review::markdown(review, style),
+            Self::Html => review::plan_page(review, style),
+        }
     }
 }
 
@@ -149,15 +148,12 @@ fn run(context: &Context, args: &ShowArgs) -> Outcome {
 
 fn show_plan(context: &Context, args: &ShowArgs, saved: SavedPlan) -> Outcome<()> {
     let ui = &context.ui;
-    let reviewed = context.hold(Reviewed::of(context, saved, args.format)?);
-    let Reviewed { saved, explanations, resources } = &*reviewed;
+    let saved = &context.hold(saved);
     let (plan, style) = (&saved.plan, ui.style);
     let print_json = || ui.plan_json(saved, &modules::load_saved(context, &mut variables::given(context)?, saved)?);
     ui.copy_document(print_json)?;
     match args.format {
-        Some(ReviewFormat::Summary) => ui.print(review::summary(plan, style)),
-        Some(ReviewFormat::Markdown) => ui.print(review::markdown(plan, style)),
-        Some(ReviewFormat::Html) => ui.print(review::plan_page(plan, explanations, resources, style)),
+        Some(format) => ui.print(format.render(&Review::of_plan(plan, Some(&format.explain(context, saved)?)), style)),
         None if args.json => return print_json(),
         None => return ui.plan(plan),
     }

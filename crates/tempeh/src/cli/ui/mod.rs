@@ -97,6 +97,10 @@ impl Ui {
         }
     }
 
+    pub(crate) fn root(&self) -> Option<&str> {
+        self.root.as_deref()
+    }
+
     /// Whether it may draw bars below what it prints.
     pub(crate) fn owns_screen(&self) -> bool {
         self.root.is_none()

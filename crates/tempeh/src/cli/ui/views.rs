@@ -29,7 +29,7 @@ impl Ui {
 
     pub(crate) fn plan_summary(&self, plan: &Plan) {
         self.plan_events(plan);
-        self.print(review::summary(plan, self.style));
+        self.print(review::summary(&review::Review::of_plan(plan, None), self.style));
     }
 
     fn plan_events(&self, plan: &Plan) {

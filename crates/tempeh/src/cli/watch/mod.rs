@@ -87,7 +87,7 @@ impl Watch<'_> {
         if let Some(last) = &self.last_plan {
             ui.print(review::difference(last, &plan, ui.style));
         }
-        ui.print(review::summary(&plan, ui.style));
+        ui.print(review::summary(&review::Review::of_plan(&plan, None), ui.style));
         self.last_plan = Some(plan);
     }
 

@@ -4,7 +4,8 @@ use std::process::ExitCode;
 use std::sync::OnceLock;
 
 use index_vec::IndexVec;
-use tempeh_render::review::{self, Part, Set};
+use tempeh_plan::{Explanations, Plan};
+use tempeh_render::review::{self, Part, Review};
 use tempeh_render::roots::{Status, Verdict};
 use tempeh_roots::{Chains, Direction, Entry, RootId, Standing};
 
@@ -12,7 +13,7 @@ use super::plan::judge;
 use super::together::{Together, has_failure};
 use super::{BY_PATH, JOBS, RootArgs, saved};
 use crate::args::{Command, CommandLine, Output, flags};
-use crate::commands::show::{FORMAT, ReviewFormat, Reviewed};
+use crate::commands::show::{FORMAT, ReviewFormat};
 use crate::context::Context;
 use crate::ui::Progressing;
 use crate::{Outcome, fail};
@@ -21,6 +22,11 @@ pub(in crate::commands) const SHOW: Command = Command::new("all show", "Show a s
     .operands("FOLDER")
     .flags(&[FORMAT, BY_PATH, JOBS, flags::SHOW_SENSITIVE, flags::VARIABLES])
     .output(Output::Data);
+
+struct Reviewed {
+    plan: Plan,
+    explanations: Explanations,
+}
 
 fn run(top: &Context, line: &CommandLine) -> Outcome {
     let (args, format) = (RootArgs::read(line)?, ReviewFormat::read(line));
@@ -38,8 +44,8 @@ fn run(top: &Context, line: &CommandLine) -> Outcome {
             if format.is_none() && saved.plan.has_changes() {
                 context.ui.plan(&saved.plan)?;
             }
-            let reviewed = Reviewed::of(context, saved, format)?;
-            loaded[id].get_or_init(|| reviewed);
+            let explanations = format.map(|format| format.explain(context, &saved)).transpose()?.unwrap_or_default();
+            loaded[id].get_or_init(|| Reviewed { plan: saved.plan, explanations });
         }
         Ok(Verdict::new(Status::Done, ""))
     });
@@ -56,33 +62,31 @@ fn run(top: &Context, line: &CommandLine) -> Outcome {
     }
     let part = |id: RootId| Part {
         root: roots[id].name(),
-        after: entry_of(id).after.clone(),
-        verdict: verdict_of(entry_of(id), loaded[id].as_ref()),
-        plan: loaded[id].as_ref().map(Reviewed::for_review),
+        verdict: Some(verdict_of(entry_of(id), loaded[id].as_ref().map(|reviewed| &reviewed.plan))),
+        plan: loaded[id].as_ref().map(|reviewed| &reviewed.plan),
+        explanations: loaded[id].as_ref().map(|reviewed| &reviewed.explanations),
     };
-    let review = Set {
+    let review = Review {
         parts: roots.ids().map(part).collect(),
         links: &chains.links,
         missing_shards: contents.missing_shards(),
         unselected_roots: contents.roots.len() - roots.len(),
     };
     top.ui.print(match format {
-        Some(ReviewFormat::Summary) => review::set_summary(&review, top.ui.style),
-        Some(ReviewFormat::Markdown) => review::set_markdown(&review, top.ui.style),
-        Some(ReviewFormat::Html) => review::set_page(&review, top.ui.style),
-        None => review::set_table(&review, top.ui.style),
+        Some(format) => format.render(&review, top.ui.style),
+        None => review::overview(&review, top.ui.style),
     });
     Ok(ExitCode::SUCCESS)
 }
 
-fn verdict_of(entry: &Entry, reviewed: Option<&Reviewed>) -> Verdict {
-    let status = match (entry.standing, reviewed) {
-        (Standing::Planned, Some(Reviewed { saved, .. })) => return judge(&saved.plan, saved.plan.has_changes()),
+fn verdict_of(entry: &Entry, plan: Option<&Plan>) -> Verdict {
+    let status = match (entry.standing, plan) {
+        (Standing::Planned, Some(plan)) => return judge(plan, plan.has_changes()),
         (Standing::Planned | Standing::Failed, _) => Status::Failed,
         (Standing::Skipped, _) => Status::Skipped,
         (Standing::Deferred, _) => Status::Deferred,
         (Standing::Empty, _) => Status::Unchanged,
     };
-    let counts = reviewed.map(|reviewed| reviewed.saved.plan.counts()).unwrap_or_default();
+    let counts = plan.map(Plan::counts).unwrap_or_default();
     Verdict { status, counts, detail: entry.problem.clone().unwrap_or_default() }
 }
