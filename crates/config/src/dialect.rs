@@ -61,6 +61,8 @@ pub struct Rules {
     pub indents_state: bool,
     /// Whether a stored object has `identity_schema_version` even without an identity.
     pub versions_every_identity: bool,
+    /// Whether a state is written only to add the list of what is concealed. That makes colleagues' saved plans stale.
+    pub stores_concealment_alone: bool,
     /// Whether an apply stores a forced `create_before_destroy` even if it applies nothing that forces it.
     pub stores_every_forced_setting: bool,
     /// Whether the record of the backend in `.terraform` has the level.
@@ -91,6 +93,10 @@ pub struct Rules {
     pub reports_plan_status: bool,
     /// Whether a schema's JSON has `deprecation_message` beside `deprecated`.
     pub explains_deprecations: bool,
+    /// Whether `version -json` has `terraform_outdated`.
+    pub reports_outdated: bool,
+    /// Whether the steps of `init` are events of the type `init_output`, with a `message_code`.
+    pub codes_init_steps: bool,
 
     pub tests: TestRules,
 }
@@ -113,10 +119,14 @@ pub struct TestRules {
     pub parses_undeclared_variables: bool,
     /// Whether the test folder's `.tfvars` files also apply to the test files outside it.
     pub shares_folder_variables: bool,
+    /// Whether those files outrank `-var` and `-var-file`.
+    pub folder_variables_win: bool,
     /// Whether the clean-up destroys objects that have `prevent_destroy`.
     pub cleans_up_protected: bool,
     /// Whether the start and the clean-up of each file and run are reported, and a file's verdict comes last.
     pub reports_progress: bool,
+    /// Whether `-verbose -json` gives the changes or objects with their schemas, or else all that `show -json` does.
+    pub abridges_documents: bool,
 }
 
 const OPENTOFU: Rules = Rules {
@@ -145,6 +155,7 @@ const OPENTOFU: Rules = Rules {
 
     indents_state: false,
     versions_every_identity: false,
+    stores_concealment_alone: true,
     stores_every_forced_setting: false,
     signs_backend_record: false,
     foreign_backend_arguments: &[
@@ -164,6 +175,8 @@ const OPENTOFU: Rules = Rules {
     describes_variables: true,
     reports_plan_status: false,
     explains_deprecations: false,
+    reports_outdated: false,
+    codes_init_steps: false,
 
     tests: TestRules {
         mocks_during: During::Plan,
@@ -173,8 +186,10 @@ const OPENTOFU: Rules = Rules {
         settles_variables_once: false,
         parses_undeclared_variables: false,
         shares_folder_variables: true,
+        folder_variables_win: false,
         cleans_up_protected: false,
         reports_progress: false,
+        abridges_documents: false,
     },
 };
 
@@ -209,6 +224,7 @@ const TERRAFORM: Rules = Rules {
 
     indents_state: true,
     versions_every_identity: true,
+    stores_concealment_alone: false,
     stores_every_forced_setting: true,
     signs_backend_record: true,
     foreign_backend_arguments: &[
@@ -234,6 +250,8 @@ const TERRAFORM: Rules = Rules {
     describes_variables: false,
     reports_plan_status: true,
     explains_deprecations: true,
+    reports_outdated: true,
+    codes_init_steps: true,
 
     tests: TestRules {
         mocks_during: During::Apply,
@@ -243,8 +261,10 @@ const TERRAFORM: Rules = Rules {
         settles_variables_once: true,
         parses_undeclared_variables: true,
         shares_folder_variables: false,
+        folder_variables_win: true,
         cleans_up_protected: true,
         reports_progress: true,
+        abridges_documents: true,
     },
 };
 

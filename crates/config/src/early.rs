@@ -4,9 +4,10 @@ use std::sync::{Mutex, PoisonError};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use tempeh_lang::{FunctionContext, Scope, eval};
-use tempeh_syntax::{Diagnostic, Diagnostics, Expr, SourceMap, Traversal, did_you_mean};
+use tempeh_syntax::{Diagnostic, Diagnostics, Expr, SourceMap, Span, Traversal, did_you_mean};
 use tempeh_value::{Type, Value, convert};
 
+use crate::module::Condition;
 use crate::tree::{Config, ModuleId};
 use crate::{Environment, Inputs};
 use tempeh_addr::{Name, Reference, Referent};
@@ -51,13 +52,24 @@ impl<'a> Early<'a> {
             let argument = call.and_then(|(_, call)| call.arguments.get(&variable.name));
             let span = argument.map_or(variable.span, |argument| argument.expr.span);
             let reference = Reference { referent: Referent::Variable(variable.name.clone()), steps: 1, span };
-            let Err(errors) = self.scope(module).compute(&reference, &variable.name) else { continue };
+            let Err(errors) = self.scope(module).compute(&reference, &variable.name) else {
+                diagnostics.extend(variable.validations.iter().filter_map(|rule| self.objection(module, rule, span)));
+                continue;
+            };
             diagnostics.extend(errors);
             if argument.is_some() {
                 let detail = format!("{} has const = true, so it must be known before planning.", reference.referent);
                 diagnostics.push(Diagnostic::error("Const variable is not known", detail).at(span));
             }
         }
+    }
+
+    /// The error for a validation that is known to fail. One that needs more than is known now is left to the plan.
+    fn objection(&self, module: ModuleId, rule: &Condition, span: Span) -> Option<Diagnostic> {
+        let value = |expr| eval(expr, &self.scope(module)).ok();
+        value(&rule.test)?.as_bool().filter(|holds| !holds)?;
+        let message = value(&rule.message).filter(|message| !message.is_marked())?;
+        Some(Diagnostic::error("Invalid value for variable", message.as_str()?.trim()).at(span))
     }
 
     /// A string that will be shown and stored, or nothing for null.

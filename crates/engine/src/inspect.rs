@@ -26,7 +26,9 @@ impl Engine<'_> {
     ) -> Option<T> {
         let given = self.given_variables(diagnostics)?;
         let graph = self.graph(state, GraphOptions::default(), diagnostics)?;
-        let resources = StoredResources::new(state, Uncreated::AbsentBesideOthers);
+        // After an apply, a resource without objects is known to have none.
+        let uncreated = if applied.is_some() { Uncreated::Absent } else { Uncreated::AbsentBesideOthers };
+        let resources = StoredResources::new(state, uncreated);
         // A local that calls `plantimestamp()` must not stop the console from starting.
         let planned_at = applied.map_or_else(jiff::Timestamp::now, |plan| plan.timestamp);
         let settings =

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use tempeh_addr::Name;
-use tempeh_config::testing::{TestFile, TestRun};
+use tempeh_config::testing::{TestFile, TestModule, TestRun};
 use tempeh_syntax::{Body, Expr};
 
 use crate::variables::names_under;
@@ -42,12 +42,13 @@ pub(crate) fn awaited(file: &TestFile, group: &[TestRun]) -> Vec<Vec<usize>> {
     all
 }
 
-/// Runs with the same key share a state.
+/// Runs with the same key share a state. A module's is its source, and that of the module under test is empty.
 pub(crate) fn state_key(run: &TestRun) -> String {
     match (&run.state_key, &run.module) {
-        (Some(key), _) if !key.is_empty() => format!("key {key}"),
-        (_, Some(module)) => format!("module {} {}", module.source, module.version.as_deref().unwrap_or_default()),
-        (_, None) => String::new(),
+        (Some(key), _) => key.to_string(),
+        (None, Some(TestModule { source, version: Some(version), .. })) => format!("{source} {version}"),
+        (None, Some(TestModule { source, .. })) => source.clone(),
+        (None, None) => String::new(),
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use tempeh_addr::Name;
+use tempeh_addr::{Name, Reference, Referent};
 use tempeh_lang::{FunctionContext, ProviderFunction, Scope};
 use tempeh_syntax::{Diagnostic, Traversal};
 use tempeh_value::Value;
@@ -24,6 +24,11 @@ impl<'a> TestScope<'a> {
     pub(crate) fn new(workdir: &Workdir, variables: Values, runs: &'a Values) -> Self {
         Self { variables, runs, module: None, functions: workdir.environment.functions() }
     }
+
+    fn is_given(&self, variable: &Traversal) -> bool {
+        let referent = Reference::parse(variable).map(|reference| reference.referent);
+        matches!(referent, Ok(Referent::Variable(name)) if self.variables.contains_key(&name))
+    }
 }
 
 impl Scope for TestScope<'_> {
@@ -32,7 +37,11 @@ impl Scope for TestScope<'_> {
         match (traversal.root.as_str(), &self.module) {
             ("run", _) => whole(self.runs),
             ("output", Some((_, outputs))) => Ok((outputs.clone(), 0)),
-            ("var", Some((module, _))) => module.resolve(traversal).or_else(|_| whole(&self.variables)),
+            // A variable that has failed its validation, as a run may expect it to, is unknown in the module.
+            ("var", Some((module, _))) => match module.resolve(traversal) {
+                Ok((value, steps)) if value.is_known() || !self.is_given(traversal) => Ok((value, steps)),
+                _ => whole(&self.variables),
+            },
             ("var", None) => whole(&self.variables),
             (_, Some((module, _))) => module.resolve(traversal),
             (_, None) => Err(Diagnostic::error("Invalid reference", "Only var and run can be used here.")
@@ -42,7 +51,7 @@ impl Scope for TestScope<'_> {
     }
 
     fn functions(&self) -> &FunctionContext {
-        &self.functions
+        self.module.as_ref().map_or(&self.functions, |(module, _)| module.functions())
     }
 
     fn call_provider(&self, function: &ProviderFunction, arguments: Vec<Value>) -> Outcome<Value> {

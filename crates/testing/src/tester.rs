@@ -207,7 +207,10 @@ impl<'a> Tester<'a> {
         if warnings.has_errors() {
             return Err(warnings);
         }
-        let variables = scope.variables;
+        let mut variables = scope.variables;
+        for (name, variable) in config.root().variables.iter().filter(|(_, variable)| !variable.marks().is_empty()) {
+            variables.entry(name.clone()).and_modify(|value| *value = value.clone().with_marks(variable.marks()));
+        }
         Ok(Setup { config, inputs, fakes, variables, earlier_outputs, warnings })
     }
 
@@ -231,7 +234,7 @@ impl<'a> Tester<'a> {
         };
         // A run that failed may have left a configuration that cannot be refreshed.
         let plan = plan(Refresh::All, &mut Diagnostics::new()).or_else(|| plan(Refresh::None, &mut diagnostics));
-        let left = match plan {
+        let mut left = match plan {
             Some(plan) => {
                 journal.leave_out(faked_instances(&plan, setup));
                 engine.apply(&plan, journal, &mut diagnostics)
@@ -239,6 +242,8 @@ impl<'a> Tester<'a> {
             None => state.clone(),
         };
         diagnostics.retain(Diagnostic::is_error);
+        // What is left is written to a file, and these may hold ephemeral values.
+        left.outputs.retain(|name, _| setup.config.root().outputs.get(name).is_some_and(|output| !output.ephemeral));
         let managed = left.instances().filter(|(addr, ..)| addr.mode() == tempeh_addr::Mode::Managed);
         let objects = managed.flat_map(|(addr, _, instance)| {
             instance.objects().map(move |(key, _)| ObjectAddr { instance: addr.clone(), deposed: key.cloned() })

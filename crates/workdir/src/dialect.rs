@@ -30,6 +30,7 @@ pub enum Reason {
     LockFile,
     State,
     BackendRecord,
+    InstalledProviders,
     Default,
 }
 
@@ -43,6 +44,7 @@ impl fmt::Display for Reason {
             Self::LockFile => write!(f, "{} is in it", LockFile::NAME),
             Self::State => f.write_str("the state is in it"),
             Self::BackendRecord => f.write_str("the backend was set up in it"),
+            Self::InstalledProviders => f.write_str("the installed providers are from its registry"),
             Self::Default => f.write_str("nothing here shows another"),
         }
     }
@@ -68,21 +70,28 @@ pub(crate) fn choose(options: &Options, data_dir: &Path, workspace: &str) -> Out
     if let Some(dialect) = Record::dialect_in(data_dir) {
         return Ok((dialect.inferred(), Reason::BackendRecord));
     }
+    let has_installed = |dialect: &Dialect| data_dir.join("providers").join(dialect.registry).is_dir();
+    if let Some(dialect) = Dialect::ALL.into_iter().find(has_installed) {
+        return Ok((dialect.inferred(), Reason::InstalledProviders));
+    }
     Ok((Dialect::default(), Reason::Default))
 }
 
 /// The dialect that a backend's states show, for a folder that shows none itself, such as a fresh clone without a lock
 /// file. `selected` is the selected workspace's state. If that is empty, the first other workspace that shows one decides.
 pub fn of_backend(workdir: &Workdir, backend: &Settings, selected: &State) -> Option<Dialect> {
+    let uses = |dialect: &Dialect| selected.resources.values().any(|it| it.provider.source.host() == dialect.registry);
+    if let Some(dialect) = Dialect::ALL.into_iter().find(uses) {
+        return Some(dialect);
+    }
+    let backend = backend.open(workdir, LocalPaths::default()).ok()?;
+    let of_workspace = |name: &str| of_state(&block_on(backend.store(name).ok()?.read()).ok()??);
     if !selected.is_empty() {
-        let uses =
-            |dialect: &Dialect| selected.resources.values().any(|it| it.provider.source.host() == dialect.registry);
-        return Dialect::ALL.into_iter().find(uses);
+        return of_workspace(workdir.workspace());
     }
     // The user may have no right to list or read the other workspaces.
-    let backend = backend.open(workdir, LocalPaths::default()).ok()?;
-    let of_workspace = |name: &String| of_state(&block_on(backend.store(name).ok()?.read()).ok()??);
-    block_on(backend.workspaces()).ok()?.iter().filter(|name| *name != workdir.workspace()).find_map(of_workspace)
+    let others = block_on(backend.workspaces()).ok()?;
+    others.iter().filter(|name| *name != workdir.workspace()).find_map(|name| of_workspace(name))
 }
 
 /// The selected workspace's state decides. A workspace without one follows the others.

@@ -31,8 +31,10 @@ fn collect(workdir: &Workdir, test_folder: Option<&Path>) -> Outcome<Inputs> {
     inputs.add_environment(workdir.env_vars().texts());
     workdir.gather(|diagnostics| {
         inputs.add_automatic_files(sources, folder, diagnostics);
-        if let Some(tests) = test_folder {
-            inputs.add_automatic_files(sources, &folder.join(tests), diagnostics);
+        let tests = test_folder.map(|tests| folder.join(tests));
+        let tests_win = workdir.dialect().tests.folder_variables_win;
+        if let Some(tests) = tests.as_ref().filter(|_| !tests_win) {
+            inputs.add_automatic_files(sources, tests, diagnostics);
         }
         for assignment in &workdir.options.variables {
             match assignment {
@@ -40,6 +42,9 @@ fn collect(workdir: &Workdir, test_folder: Option<&Path>) -> Outcome<Inputs> {
                 Assignment::File(path) => inputs.add_file(sources, folder, path, diagnostics),
                 Assignment::Value(name, value) => inputs.set(name.as_str(), Input::Value(value.clone())),
             }
+        }
+        if let Some(tests) = tests.as_ref().filter(|_| tests_win) {
+            inputs.add_automatic_files(sources, tests, diagnostics);
         }
         Some(inputs)
     })

@@ -23,7 +23,13 @@ pub(super) fn evaluate(id: NodeId, output: &Output, scope: &InstanceScope<'_>) -
             Diagnostic::error("Invalid output value", detail).at(output.expr.span)
         })?;
     }
-    check_marks(output, value.deep_marks(), scope.module == ModuleId::ROOT)?;
+    let is_root = scope.module == ModuleId::ROOT;
+    // A module that is meant to be called is tested as a root.
+    if is_root && output.ephemeral && scope.evaluator.engine.fakes.is_none() {
+        let detail = "Root outputs are stored, so none can be ephemeral.";
+        return Err(Diagnostic::error("Invalid output configuration", detail).at(output.span).into());
+    }
+    check_marks(output, value.deep_marks(), is_root)?;
     if output.sensitive {
         value = value.with_marks(Marks::SENSITIVE);
     }
@@ -34,15 +40,11 @@ pub(super) fn evaluate(id: NodeId, output: &Output, scope: &InstanceScope<'_>) -
 }
 
 fn check_marks(output: &Output, marks: Marks, is_root: bool) -> Result<(), Diagnostic> {
-    if is_root && output.ephemeral {
-        let detail = "Root outputs are stored, so none can be ephemeral.";
-        return Err(Diagnostic::error("Invalid output configuration", detail).at(output.span));
-    }
     if marks.is_ephemeral() && !output.ephemeral {
         let detail = "The value is ephemeral, and the output is not declared with ephemeral = true.";
         return Err(Diagnostic::error("Output does not allow ephemeral value", detail).at(output.expr.span));
     }
-    if is_root && marks.is_sensitive() && !output.sensitive {
+    if is_root && marks.is_sensitive() && !output.sensitive && !output.ephemeral {
         let detail = "The value is sensitive. To confirm that it should leave the module, add sensitive = true.";
         return Err(Diagnostic::error("Output refers to sensitive values", detail).at(output.span));
     }
@@ -64,7 +66,7 @@ pub(crate) fn root_outputs<'a>(evaluator: &'a Evaluator<'a>) -> impl Iterator<It
         let value =
             evaluator.values.get(*id, Ordinal::FIRST)?.without_marks_deep(Marks::ENFORCED).with_storable_numbers();
         let deprecated = block.deprecated.as_ref().map(|deprecation| deprecation.message.clone());
-        let output = tempeh_state::Output { value, sensitive: block.sensitive, deprecated };
+        let output = tempeh_state::Output { value, sensitive: block.sensitive || block.ephemeral, deprecated };
         Some(RootOutput { id: *id, name, output })
     })
 }

@@ -51,6 +51,12 @@ pub(super) fn read(entries: Vec<ConcealedFields>, state: &mut State) -> Result<(
     Ok(())
 }
 
+/// An encoded state whose last field is this one, without it.
+pub(super) fn without(content: &[u8]) -> Option<Vec<u8>> {
+    let start = memchr::memmem::rfind(content, br#","tempeh_concealed":["#)?;
+    Some([&content[..start], b"}\n"].concat())
+}
+
 pub(super) fn write(state: &State, file: &mut JsonObject<'_>) -> Written {
     let entries = entries(state);
     if entries.is_empty() {

@@ -95,18 +95,23 @@ impl EncodedState {
         if self.dialect.indents_state { layout::indent(&file) } else { file }
     }
 
-    /// Whether a state file holds this state, in whatever layout and with whatever notes.
+    /// Whether a state file holds this state, in whatever layout and with whatever notes. If the dialect allows, it may
+    /// lack the list of what is concealed, as it does after a peer has written it.
     pub fn is_content_of(&self, file: &[u8]) -> bool {
+        let without_concealed =
+            if self.dialect.stores_concealment_alone { None } else { concealed::without(&self.content) };
+        let contents = || [&self.content].into_iter().chain(&without_concealed);
         // Only a file that another engine has laid out in its own way needs decoding.
         if file.starts_with(br#"{"version":4,"#) {
-            return file.ends_with(&self.content);
+            return contents().any(|content| file.ends_with(content));
         }
-        if layout::without_blanks(file).ends_with(self.content.trim_ascii_end()) {
+        let on_one_line = layout::without_blanks(file);
+        if contents().any(|content| on_one_line.ends_with(content.trim_ascii_end())) {
             return true;
         }
         let stored = StateFile::decode(file).ok().flatten();
         let encoded = stored.and_then(|stored| Self::new(&stored.state, self.dialect).ok());
-        encoded.is_some_and(|encoded| encoded.content == self.content)
+        encoded.is_some_and(|encoded| contents().any(|content| *content == encoded.content))
     }
 }
 

@@ -35,6 +35,18 @@ const SCRIPTS: &[(&str, &str)] = &[
         [ -z "$(grep -rl opentofu $L terraform.tfstate; find .terraform -name '*opentofu*')" ]"#,
     ),
     (
+        "a-state-is-not-written-only-to-list-what-is-concealed",
+        r#"echo 'resource "terraform_data" "a" { input = sensitive("hunter2") }' > main.tf; ../bin/terraform apply -auto-approve > /dev/null
+        sed -i -z 's/,\n  "tempeh_concealed": .*/\n}\n/' terraform.tfstate; cp terraform.tfstate ../state; [ -z "$(grep tempeh ../state)" ]
+        t apply -auto-approve > /dev/null; cmp terraform.tfstate ../state; [ -z "$(t show | grep hunter2)" ]"#,
+    ),
+    (
+        "a-clone-without-a-lock-file-keeps-its-dialect",
+        r#"printf 'terraform {\nbackend "local" { path = "../a.tfstate" }\n}\n' > b.tf; ../bin/terraform init > /dev/null
+        ../bin/terraform apply -auto-approve > /dev/null; rm -r .terraform; t init > /dev/null; t version | has 'is terraform'
+        rm -r .terraform b.tf; lab; ../bin/terraform init > /dev/null; rm $L; t version | has 'terraform, because the installed'"#,
+    ),
+    (
         "init-learns-from-a-backend",
         r#"lab; printf 'terraform {\nbackend "local" {\npath = "../a.tfstate"\nworkspace_dir = "../others"\n}\n}\n' > b.tf
         ../bin/terraform init > /dev/null; t workspace new blue > /dev/null; t apply -auto-approve > /dev/null

@@ -50,6 +50,8 @@ pub(super) struct ApplyArgs {
     pub(super) auto_approve: bool,
     converge: bool,
     suppress_forget_errors: bool,
+    /// `apply -destroy` ends in the summary of an apply.
+    is_named_destroy: bool,
 }
 
 impl ApplyArgs {
@@ -64,6 +66,7 @@ impl ApplyArgs {
             auto_approve: line.has("auto-approve"),
             converge: line.has("converge"),
             suppress_forget_errors: line.has("suppress-forget-errors"),
+            is_named_destroy: line.command.name.ends_with("destroy"),
         })
     }
 }
@@ -106,7 +109,7 @@ fn plan_and_apply(context: &Context, args: &ApplyArgs, options: &PlanOptions) ->
         }
         let state = run.apply(&plan, options.refresh == Refresh::All)?;
         if !has_next_round {
-            return Ok(conclude(context, args, &plan, &state, options.mode));
+            return Ok(conclude(context, args, &plan, &state));
         }
         context.ui.prose("\nPlanning what was deferred.\n");
         // A provider may remember what it found missing, as that of Kubernetes does the kinds of object.
@@ -141,18 +144,12 @@ pub(super) fn question(mode: PlanMode) -> (&'static str, &'static str) {
     }
 }
 
-pub(super) fn conclude(
-    context: &Context,
-    args: &ApplyArgs,
-    plan: &Plan,
-    state: &State,
-    asked_mode: PlanMode,
-) -> ExitCode {
+pub(super) fn conclude(context: &Context, args: &ApplyArgs, plan: &Plan, state: &State) -> ExitCode {
     if !plan.deferred.is_empty() {
         context.ui.report(Diagnostic::warning("Some resources were deferred", "Plan again to see their changes."));
     }
     context.ui.show_diagnostics();
-    context.ui.applied(asked_mode == PlanMode::Destroy);
+    context.ui.applied(args.is_named_destroy);
     context.ui.final_outputs(state);
     let spared =
         plan.changes.iter().filter(|change| change.reason.is_some_and(tempeh_plan::Reason::is_skipped_destroy)).count();
@@ -188,7 +185,7 @@ fn apply_saved(context: &Context, args: &ApplyArgs, path: &str, options: &PlanOp
     let mut run = Run::resume(context, saved, plugins)?;
     context.ui.about_to_apply(&saved.plan);
     let state = run.apply_saved(saved)?;
-    Ok(conclude(context, args, &saved.plan, &state, options.mode))
+    Ok(conclude(context, args, &saved.plan, &state))
 }
 
 fn check_options(args: &ApplyArgs, plan: &Plan, options: &PlanOptions) -> Outcome<()> {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use tempeh_config::{Config, Early, Inputs, ModuleId};
 use tempeh_install::{DownloadPool, InitOptions, ModuleInstaller, Requirements};
+use tempeh_render::Ink;
 use tempeh_state::State;
 use tempeh_syntax::{Diagnostic, Diagnostics, Severity};
 use tempeh_testing::Suite;
@@ -124,7 +125,11 @@ pub(super) fn init(context: &Context, args: &InitArgs) -> Outcome {
     let inputs = variables::or_asked(context, variables::given(context)?);
     let mut root = modules::load_root(context, &inputs, Path::new("."))?;
     if root.root().files.is_empty() {
-        ui.announce(&format!("{product} initialized in an empty directory!"));
+        ui.init_step(
+            "output_init_empty_message",
+            &format!("{product} initialized in an empty directory!"),
+            Some(Ink::BoldGreen),
+        );
         return Ok(ExitCode::SUCCESS);
     }
     let mut context = context.clone();
@@ -139,7 +144,7 @@ pub(super) fn init(context: &Context, args: &InitArgs) -> Outcome {
         }
         state = OpenState::open(&context, backend.store(&context)?, None)?.state;
         // The lock file that is about to be written tells later commands.
-        if context.dialect_reason == Reason::Default
+        if matches!(context.dialect_reason, Reason::InstalledProviders | Reason::Default)
             && let Some(shown) = dialect::of_backend(&context, &backend, &state)
             && shown.inferred() != context.dialect()
         {
@@ -152,17 +157,21 @@ pub(super) fn init(context: &Context, args: &InitArgs) -> Outcome {
     }
     let context = &context;
     if !root.root().calls.is_empty() {
-        ui.say("Initializing modules...");
+        ui.init_step("initializing_modules_message", "Initializing modules...", None);
     }
     let requirements = installing::with_downloads(ui, args.upgrade, |downloads| {
         let downloads = if args.get_modules { Some(downloads) } else { None };
         load_all(context, &inputs, root, &args.test_folder, downloads)
     })?;
     let requirements = plugins::with_state(requirements, &mut state, context.dialect());
-    ui.say("Initializing provider plugins...");
+    ui.init_step("initializing_provider_plugin_from_config_message", "Initializing provider plugins...", None);
     install_providers(context, args, &requirements)?;
     ui.show_diagnostics();
-    ui.announce(&format!("{product} has been successfully initialized!"));
+    ui.init_step(
+        "output_init_success_message",
+        &format!("{product} has been successfully initialized!"),
+        Some(Ink::BoldGreen),
+    );
     Ok(ExitCode::SUCCESS)
 }
 
@@ -221,7 +230,7 @@ fn set_up_backend(context: &Context, args: &InitArgs, root: &Config, inputs: &In
     let Some(backend_args) = &args.backend else {
         return Ok(Recorded::read(context).ok().filter(|_| root.root().encryption.is_none()).map(|it| it.settings()));
     };
-    context.ui.say("Initializing the backend...");
+    context.ui.init_step("initializing_backend_message", "Initializing the backend...", None);
     backend::initialize(context, backend_args, root, inputs).map(Some)
 }
 

@@ -24,6 +24,8 @@ struct Versions {
     tempeh_dialect: &'static str,
     tempeh_dialect_reason: String,
     platform: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    terraform_outdated: Option<bool>,
     provider_selections: BTreeMap<String, String>,
 }
 
@@ -51,6 +53,7 @@ fn run(context: &Context, args: &VersionArgs) -> Outcome {
         tempeh_dialect: dialect.name,
         tempeh_dialect_reason: reason.to_string(),
         platform: platform(),
+        terraform_outdated: dialect.reports_outdated.then_some(false),
         provider_selections,
     };
     if args.json {

@@ -148,6 +148,18 @@ impl Ui {
         self.prose(&self.style.paint(Ink::BoldGreen, line));
     }
 
+    /// A line that starts or ends a step of `init`. Programs know the step by its code.
+    pub(crate) fn init_step(&self, code: &str, line: &str, ink: Option<Ink>) {
+        let dialect = self.dialect();
+        let (kind, fields) = if dialect.codes_init_steps {
+            ("init_output", vec![("message_code", code.into())])
+        } else {
+            ("output", Vec::new())
+        };
+        self.send_events(|| stream::event(dialect, "info", line, kind, &fields));
+        self.prose(&ink.map_or_else(|| line.into(), |ink| self.style.paint(ink, line)));
+    }
+
     /// Does not wait for standard output, which may be stuck.
     pub(crate) fn alert(&self, line: &str) {
         let erasure = if terminal::shares_screen() { tempeh_render::ERASE_BELOW } else { "" };

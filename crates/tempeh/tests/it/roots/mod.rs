@@ -208,6 +208,18 @@ END
         touch net/go; up > /dev/null; exits 0 all plan -detailed-exitcode"#,
     ),
     (
+        "a-review-names-every-root-that-needs-a-look",
+        r#"chain; maker quiet; maker checked; up > /dev/null; echo 'locals { a = b }' > db/wrong.tf
+        printf 'check "c" {\nassert {\ncondition = var.v == "0"\nerror_message = "It is @all <b>."\n}\n}' > checked/check.tf
+        exits 1 all plan -var v=2 -root='[acdn]*' -out=../set
+        for format in summary markdown html; do
+          t all show -format=$format ../set > ../review
+          for clue in 'Invalid reference' 'db did not succeed' 'It is @all' '1 failed, 1 skipped, 2 with changes'; do has "$clue" < ../review; done
+        done
+        t all show -format=markdown ../set | has '<code>check.tf:3: It is @all &lt;b&gt;.</code>'
+        t all show -format=markdown -root=net ../set | has '3 of its roots are left out'"#,
+    ),
+    (
         "shards-divide-the-selection",
         r#"chain; for root in a b c; do maker $root; done
         is "$(roots -shard=1/2)" 'net db app'; is "$(roots -shard=2/2)" 'a b c'; is "$(roots -shard=9/9)" ''

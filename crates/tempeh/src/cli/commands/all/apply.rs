@@ -164,7 +164,7 @@ pub(super) fn carry_out(
     };
     on_success(&run);
     if is_pending || context.ui.is_stream() {
-        conclude(context, args, plan, &state, plan.mode);
+        conclude(context, args, plan, &state);
     }
     let verdict = judge(plan, is_pending);
     let is_applied = matches!(verdict.status, Status::Changes | Status::Drifted);

@@ -3,7 +3,7 @@
 mod differences;
 mod peer;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Instant;
 
@@ -21,7 +21,7 @@ use crate::args::{Command, CommandLine, Flag, flags};
 use crate::context::Context;
 use crate::plugins::Plugins;
 use crate::run::{Purpose, Run};
-use crate::{Outcome, cannot, fail, variables};
+use crate::{Outcome, cannot, fail, modules, variables};
 
 pub(super) const COMMAND: Command =
     Command::new("check-switch", "Find what would keep this project from moving to tempeh.", |context, line| {
@@ -69,6 +69,9 @@ fn run(context: &Context, args: &CheckSwitchArgs) -> Outcome {
         unchecked.push("modules that tests run, which are not installed".into());
     }
     findings.extend(in_tests);
+    if !findings.has_errors() {
+        findings.ok(modules::load_root_with_queries(context, &inputs, Path::new(".")));
+    }
 
     for what in &unchecked {
         ui.say(format!("Not checked: {}.", printable(what)));

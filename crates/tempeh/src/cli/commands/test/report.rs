@@ -80,7 +80,12 @@ impl<'a> Report<'a> {
             }
         };
         written.map_err(Diagnostic::from)?;
-        let document = serde_json::from_slice(&document).unwrap_or_default();
+        let mut document = serde_json::from_slice(&document).unwrap_or_default();
+        let dialect = self.context.dialect();
+        if dialect.tests.abridges_documents {
+            let providers = serde_json::from_str(&tempeh_render::schema::providers_json(&schemas, dialect));
+            document = abridged(noun, document, providers.unwrap_or_default());
+        }
         self.event("info", &format!("The run's {noun}"), &format!("test_{noun}"), document, place);
         Ok(())
     }
@@ -270,4 +275,20 @@ fn status_word(status: Status) -> (&'static str, Ink) {
 
 fn place<'a>(file: &'a TestFile, run: &'a TestRun) -> [(&'static str, &'a str); 2] {
     [("@testfile", &file.name), ("@testrun", &run.name)]
+}
+
+/// A plan's changes or a state's values, beside the schemas that it takes to show them.
+fn abridged(noun: &str, mut whole: serde_json::Value, mut providers: serde_json::Value) -> serde_json::Value {
+    let mut fields = vec![
+        (format!("{noun}_format_version"), whole["format_version"].take()),
+        ("provider_format_version".into(), providers["format_version"].take()),
+        ("provider_schemas".into(), providers["provider_schemas"].take()),
+    ];
+    for name in ["output_changes", "resource_changes", "resource_drift", "relevant_attributes"] {
+        fields.push((name.into(), whole[name].take()));
+    }
+    for name in ["root_module", "outputs"] {
+        fields.push((name.into(), whole["values"][name].take()));
+    }
+    fields.into_iter().filter(|(_, value)| !value.is_null()).collect()
 }
