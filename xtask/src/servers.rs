@@ -11,7 +11,8 @@ const PYTHON_PACKAGES: [&str; 2] = ["moto[server]==5.2.7", "gcp-storage-emulator
 const AZURITE: &str = "azurite@3.35.0";
 
 /// These are Go programs, which run without their packages' dependencies.
-const CONDA_PACKAGES: [&str; 6] = [
+const CONDA_PACKAGES: [&str; 7] = [
+    "actionlint=1.7.12",
     "consul=1.7.3",
     "etcd=3.4.16",
     "kubernetes-client=1.34.3",
@@ -44,7 +45,7 @@ pub(crate) fn install() -> Result<Vec<PathBuf>> {
     Ok(vec![links, postgresql(&root)?, services(&root)?])
 }
 
-/// The folder of `consul`, `etcd`, `kube-apiserver`, `kubectl`, `minio` and `vault`.
+/// The folder of `actionlint`, `consul`, `etcd`, `kube-apiserver`, `kubectl`, `minio` and `vault`.
 fn services(root: &Path) -> Result<PathBuf> {
     let packages = CONDA_PACKAGES.map(String::from);
     Ok(conda_prefix(&root.join("services"), &packages, &["--no-deps"], |_| Ok(()))?.join("bin"))

@@ -66,7 +66,7 @@ impl Record {
     }
 
     /// The dialect that the record in `data_dir` shows, if any.
-    pub(crate) fn dialect_in(data_dir: &Path) -> Option<Dialect> {
+    pub fn dialect_in(data_dir: &Path) -> Option<Dialect> {
         let file: File = serde_json::from_slice(&std::fs::read(Self::path(data_dir)).ok()?).ok()?;
         file.terraform_version?;
         Dialect::ALL.into_iter().find(|dialect| dialect.signs_backend_record)

@@ -7,6 +7,7 @@ use tempeh_config::{Config, Inputs, read_values};
 use tempeh_syntax::{Body, Diagnostic, is_identifier, parse_native};
 use tempeh_value::Value;
 use tempeh_workdir::backend::{CHOICES, Record, Settings, schema};
+use tempeh_workdir::dialect::Reason;
 
 use super::migrate::{Source, migrate};
 use crate::args::{CommandLine, usage};
@@ -85,7 +86,11 @@ pub(crate) fn record_in_dialect(context: &Context, config: &Config, inputs: &Inp
         && previous.is_of(&block)
     {
         let wanted = Record::new(previous.settings.clone(), &block, context.dialect());
-        if wanted != previous {
+        // Without a lock file, the record is all that tells later commands what a backend's state has shown.
+        let must_tell = context.dialect_reason == Reason::State
+            && context.dialect().signs_backend_record
+            && Record::dialect_in(&context.data_dir).is_none();
+        if wanted != previous || must_tell {
             Record::write(Some(&wanted), &context.data_dir, context.dialect())?;
         }
     }

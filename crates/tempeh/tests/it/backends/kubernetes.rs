@@ -128,11 +128,19 @@ END
     t plan -detailed-exitcode; o plan -detailed-exitcode
     t destroy -auto-approve; [ -z "$(kubectl get crd,configmap -o name)" ]"#;
 
+/// The examples for running `tempeh all` in CI are sound, as far as their own tools can tell.
+const EXAMPLES: &str = concat!(
+    "cd '",
+    env!("CARGO_MANIFEST_DIR"),
+    "/../../examples/repository/ci'; actionlint github.yml
+    kubectl create --dry-run=server --validate=strict -f kubernetes.yml | has 'tempeh-drift created'"
+);
+
 pub(super) fn trials() -> [Trial; 3] {
     [
         Trial::test("backends/kubernetes", || with_server(SHARED.iter().chain(&[RECOVERY, BESIDE_TERRAFORM]))),
         Trial::test("backends/kubernetes-sign-in-and-parts", || with_server(&[SIGNING_IN, PARTS, TORN])),
-        Trial::test("backends/kubernetes-and-helm-providers", || with_server(&[PROVIDERS])),
+        Trial::test("backends/kubernetes-and-helm-providers", || with_server(&[PROVIDERS, EXAMPLES])),
     ]
 }
 
