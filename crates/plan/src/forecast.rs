@@ -31,8 +31,8 @@ pub struct ForecastRead {
 impl Forecast {
     /// There is none if the root's stored state already has the planned outputs. `is_new` says that it has no state.
     pub fn of(root: &str, plan: &Plan, is_new: bool) -> Option<Self> {
-        let changes = plan.outputs.iter().filter(|output| output.action != Action::NoOp);
-        let changed: Vec<Name> = changes.map(|output| output.name.clone()).collect();
+        let differing = plan.outputs.iter().filter(|output| output.action != Action::NoOp);
+        let changed: Vec<Name> = differing.map(|output| output.name.clone()).collect();
         if changed.is_empty() && !is_new {
             return None;
         }

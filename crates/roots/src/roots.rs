@@ -77,7 +77,7 @@ pub(crate) type Links = IndexVec<RootId, Vec<RootId>>;
 /// Each root's id is greater than those of the roots that it follows.
 #[derive(Clone, Debug, Default)]
 pub struct Roots {
-    roots: IndexVec<RootId, Root>,
+    all: IndexVec<RootId, Root>,
     upstream: Links,
     downstream: Links,
     by_state: HashMap<String, RootId>,
@@ -87,15 +87,15 @@ impl Roots {
     /// `roots` are in order already.
     pub(crate) fn new(roots: IndexVec<RootId, Root>, upstream: Links) -> Self {
         let by_state = roots.iter_enumerated().filter_map(|(id, root)| Some((root.state.clone()?, id))).collect();
-        Self { downstream: reversed(&upstream), roots, upstream, by_state }
+        Self { downstream: reversed(&upstream), all: roots, upstream, by_state }
     }
 
     pub fn len(&self) -> usize {
-        self.roots.len()
+        self.all.len()
     }
 
     pub fn is_empty(&self) -> bool {
-        self.roots.is_empty()
+        self.all.is_empty()
     }
 
     pub fn ids(&self) -> impl DoubleEndedIterator<Item = RootId> + use<> {
@@ -122,7 +122,7 @@ impl Roots {
         let kept: Vec<RootId> = self.ids().filter(|&id| is_kept(id)).collect();
         let new_id = |old: &RootId| RootId::new(kept.partition_point(|id| id < old));
         let upstream = kept.iter().map(|&id| nearest[id].iter().map(new_id).collect()).collect();
-        Self::new(kept.iter().map(|&id| self.roots[id].clone()).collect(), upstream)
+        Self::new(kept.iter().map(|&id| self.all[id].clone()).collect(), upstream)
     }
 }
 
@@ -130,7 +130,7 @@ impl std::ops::Index<RootId> for Roots {
     type Output = Root;
 
     fn index(&self, id: RootId) -> &Root {
-        &self.roots[id]
+        &self.all[id]
     }
 }
 

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use index_vec::IndexVec;
+use tempeh_addr::Name;
 use tempeh_config::is_configuration_file;
 use tempeh_syntax::{Diagnostic, did_you_mean};
 use tempeh_workdir::{Options, Outcome};
@@ -58,7 +59,7 @@ impl Repository {
     /// Each root gets only the variables that it declares, so a misspelt one would otherwise go unnoticed.
     fn check_variables(&self, top: &Options) -> Result<(), Diagnostic> {
         let declared: BTreeSet<&str> =
-            self.roots.ids().flat_map(|id| &self.roots[id].variables).map(|name| name.as_str()).collect();
+            self.roots.ids().flat_map(|id| &self.roots[id].variables).map(Name::as_str).collect();
         let Some(name) = top.variables.iter().filter_map(assigned_name).find(|name| !declared.contains(name)) else {
             return Ok(());
         };

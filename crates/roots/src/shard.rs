@@ -49,17 +49,17 @@ impl Repository {
         groups.sort_by_cached_key(|group| (Reverse(group.len()), group.iter().map(|&id| self.roots[id].name()).min()));
         let mut loads: BTreeSet<(usize, usize)> =
             (1..=shard.count.min(groups.len())).map(|number| (0, number)).collect();
-        let mut share: Chosen = chosen.iter().map(|_| false).collect();
+        let mut is_ours: Chosen = chosen.iter().map(|_| false).collect();
         for group in groups {
             let Some((load, number)) = loads.pop_first() else { break };
             loads.insert((load + group.len(), number));
             for id in group {
-                share[id] = number == shard.number;
+                is_ours[id] = number == shard.number;
             }
         }
         for id in self.roots.ids() {
             let is_parted = |first: &&RootId| {
-                share[id] != share[**first]
+                is_ours[id] != is_ours[**first]
                     && chosen[**first]
                     && (chosen[id] || needs_followers && !self.has_file_link(id, **first))
             };
@@ -67,7 +67,7 @@ impl Repository {
                 return Err(self.parted(id, first));
             }
         }
-        Ok(share)
+        Ok(is_ours)
     }
 
     fn has_file_link(&self, id: RootId, first: RootId) -> bool {

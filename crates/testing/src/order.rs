@@ -45,7 +45,7 @@ pub(crate) fn awaited(file: &TestFile, group: &[TestRun]) -> Vec<Vec<usize>> {
 /// Runs with the same key share a state. A module's is its source, and that of the module under test is empty.
 pub(crate) fn state_key(run: &TestRun) -> String {
     match (&run.state_key, &run.module) {
-        (Some(key), _) => key.to_string(),
+        (Some(key), _) => key.clone(),
         (None, Some(TestModule { source, version: Some(version), .. })) => format!("{source} {version}"),
         (None, Some(TestModule { source, .. })) => source.clone(),
         (None, None) => String::new(),

@@ -47,16 +47,16 @@ pub fn markdown(review: &Review<'_>, style: Style) -> String {
 /// These are never folded. Every notice gets its title before any gets its lines.
 fn notices(review: &Review<'_>) -> String {
     let notices = review.notices();
-    let mut room = Room(BUDGET / 4);
+    let mut space = Room(BUDGET / 4);
     let title = |(root, notice): &(Option<&str>, super::notices::Notice)| {
         let root = root.map(|root| format!(" in {}", code(root))).unwrap_or_default();
         let advice = notice.advice.map(|advice| format!(" {advice}")).unwrap_or_default();
         format!("<p><b>{}</b>{root}: {}.{advice}</p>\n", notice.label(), code(&notice.title))
     };
-    let titles = room.take(notices.iter().map(title));
+    let titles = space.take(notices.iter().map(title));
     let mut out = String::new();
     for (title, (_, notice)) in titles.iter().zip(&notices) {
-        let lines = room.take(notice.lines.iter().map(|line| format!("<li>{}</li>\n", code(line))));
+        let lines = space.take(notice.lines.iter().map(|line| format!("<li>{}</li>\n", code(line))));
         let more = counted(notice.lines.len() - lines.len(), |more| format!("<li>and {more} more</li>\n"));
         let list =
             if notice.lines.is_empty() { String::new() } else { format!("<ul>\n{}{more}</ul>\n", lines.concat()) };

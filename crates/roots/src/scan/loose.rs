@@ -4,7 +4,7 @@ use tempeh_config::EarlyScope;
 use tempeh_config::module::Repetition;
 use tempeh_lang::{FunctionContext, ProviderFunction, Scope, eval};
 use tempeh_syntax::{Diagnostics, Expr, Traversal};
-use tempeh_value::{Kind, Type, Value};
+use tempeh_value::{Kind, Number, Type, Value};
 
 /// More instances than this are taken as an unknown number.
 const MOST_INSTANCES: i64 = 10_000;
@@ -31,7 +31,7 @@ impl<'a> Loose<'a> {
         let Some(expr) = repetition.expr() else { return vec![self.clone()] };
         let value = self.value(expr).unmark_deep().0;
         let each = |key: Value, value: &Value| Value::object([("key", key), ("value", value.clone())]);
-        let count = value.as_number().and_then(|number| number.as_i64()).filter(|count| *count <= MOST_INSTANCES);
+        let count = value.as_number().and_then(Number::as_i64).filter(|count| *count <= MOST_INSTANCES);
         let instances: Vec<Value> = match (repetition, value.kind(), count) {
             (Repetition::Enabled(_), ..) if value.as_bool() == Some(false) => Vec::new(),
             (Repetition::Count(_), _, Some(count)) => {

@@ -13,6 +13,7 @@ use std::sync::Arc;
 use tempeh_addr::Name;
 use tempeh_config::testing::load_tests;
 use tempeh_config::{Config, Early, Inputs, ModuleId, is_local_source};
+use tempeh_engine::Stop;
 use tempeh_platform::paths;
 use tempeh_syntax::{Code, Diagnostic, Diagnostics};
 use tempeh_workdir::backend::{Record, Settings};
@@ -47,7 +48,7 @@ impl Scan {
     pub(crate) fn of(options: Options, wants_watched: bool) -> Self {
         let unreadable = || Self { watched: wants_watched.then(Watched::everything), ..Self::default() };
         let options = Options { writes_nothing: true, ..options };
-        let Ok(workdir) = Workdir::open(options, Arc::default(), Default::default(), Arc::new(Silent)) else {
+        let Ok(workdir) = Workdir::open(options, Arc::default(), Stop::default(), Arc::new(Silent)) else {
             return unreadable();
         };
         let inputs = variables::given(&workdir);

@@ -50,8 +50,8 @@ pub(super) struct ApplyArgs {
     pub(super) auto_approve: bool,
     converge: bool,
     suppress_forget_errors: bool,
-    /// `apply -destroy` ends in the summary of an apply.
-    is_named_destroy: bool,
+    /// Its name decides the summary: `apply -destroy` ends in that of an apply.
+    command: &'static str,
 }
 
 impl ApplyArgs {
@@ -66,7 +66,7 @@ impl ApplyArgs {
             auto_approve: line.has("auto-approve"),
             converge: line.has("converge"),
             suppress_forget_errors: line.has("suppress-forget-errors"),
-            is_named_destroy: line.command.name.ends_with("destroy"),
+            command: line.command.name,
         })
     }
 }
@@ -149,7 +149,7 @@ pub(super) fn conclude(context: &Context, args: &ApplyArgs, plan: &Plan, state: 
         context.ui.report(Diagnostic::warning("Some resources were deferred", "Plan again to see their changes."));
     }
     context.ui.show_diagnostics();
-    context.ui.applied(args.is_named_destroy);
+    context.ui.applied(args.command.ends_with("destroy"));
     context.ui.final_outputs(state);
     let spared =
         plan.changes.iter().filter(|change| change.reason.is_some_and(tempeh_plan::Reason::is_skipped_destroy)).count();

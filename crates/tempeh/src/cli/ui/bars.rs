@@ -50,7 +50,7 @@ impl Bars {
         let lines: Vec<_> = lines.collect();
         self.is_drawn = !lines.is_empty();
         let back = if self.is_drawn { format!("\x1b[{}A", lines.len()) } else { String::new() };
-        streams::send_error(&format!("{ERASE_BELOW}{}{back}", lines.concat()));
+        streams::send_error(format!("{ERASE_BELOW}{}{back}", lines.concat()));
     }
 }
 
