@@ -5,13 +5,15 @@ use std::time::{Duration, SystemTime};
 
 use jiff::Timestamp;
 use reqsign_google::{
-    AuthorizedUserCredentialProvider, Credential, OAuth2Credentials, ServiceAccount,
-    ServiceAccountTokenCredentialProvider, StaticCredentialProvider, VmMetadataCredentialProvider,
+    AuthorizedUserCredentialProvider, Credential, ExternalAccountConfig, ExternalAccountCredentialProvider,
+    OAuth2Credentials, ServiceAccount, ServiceAccountTokenCredentialProvider, StaticCredentialProvider,
+    VmMetadataCredentialProvider,
 };
 use serde_json::{Value as Json, json};
 use tempeh_http::{Client, Options, Request, Response, Retry, escape, form};
 
 use crate::answers::{field, json_answer};
+use crate::aws::federation;
 use crate::cache::Token;
 use crate::context::{Context, nearby_client};
 use crate::crypto::RsaKey;
@@ -19,15 +21,7 @@ use crate::{Arguments, Cache, Failure};
 
 const SCOPE: &str = "https://www.googleapis.com/auth/cloud-platform";
 const USUAL_DOMAIN: &str = "googleapis.com";
-/// What a federated credential's source may look at.
-const SOURCE_VARIABLES: [&str; 6] = [
-    "GOOGLE_EXTERNAL_ACCOUNT_ALLOW_EXECUTABLES",
-    "AWS_REGION",
-    "AWS_DEFAULT_REGION",
-    "AWS_ACCESS_KEY_ID",
-    "AWS_SECRET_ACCESS_KEY",
-    "AWS_SESSION_TOKEN",
-];
+const EXECUTABLES_SWITCH: &str = "GOOGLE_EXTERNAL_ACCOUNT_ALLOW_EXECUTABLES";
 
 /// Authorised requests to Google Cloud.
 pub struct Google {
@@ -159,9 +153,7 @@ impl Google {
         if !file["credential_source"]["certificate"].is_null() {
             return Err(Failure::other("a credential_source with \"certificate\" is not supported"));
         }
-        for name in SOURCE_VARIABLES {
-            context = context.with_variable(name, self.arguments.variable(name));
-        }
+        context = context.with_variable(EXECUTABLES_SWITCH, self.arguments.variable(EXECUTABLES_SWITCH));
         if let Ok(project) = field(file, "/workforce_pool_user_project") {
             let options = escape(&json!({ "userProject": project }).to_string());
             context = context.replacing("subject_token_type=", format!("options={options}&subject_token_type="));
@@ -170,7 +162,23 @@ impl Google {
         if file["token_url"].is_null() {
             file["token_url"] = format!("https://sts.{}/v1/token", self.domain()).into();
         }
+        if !file["credential_source"]["environment_id"].is_null() {
+            return self.federated_from_aws(&context, &file);
+        }
         token_in(context.ask(&StaticCredentialProvider::new(file.to_string()).with_scope(SCOPE))?)
+    }
+
+    fn federated_from_aws(&self, context: &Context, file: &Json) -> Result<Token, Failure> {
+        let get = |pointer| field(file, pointer);
+        let audience = get("/audience")?;
+        let subject = federation::subject_token(&self.arguments, &file["credential_source"], &audience)?;
+        let mut config = ExternalAccountConfig::new(audience, get("/subject_token_type")?, get("/token_url")?);
+        if let Ok(url) = get("/service_account_impersonation_url") {
+            config = config.with_service_account_impersonation_url(url);
+        }
+        token_in(
+            context.ask(&ExternalAccountCredentialProvider::from_subject_token(config, subject).with_scope(SCOPE))?,
+        )
     }
 
     /// A person who signed in to `gcloud` through another identity provider.

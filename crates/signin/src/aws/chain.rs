@@ -80,7 +80,7 @@ impl Aws {
             return Ok(given.clone());
         }
         if !self.arguments.has("profile") {
-            if let Some(credentials) = self.of_environment() {
+            if let Some(credentials) = of_environment(&self.arguments) {
                 return Ok(credentials);
             }
             if let Some(path) = self.arguments.variable("AWS_WEB_IDENTITY_TOKEN_FILE") {
@@ -94,13 +94,6 @@ impl Aws {
             None if self.profiles.get("default").is_none() => self.of_machine(),
             name => self.of_profile(name.as_deref().unwrap_or("default"), 0),
         }
-    }
-
-    fn of_environment(&self) -> Option<Credentials> {
-        let either = |name, old| self.arguments.variable(name).or_else(|| self.arguments.variable(old));
-        let id = either("AWS_ACCESS_KEY_ID", "AWS_ACCESS_KEY")?;
-        let secret = either("AWS_SECRET_ACCESS_KEY", "AWS_SECRET_KEY")?;
-        Some(keys(id, secret, self.arguments.variable("AWS_SESSION_TOKEN")))
     }
 
     fn of_profile(&self, name: &str, depth: usize) -> Found {
@@ -118,7 +111,7 @@ impl Aws {
             _ if depth == LONGEST_CHAIN => Err(unusable("is its own source")),
             (Some(source), ..) if source != name => self.of_profile(source, depth + 1),
             (_, Some("Environment"), _) => {
-                self.of_environment().ok_or_else(|| unusable("needs keys in the environment"))
+                of_environment(&self.arguments).ok_or_else(|| unusable("needs keys in the environment"))
             }
             (_, Some("Ec2InstanceMetadata"), _) => self.of_instance(),
             (_, Some("EcsContainer"), _) if self.is_in_container() => self.of_container(),
@@ -144,34 +137,6 @@ impl Aws {
         } else {
             self.of_machine()
         }
-    }
-
-    /// From the token that `aws sso login` leaves behind, which the SDK renews.
-    fn of_sso(&self, profile: &Profile) -> Found {
-        let session = setting(profile, "sso_session");
-        let line = |name: &str| {
-            let value = session.and_then(|session| self.profiles.sso_setting(session, name)).or(setting(profile, name));
-            let value = value.ok_or_else(|| Failure::Other(format!("the AWS profile has no {name}")))?;
-            Ok::<_, Failure>(format!("{name} = {value}\n"))
-        };
-        // The SDK refuses a setting that is both in the profile and in its session, as many tools write it.
-        let config = [
-            "[default]\n".into(),
-            line("sso_account_id")?,
-            line("sso_role_name")?,
-            session.map(|name| format!("sso_session = {name}\n[sso-session {name}]\n")).unwrap_or_default(),
-            line("sso_region")?,
-            line("sso_start_url")?,
-        ];
-        let mut variables = Variables::from([("HOME".into(), self.arguments.path("~").display().to_string())]);
-        for (service, name) in [("sso", "AWS_ENDPOINT_URL_SSO"), ("sso_oidc", "AWS_ENDPOINT_URL_SSO_OIDC")] {
-            variables.extend(self.custom_endpoint(service).map(|url| (name.into(), url)));
-        }
-        // Without this, a session that has ended could lead on to the machine's role.
-        variables.insert("AWS_EC2_METADATA_DISABLED".into(), "true".into());
-        let sdk = Sdk::new(Arc::clone(&self.transport));
-        let advise = |problem| format!("{problem}. If the SSO session has ended, run \"aws sso login\"");
-        sdk.credentials(sdk.loader(&self.region, variables, &config.concat())).map_err(|it| it.reworded(advise))
     }
 
     /// The program that ran `aws login` keeps that session, and renews it.
@@ -230,7 +195,14 @@ fn of_instance_without_session(service: &str) -> Found {
     of_json(&json_answer(get(String::from_utf8_lossy(&roles).lines().next().unwrap_or_default())?)?, "/Token")
 }
 
-fn setting<'a>(profile: &'a Profile, name: &str) -> Option<&'a str> {
+pub(super) fn of_environment(arguments: &Arguments) -> Option<Credentials> {
+    let either = |name, old| arguments.variable(name).or_else(|| arguments.variable(old));
+    let id = either("AWS_ACCESS_KEY_ID", "AWS_ACCESS_KEY")?;
+    let secret = either("AWS_SECRET_ACCESS_KEY", "AWS_SECRET_KEY")?;
+    Some(keys(id, secret, arguments.variable("AWS_SESSION_TOKEN")))
+}
+
+pub(super) fn setting<'a>(profile: &'a Profile, name: &str) -> Option<&'a str> {
     profile.get(name).filter(|value| !value.is_empty())
 }
 
@@ -243,7 +215,7 @@ fn of_program(command: &mut Command, name: &str) -> Found {
     of_json(&json_output(command, name)?, "/SessionToken")
 }
 
-fn of_json(json: &Json, token_pointer: &str) -> Found {
+pub(super) fn of_json(json: &Json, token_pointer: &str) -> Found {
     let token = field(json, token_pointer).ok().filter(|token| !token.is_empty());
     let until = json["Expiration"].as_str().and_then(|time| time.parse::<jiff::Timestamp>().ok());
     let (id, secret) = (field(json, "/AccessKeyId")?, field(json, "/SecretAccessKey")?);

@@ -2,9 +2,11 @@
 
 mod chain;
 mod endpoints;
+pub(crate) mod federation;
 mod profiles;
 mod roles;
 mod sdk;
+mod sso;
 mod transport;
 
 use std::sync::Arc;

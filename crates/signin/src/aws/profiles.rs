@@ -38,7 +38,7 @@ impl Profiles {
             }
         }
         let selected = arguments.text("profile", &["AWS_PROFILE", "AWS_DEFAULT_PROFILE"]);
-        let name = selected.as_deref().map(|name| escape(name).into());
+        let name = selected.as_deref().map(|name| identifier(name).into());
         let (fs, env, files) = (Fs::from_slice(&[]), Env::from_slice(&[]), files.build());
         let set = pollster::block_on(aws_config::profile::load(&fs, &env, &files, name));
         let set = set.map_err(|error| Invalid(format!("The AWS profiles cannot be read: {error}.")))?;
@@ -46,7 +46,7 @@ impl Profiles {
     }
 
     pub(super) fn get(&self, name: &str) -> Option<&Profile> {
-        self.set.get_profile(&escape(name))
+        self.set.get_profile(&identifier(name))
     }
 
     /// Of the selected profile.
@@ -55,7 +55,7 @@ impl Profiles {
     }
 
     pub(super) fn sso_setting(&self, session: &str, name: &str) -> Option<&str> {
-        self.set.sso_session(&escape(session))?.get(name)
+        self.set.sso_session(&identifier(session))?.get(name)
     }
 
     /// From the selected profile's `services`, or else its `endpoint_url`.
@@ -95,6 +95,7 @@ fn tidy(text: &str, kind: EnvConfigFileKind) -> String {
             is_nested = is_inside || value.is_empty();
             let unquoted = value.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
             let value = unquoted.filter(|inner| !inner.contains('"')).unwrap_or(value);
+            let value = if name.trim_end() == "services" { identifier(value) } else { value.into() };
             lines.push(format!("{}{name}={value}", if is_inside { " " } else { "" }));
         }
     }
@@ -102,14 +103,21 @@ fn tidy(text: &str, kind: EnvConfigFileKind) -> String {
 }
 
 fn tidy_heading(heading: &str, kind: EnvConfigFileKind) -> String {
+    // The AWS CLI puts a name with a space in single quotes.
+    let heading = heading.trim();
+    let heading = heading.strip_suffix('\'').map_or(heading.into(), |rest| rest.replacen('\'', "", 1));
     let heading = heading.replace('"', "").split_whitespace().collect::<Vec<_>>().join(" ");
     match (kind, heading.split_once(' ')) {
         // The SDK would keep only one of the two spellings.
         (EnvConfigFileKind::Config, Some(("profile", "default"))) => "default".into(),
-        (EnvConfigFileKind::Config, Some((sort @ ("profile" | "sso-session"), name))) => {
-            format!("{sort} {}", escape(name))
+        (EnvConfigFileKind::Config, Some((sort @ ("profile" | "sso-session" | "services"), name))) => {
+            format!("{sort} {}", identifier(name))
         }
-        (EnvConfigFileKind::Config, Some(("services", _))) => heading,
-        _ => escape(&heading),
+        _ => identifier(&heading),
     }
+}
+
+/// A section's name, in the few characters that the SDK takes.
+fn identifier(name: &str) -> String {
+    escape(name).replace('~', "%7E")
 }

@@ -1,5 +1,6 @@
 //! Access tokens from Microsoft Entra, and requests signed with a storage account's key.
 
+mod account_key;
 mod certificate;
 mod cloud;
 mod method;
@@ -10,14 +11,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use reqsign_azure_storage::{Credential, RequestSigner};
-use reqsign_core::SignRequest;
 use tempeh_http::{Client, Options, Request, Response, Retry};
 
+pub use self::account_key::sign_with_account_key;
 pub use self::cloud::AzureCloud;
 use self::method::Method;
 use crate::answers::field;
-use crate::crypto::Crypto;
 use crate::{Arguments, Cache, Expiring, Failure, Invalid};
 
 /// Requests to one of Azure's clouds.
@@ -79,19 +78,4 @@ impl Azure {
 
 fn setting(arguments: &Arguments, name: &str) -> Option<String> {
     arguments.text(name, &[&format!("ARM_{}", name.to_ascii_uppercase())])
-}
-
-/// The key is in base64.
-pub fn sign_with_account_key<'a>(request: Request<'a>, account: &str, key: &str) -> Result<Request<'a>, Failure> {
-    let head = http::Request::builder().method(request.method.as_str()).uri(&request.url);
-    let head = request.headers.iter().fold(head, |head, (name, value)| head.header(name, value));
-    let (mut head, ()) =
-        head.header("content-length", request.body.len()).body(()).map_err(Failure::other)?.into_parts();
-
-    let (context, key) = (reqsign_core::Context::new().with_crypto(Crypto), Credential::with_shared_key(account, key));
-    // With a key, signing waits for nothing.
-    pollster::block_on(RequestSigner::new().sign_request(&context, &mut head, Some(&key), None))
-        .map_err(Failure::other)?;
-    let added = ["authorization", "x-ms-date"].into_iter().filter_map(|name| Some((name, head.headers.get(name)?)));
-    Ok(added.fold(request, |request, (name, value)| request.header(name, String::from_utf8_lossy(value.as_bytes()))))
 }

@@ -190,18 +190,27 @@ pub(super) fn azurerm(folder: &Path) -> Server {
     azurite.args(["--disableTelemetry", "--skipApiVersionCheck", "--cert", &certificate, "--key", "key.pem"]);
     let server = launch(&mut azurite, port, settings);
 
+    create_in_azurite(port, KEY, "states?restype=container", &[]);
+    // Each write carries the metadata over, and so signs it. In Azure's order, an underscore comes before a digit.
+    let headers = [("x-ms-blob-type", "BlockBlob"), ("x-ms-meta-a_1", "x"), ("x-ms-meta-a1", "y")];
+    create_in_azurite(port, KEY, "states/a%20b/locks", &headers);
+    server
+}
+
+fn create_in_azurite(port: u16, key: &str, target: &str, headers: &[(&str, &str)]) {
     let date = jiff::Timestamp::now().strftime("%a, %d %b %Y %H:%M:%S GMT").to_string();
-    let text = format!(
-        "PUT{}x-ms-date:{date}\nx-ms-version:2021-12-02\n/account/account/states\nrestype:container",
-        "\n".repeat(12)
-    );
-    let key = hmac::Key::new(hmac::HMAC_SHA256, &BASE64_STANDARD.decode(KEY).unwrap());
-    let key = BASE64_STANDARD.encode(hmac::sign(&key, text.as_bytes()));
-    let request = Request::new("PUT", format!("https://127.0.0.1:{port}/account/states?restype=container"));
-    let request = request.header("x-ms-date", date).header("x-ms-version", "2021-12-02");
+    let mut headers = [headers, &[("x-ms-date", &date), ("x-ms-version", "2021-12-02")]].concat();
+    headers.sort_by_key(|(name, _)| name.replace('_', "!"));
+    let lines: Vec<_> = headers.iter().map(|(name, value)| format!("{name}:{value}\n")).collect();
+    let resource = target.replace('?', "\n").replace('=', ":");
+    let text = format!("PUT{}{}/account/account/{resource}", "\n".repeat(12), lines.concat());
+    let key = hmac::Key::new(hmac::HMAC_SHA256, &BASE64_STANDARD.decode(key).unwrap());
+    let signature = BASE64_STANDARD.encode(hmac::sign(&key, text.as_bytes()));
+
+    let request = Request::new("PUT", format!("https://127.0.0.1:{port}/account/{target}"));
+    let request = headers.iter().fold(request, |request, (name, value)| request.header(name, *value));
     let tls = tempeh_http::Tls { skip_verification: true, ..Default::default() };
     let client = Client::new(tempeh_http::Options { tls, ..Default::default() });
-    let response = client.send(&request.header("authorization", format!("SharedKey account:{key}"))).unwrap();
+    let response = client.send(&request.header("authorization", format!("SharedKey account:{signature}"))).unwrap();
     assert!(response.is_success(), "{}", String::from_utf8_lossy(&response.body));
-    server
 }

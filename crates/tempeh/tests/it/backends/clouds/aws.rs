@@ -70,7 +70,13 @@ END
             "region":"r","startUrl":"u","registrationExpiresAt":"2999-01-01T00:00:00Z"}' > $cache
         signs from-sso 'profile = "sso"'; has renewed < $cache; asked '^GET portal.sso.r.amazonaws.com/.* renewed'
         signs from-sso 'profile = "old"'
-        signs from-sso 'profile = "sso"; endpoints = { sso = "https://own.example.com" }'; asked own.example.com/federation"#
+        signs from-sso 'profile = "sso"; endpoints = { sso = "https://own.example.com" }'; asked own.example.com/federation
+        # As `aws configure sso` writes a name with a space. The file's name is the SHA-1 of "my sso".
+        printf "[profile 'my role']\nsso_session = my sso\nsso_account_id = 1\nsso_role_name = r
+[sso-session 'my sso']\nsso_region = r\nsso_start_url = u\n" > ~/.aws/config
+        spaced=${cache%/*}/b3902c2d49b36c95af74dedb0f77c5828749e230.json
+        sed 's/"expiresAt":"[^"]*"/"expiresAt":"2020-01-01T00:00:00UTC"/; s/renewed/spent/' $cache > $spaced; rm $cache
+        signs from-sso 'profile = "my role"'; has renewed < $spaced; [[ $(ls -l $spaced) == -rw-------* ]]"#
         ),
     ),
     (
@@ -97,6 +103,7 @@ END
         signs as-r 'profile = "instance"'; asked Credential=from-instance/
         export AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE=~/token AWS_CONTAINER_CREDENTIALS_FULL_URI=$MOCK/container
         signs from-container; asked '/container. jwt'; signs as-r 'profile = "container"'; asked Credential=from-container/
+        AWS_CONTAINER_CREDENTIALS_FULL_URI=${MOCK/127.0.0.1/localhost}/container signs from-container
         # This is not loopback, and yet would lead to the mock.
         AWS_CONTAINER_CREDENTIALS_FULL_URI=${MOCK/127.0.0.1/0.0.0.0}/container refuses 'allowed IP address'; never 'jwt|latest'"#
         ),
@@ -104,8 +111,8 @@ END
     (
         "aws-endpoints-and-retries",
         script!(
-            r#"ambient; printf '[default]\nservices = own\nendpoint_url = https://all.example.com
-[services own]\ns3 =\n  endpoint_url = https://s3.example.com\n' > ~/.aws/config
+            r#"ambient; printf '[default]\nservices = my own~\nendpoint_url = https://all.example.com
+[services my own~]\ns3 =\n  endpoint_url = https://s3.example.com\n' > ~/.aws/config
         opens 'use_path_style = true; role_arn = "r"'; asked '^GET s3.example.com/b/k'; asked '^POST all.example.com/.*AssumeRole'
         AWS_IGNORE_CONFIGURED_ENDPOINT_URLS=true signs ambient; rm ~/.aws/config
         echo '400 2 Throttling /k?' > "$REQUESTS.fault"; signs ambient 'retry_mode = "adaptive"'; has '400 0' < "$REQUESTS.fault"

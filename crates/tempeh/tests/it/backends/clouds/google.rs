@@ -46,7 +46,13 @@ pub(super) const SCRIPTS: &[(&str, &str)] = &[
         refuses ALLOW_EXECUTABLES; GOOGLE_EXTERNAL_ACCOUNT_ALLOW_EXECUTABLES=1 bears federated; asked subject_token=made
         from '{"environment_id":"aws1","regional_cred_verification_url":"https://sts.{region}.amazonaws.com?Action=GetCallerIdentity&Version=2011-06-15"}' \
             '' urn:ietf:params:aws:token-type:aws4_request
-        AWS_REGION=r AWS_ACCESS_KEY_ID=id AWS_SECRET_ACCESS_KEY=s bears federated; asked AWS4-HMAC-SHA256
+        AWS_REGION=r AWS_ACCESS_KEY_ID=id AWS_SECRET_ACCESS_KEY=s bears federated
+        # The token is escaped once more than the form, and the empty body is signed.
+        asked 'subject_token=%7B.*Credential%3Did%2F.*SignedHeaders%3Dhost%3Bx-amz-date%3Bx-goog-cloud-target-resource%2C'
+        from '{"environment_id":"aws1","regional_cred_verification_url":"https://sts.{region}.amazonaws.com?Action=GetCallerIdentity",
+            "region_url":"'$MOCK'/zone","url":"'$MOCK'/latest/meta-data/iam/security-credentials/","imdsv2_session_token_url":"'$MOCK'/latest/api/token"}' \
+            ',"service_account_impersonation_url":"https://iamcredentials.googleapis.com/x"' urn:ietf:params:aws:token-type:aws4_request
+        bears impersonated; asked 'credentials/role. session'; asked 'Credential%3Dfrom-instance%2F[0-9]*%2Fr%2Fsts.*x-amz-security-token'
         from '{"certificate":{}}'; refuses '"certificate" is not supported'
         GOOGLE_CREDENTIALS='{"type":"external_account_authorized_user","client_id":"i","client_secret":"s","refresh_token":"r",
             "token_url":"https://sts.googleapis.com/v1/oauthtoken"}' bears federated; asked 'Basic aTpz grant_type=refresh_token'"#

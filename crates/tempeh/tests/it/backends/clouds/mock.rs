@@ -171,6 +171,7 @@ fn of_machine(Asked { path, query, .. }: &Asked) -> Option<Answer> {
     let keys = |id| json!({ "AccessKeyId": id, "SecretAccessKey": "s", "Token": "t", "Expiration": NEVER });
     Some(json_answer(&match path.as_str() {
         "/container" => keys("from-container"),
+        "/zone" => return Some(answer(200, "ra")),
         "/latest/api/token" => {
             let headers = vec![("x-aws-ec2-metadata-token-ttl-seconds".into(), "21600".into())];
             return Some(Answer { headers, ..answer(200, "session") });
