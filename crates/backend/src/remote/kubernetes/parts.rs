@@ -7,7 +7,7 @@
 use std::time::Duration;
 
 use super::api::Api;
-use super::secrets::{self, LARGEST, Labels};
+use super::secrets::{self, LARGEST, Labels, Secret};
 use super::{STATE_LABEL, SUFFIX_LABEL};
 use crate::remote::wire::{hex, md5};
 use crate::remote::{Fault, ServiceResult, gzip};
@@ -66,6 +66,7 @@ impl StoredState<'_> {
     pub(super) fn write(&self, snapshot: &[u8]) -> ServiceResult<()> {
         let payload = gzip::compress(snapshot)?;
         if payload.len() > LARGEST {
+            self.main().check_room(payload.len().div_ceil(LARGEST))?;
             // After a write that was cut short, the spare copy is the only whole one.
             if let Some(earlier) = self.spare_named_by(&self.main().part(0)?.unwrap_or_default())? {
                 self.put_in_place(&earlier)?;
@@ -145,14 +146,29 @@ impl Series<'_> {
         Ok(())
     }
 
+    /// Fails if one of so many parts would replace another's secret.
+    fn check_room(&self, count: usize) -> ServiceResult<()> {
+        for name in (1..count).map(|number| self.name(number)) {
+            if secrets::get(self.api, &name)?.is_some_and(|secret| !self.owns(&secret)) {
+                return Err(Fault::Other(format!(
+                    "it needs the secret {name} for a part, and that has another suffix"
+                )));
+            }
+        }
+        Ok(())
+    }
+
+    /// With another suffix, a secret is the state of a configuration whose suffix ends like the name of a part.
+    fn owns(&self, secret: &Secret) -> bool {
+        secret.label(SUFFIX_LABEL) == self.labels.get(SUFFIX_LABEL).map(String::as_str)
+    }
+
     /// Removes this part and all later ones. The last goes first, so that there is never a gap.
     fn remove_from(&self, first: usize) -> ServiceResult<()> {
-        let suffix = self.labels.get(SUFFIX_LABEL).map(String::as_str);
         let mut end = first;
         loop {
             match secrets::get(self.api, &self.name(end)) {
-                // With another suffix, it is the state of a configuration whose suffix ends like the name of a part.
-                Ok(Some(secret)) if secret.label(SUFFIX_LABEL) == suffix => end += 1,
+                Ok(Some(secret)) if self.owns(&secret) => end += 1,
                 // A role may be held to the state's own secret.
                 Ok(_) | Err(Fault::Denied(_)) => break,
                 Err(fault) => return Err(fault),

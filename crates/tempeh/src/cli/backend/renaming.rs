@@ -36,7 +36,7 @@ pub(super) fn moves(context: &Context, from: &dyn Backend, to: &dyn Backend, is_
                     if name == DEFAULT_WORKSPACE { name_default(context, from)? } else { pattern.replace('*', &name) };
                 Ok(Move { from: name, to: new })
             };
-            distinct(names.into_iter().map(rename).collect::<Outcome<_>>()?)
+            distinct(to, names.into_iter().map(rename).collect::<Outcome<_>>()?)
         }
     }
 }
@@ -112,10 +112,17 @@ fn name_default(context: &Context, from: &dyn Backend) -> Outcome<String> {
     }
 }
 
-fn distinct(moves: Vec<Move>) -> Outcome<Vec<Move>> {
-    let mut taken = std::collections::HashSet::new();
-    match moves.iter().find(|it| !taken.insert(&it.to)) {
-        Some(Move { to, .. }) => fail("Two workspaces would have one name", format!("That name is {to:?}.")),
-        None => Ok(moves),
+/// Names are not enough to go by: under the prefix `app-`, both `dev` and `app-dev` stand for the workspace `app-dev`.
+fn distinct(to: &dyn Backend, moves: Vec<Move>) -> Outcome<Vec<Move>> {
+    let mut taken = std::collections::HashMap::new();
+    for Move { from, to: name } in &moves {
+        let place = to.store(name)?.location();
+        if let Some(other) = taken.insert(place.clone(), from) {
+            return fail(
+                "Two workspaces would have one name",
+                format!("Both {other:?} and {from:?} would go to {place}."),
+            );
+        }
     }
+    Ok(moves)
 }

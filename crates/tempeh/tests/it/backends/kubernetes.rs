@@ -16,7 +16,11 @@ const PARTS: &str = r#"terraform() { "$TEMPEH_INTEROP_TERRAFORM" "$@"; }; export
     use large; t init; large 2200000; t apply -auto-approve
     [ $(secrets -large) = 3 ]; terraform plan -detailed-exitcode
     large 1100000; terraform apply -auto-approve; t plan -detailed-exitcode
-    large 1; t apply -auto-approve; [ $(secrets -large) = 1 ]; terraform plan -detailed-exitcode"#;
+    large 1; t apply -auto-approve; [ $(secrets -large) = 1 ]; terraform plan -detailed-exitcode
+    # The name of a part may be that of another state.
+    use large-part-1; t init -reconfigure; t apply -auto-approve; t state pull > ../other
+    use large; t init -reconfigure; large 1100000; fails 'another suffix' apply -auto-approve
+    use large-part-1; t init -reconfigure; t state pull | cmp - ../other"#;
 
 /// A write of several parts that ends halfway loses nothing.
 const TORN: &str = r#"terraform() { "$TEMPEH_INTEROP_TERRAFORM" "$@"; }; export TEMPEH_DIALECT=terraform

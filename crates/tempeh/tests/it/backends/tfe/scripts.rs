@@ -53,6 +53,12 @@ pub(super) const ALONE: &[(&str, &str)] = &[
         remote 'name = "copy"'; t init -force-copy; [ $(t workspace show) = default ]; t plan -detailed-exitcode"#,
     ),
     (
+        "remote-keeps-two-states-from-one-workspace",
+        r#"for name in dev app-dev; do t workspace new $name; t apply -auto-approve; done
+        remote 'prefix = "app-"'; fails 'Both "app-dev" and "dev"' init -force-copy
+        for name in dev app-dev; do has terraform_data < terraform.tfstate.d/$name/terraform.tfstate; done"#,
+    ),
+    (
         "cloud-takes-pushed-large-and-encrypted-states",
         r#"echo 'output "secret" { value = "plain-text" }' >> main.tf; t apply -auto-approve; mv terraform.tfstate ../other
         use app; t init; t apply -auto-approve; fails lineage state push ../other; [ -z "$(grep '"force":true' $REQUESTS)" ]
