@@ -2,6 +2,7 @@
 
 mod clouds;
 mod consul;
+mod http_tls;
 mod kubernetes;
 mod mock;
 mod pg_tls;
@@ -25,6 +26,7 @@ pub(crate) fn mocked() -> impl Iterator<Item = Trial> {
         .map(|(name, script)| Trial::test(format!("backends/{name}"), || with_mock(&[script])))
         .chain(clouds::mocked())
         .chain(tfe::mocked())
+        .chain([http_tls::trial()])
 }
 
 pub(crate) fn interop() -> impl Iterator<Item = Trial> {

@@ -19,7 +19,13 @@ const SCRIPT: &str = r#"
     with "sslmode=verify-ca&sslrootcert=$C/named.pem"; fails UnknownIssuer init
     with "sslmode=verify-full&sslrootcert=$C/root.pem"; fails 'names no host' init
     serve named; works "host=localhost&sslmode=verify-full&sslrootcert=$C/named.pem&channel_binding=require"
-    with "sslmode=verify-full&sslrootcert=$C/named.pem"; fails 'not valid for name' init"#;
+    with "sslmode=verify-full&sslrootcert=$C/named.pem"; fails 'not valid for name' init
+    cp $C/root.pem $PG; echo "ssl_ca_file = '../root.pem'" >> $PG/data/postgresql.conf
+    echo 'hostssl all all 127.0.0.1/32 scram-sha-256 clientcert=verify-ca' > $PG/data/pg_hba.conf; serve named
+    for try in {1..50}; do with sslmode=require; t init || break; sleep 0.1; done; fails 'valid client certificate' init
+    works "sslcert=$C/version-1.pem&sslkey=$C/key.pem"; t plan -detailed-exitcode
+    mkdir ~/.postgresql; cp $C/version-1.pem ~/.postgresql/postgresql.crt; cp $C/key.pem ~/.postgresql/postgresql.key
+    works sslmode=require"#;
 
 pub(super) fn trial() -> Trial {
     Trial::test("backends/pg-tls", || {

@@ -161,6 +161,14 @@ pub(super) const MOCKED: &[(&str, &str)] = &[
         t plan; [ $(grep -c '^PUT /b/state? ' "$REQUESTS") = 1 ]; finish"#,
     ),
     (
+        "consul-and-kubernetes-take-a-password",
+        r#"unset ${!KUBE@} ${!CONSUL_@}
+        TYPE=consul ARGUMENTS='path = "KEY"; http_auth = "me:pw"'; use k; CONSUL_HTTP_ADDR=$MOCK fails 'status 404' init
+        TYPE=kubernetes ARGUMENTS='secret_suffix = "KEY"; username = "me"; password = "pw"'; use k
+        KUBE_HOST=$MOCK fails 'status 404' init -reconfigure
+        grep '^GET /v1/kv/.* Basic bWU6cHc= ' "$REQUESTS"; grep '^GET /api/v1/.* Basic bWU6cHc= ' "$REQUESTS""#,
+    ),
+    (
         "what-is-not-implemented-is-refused",
         r#"TYPE=pg ARGUMENTS="conn_str = \"password='se cret' krbsrvname=x\""; use k; fails krbsrvname init
         TYPE=oss ARGUMENTS=; use k; fails '"oss" backend is not supported' init"#,
