@@ -17,6 +17,8 @@ pub struct Forecast {
     pub changed: Vec<Name>,
     /// Whether nothing of the root exists yet.
     pub is_new: bool,
+    /// Whether its plan destroys any object.
+    pub destroys: bool,
 }
 
 /// A `terraform_remote_state` that was planned with a [`Forecast`]. The apply reads it again.
@@ -42,7 +44,7 @@ impl Forecast {
             let marks = if output.sensitive { Marks::CONCEALED } else { Marks::NONE };
             outputs.insert(output.name.clone(), output.after.clone().with_marks(marks));
         }
-        Some(Self { root: root.into(), outputs, changed, is_new })
+        Some(Self { root: root.into(), outputs, changed, is_new, destroys: plan.counts().destroy > 0 })
     }
 
     pub fn is_wholly_known(&self) -> bool {

@@ -51,6 +51,8 @@ pub struct Plan {
     pub remarks: Vec<Remark>,
     /// What those people know its root module as. Like the remarks, it is filled in when the plan is saved.
     pub root: String,
+    /// The roots whose plans must be applied before this one, if it is part of a set.
+    pub applied_after: Vec<String>,
 }
 
 /// A diagnostic as a saved plan keeps it: without the source's text, or the values involved.

@@ -139,18 +139,31 @@ fn find_roots(
     }
     // What an example or an excluded folder calls is a module all the same, so those are looked at too.
     let scans = workers::map(&candidates, 1, |root| Scan::of(root.options_with_every_variable(top), wants_files));
-    let called: BTreeSet<PathBuf> = scans.iter().flat_map(|scan| scan.called.iter().cloned()).collect();
-    let is_root = |folder: &str| {
-        let is_module = called.contains(&paths::clean(&top.base.join(folder)));
+    let (mut called, mut shown) = (BTreeSet::new(), BTreeSet::new());
+    for (root, scan) in candidates.iter().zip(&scans) {
+        if folders::is_example(&root.folder) { &mut shown } else { &mut called }.extend(scan.called.iter().cloned());
+    }
+    let is_root = |folder: &str, scan: &Scan| {
+        let path = paths::clean(&top.base.join(folder));
+        // Applying a module that has lost its last caller would make its objects again.
+        let seems_a_module = shown.contains(&path) || folders::is_among_modules(folder);
+        let is_module = called.contains(&path) || (seems_a_module && !scan.has_state);
         named.contains(folder)
             || !(is_module || folders::is_example(folder) || folders::is_excluded(folder, &settings.exclude))
     };
     let mut found = Found { roots: IndexVec::new(), scans: IndexVec::new() };
-    for (root, scan) in candidates.into_iter().zip(scans).filter(|(root, _)| is_root(&root.folder)) {
-        found.roots.push(Root { variables: scan.variables.clone(), state: scan.state.clone(), ..root });
+    for (root, scan) in candidates.into_iter().zip(scans).filter(|(root, scan)| is_root(&root.folder, scan)) {
+        let not_after = settings.of_folder(&root.folder).flat_map(|table| &table.not_after);
+        let not_after = not_after.map(|pattern| pattern.get_ref().clone()).collect();
+        found.roots.push(Root { variables: scan.variables.clone(), state: scan.state.clone(), not_after, ..root });
         found.scans.push(scan);
     }
-    for path in settings.roots.iter().map(|root| &root.path) {
+    if top.env_vars.get("TF_WORKSPACE").is_some() && found.roots.iter().any(|root| root.workspace.is_some()) {
+        let detail =
+            format!("{} lists workspaces, so TF_WORKSPACE would be ignored. Use -root='*@NAME'.", settings::FILE);
+        return fail("Workspace is chosen twice", detail);
+    }
+    for path in settings.roots.iter().map(|root| &root.path).filter(|path| path.get_ref().has_wildcards()) {
         if !found.roots.iter().any(|root| path.get_ref().matches_folder(&root.folder)) {
             return Err(settings.mistake(path, "No root's folder matches this.".into()).into());
         }
@@ -189,7 +202,13 @@ impl Found {
     ) -> Result<Reasons, Diagnostic> {
         let keepers: HashMap<&str, RootId> =
             self.scans.iter_enumerated().filter_map(|(id, scan)| Some((state_of(scan)?, id))).collect();
+        // By the text of a pattern. Those that are plain names need no search.
         let mut matches: HashMap<String, Vec<RootId>> = HashMap::new();
+        for (id, root) in self.roots.iter_enumerated() {
+            for name in BTreeSet::from([root.folder.clone(), root.name()]) {
+                matches.entry(name).or_default().push(id);
+            }
+        }
         let mut matching = |pattern: &toml::Spanned<Pattern>| {
             let search = || self.roots.indices().filter(|&id| pattern.get_ref().matches(&self.roots[id])).collect();
             match matches.entry(pattern.get_ref().text.clone()).or_insert_with(search) {

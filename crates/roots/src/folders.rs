@@ -42,6 +42,11 @@ pub(crate) fn is_example(folder: &str) -> bool {
     folder.split('/').any(|name| matches!(name, "example" | "examples"))
 }
 
+/// Whether it is where modules are kept by custom.
+pub(crate) fn is_among_modules(folder: &str) -> bool {
+    folder.split('/').any(|name| matches!(name, "module" | "modules"))
+}
+
 fn name_of(top: &Path, folder: &Path) -> String {
     let names: Vec<_> = folder.strip_prefix(top).unwrap_or(folder).iter().map(|name| name.to_string_lossy()).collect();
     if names.is_empty() { ".".into() } else { names.join("/") }

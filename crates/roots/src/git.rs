@@ -6,6 +6,10 @@ use std::path::{Path, PathBuf};
 use tempeh_platform::EnvVars;
 use tempeh_syntax::{Diagnostic, cannot};
 
+/// Where nobody has had git ignore these, one command must not change what the next one selects.
+const MADE_BY_A_RUN: [&str; 5] = [".terraform.lock.hcl", ".tfplan", ".root.json", ".set.json", ".applied.json"];
+const STATE_ENDINGS: [&str; 2] = [".tfstate", ".tfstate.backup"];
+
 /// The absolute paths of the files, anywhere in the repository around `folder`, that are changed, added or deleted.
 /// Those that are not committed yet count, unless they are ignored.
 pub(crate) fn changed_files(folder: &Path, commit: &str, env_vars: &EnvVars) -> Result<BTreeSet<PathBuf>, Diagnostic> {
@@ -25,6 +29,12 @@ pub(crate) fn changed_files(folder: &Path, commit: &str, env_vars: &EnvVars) -> 
     let id = git(&top, &["rev-parse", "--verify", "--end-of-options", &format!("{commit}^{{commit}}")])?;
     let changed = git(&top, &["diff", "--name-only", "--no-renames", "--no-relative", "-z", id.trim_end(), "--"])?;
     let untracked = git(&top, &["ls-files", "--others", "--exclude-standard", "-z"])?;
-    let names = changed.split_terminator('\0').chain(untracked.split_terminator('\0'));
+    let untracked = untracked.split_terminator('\0').filter(|name| !MADE_BY_A_RUN.iter().any(|it| name.ends_with(it)));
+    let names = changed.split_terminator('\0').chain(untracked).filter(|name| !is_state_or_package(name));
     Ok(names.map(|name| top.join(name)).collect())
+}
+
+fn is_state_or_package(path: &str) -> bool {
+    let is_state = |name: &str| name.contains("terraform.tfstate") || STATE_ENDINGS.iter().any(|it| name.ends_with(it));
+    path.split('/').any(|name| name == ".terraform" || is_state(name))
 }

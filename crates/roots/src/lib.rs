@@ -27,6 +27,6 @@ pub use pattern::Pattern;
 pub use roots::{Root, RootId, Roots};
 pub use run::{Direction, Obstacle, default_jobs};
 pub use saved_set::{Contents, Entry, SavedSet, Standing};
-pub use select::Filter;
+pub use select::{Choice, Filter};
 pub use shard::Shard;
 pub use upstream::Upstream;

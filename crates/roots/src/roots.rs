@@ -9,6 +9,8 @@ use tempeh_addr::Name;
 use tempeh_workdir::Options;
 use tempeh_workdir::variables::Assignment;
 
+use crate::Pattern;
+
 define_index_type! {
     /// A root's position among others.
     pub struct RootId = u32;
@@ -28,6 +30,12 @@ pub struct Root {
     /// The location of its state, if that could be told.
     #[serde(skip)]
     pub state: Option<String>,
+    /// The roots that it does not wait for, though it may read them.
+    #[serde(skip)]
+    pub(crate) not_after: Vec<Pattern>,
+    /// The names of the roots that follow it, and have been left out.
+    #[serde(skip)]
+    pub unselected_followers: Vec<String>,
 }
 
 impl Root {
@@ -122,7 +130,13 @@ impl Roots {
         let kept: Vec<RootId> = self.ids().filter(|&id| is_kept(id)).collect();
         let new_id = |old: &RootId| RootId::new(kept.partition_point(|id| id < old));
         let upstream = kept.iter().map(|&id| nearest[id].iter().map(new_id).collect()).collect();
-        Self::new(kept.iter().map(|&id| self.all[id].clone()).collect(), upstream)
+        let root = |&id: &RootId| {
+            let mut root = self.all[id].clone();
+            let left_out = self.downstream[id].iter().filter(|&&follower| !is_kept(follower));
+            root.unselected_followers.extend(left_out.map(|&follower| self.all[follower].name()));
+            root
+        };
+        Self::new(kept.iter().map(root).collect(), upstream)
     }
 }
 

@@ -55,6 +55,25 @@ impl Roots {
         chosen
     }
 
+    /// Adds the roots that wait for the chosen ones, directly or not.
+    pub fn with_later(&self, mut chosen: IndexVec<RootId, bool>, direction: Direction) -> IndexVec<RootId, bool> {
+        for id in self.order(direction) {
+            for &waiter in self.waiting_for(id, direction) {
+                chosen[waiter] |= chosen[id];
+            }
+        }
+        chosen
+    }
+
+    /// The roots that one waits for directly.
+    pub fn awaited_by(&self, id: RootId, direction: Direction) -> &[RootId] {
+        match direction {
+            Direction::Forward => self.upstream(id),
+            Direction::Backward => self.downstream(id),
+            Direction::Any => &[],
+        }
+    }
+
     /// Calls `work` once for each root, for at most `jobs` at a time. Given an obstacle, it must only take note of that.
     /// Otherwise it returns whether the roots that wait for this one may go on.
     pub fn run(

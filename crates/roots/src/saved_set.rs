@@ -72,6 +72,8 @@ struct Index {
     shard: Shard,
     run: String,
     roots: Vec<String>,
+    /// Those of all the shards.
+    whole: BTreeSet<String>,
 }
 
 #[derive(Serialize, Deserialize, PartialEq)]
@@ -117,13 +119,19 @@ impl SavedSet {
     }
 
     /// Writes the entries, and last the file that makes them a set.
-    pub fn finish(&self, shard: Option<Shard>, run: &str, entries: &[Entry]) -> Result<(), Diagnostic> {
+    pub fn finish(
+        &self,
+        shard: Option<Shard>,
+        run: &str,
+        entries: &[Entry],
+        whole: BTreeSet<String>,
+    ) -> Result<(), Diagnostic> {
         for entry in entries {
             write(&self.file(&entry.root.name(), ENTRY), entry)?;
         }
         let shard = shard.unwrap_or(WHOLE);
         let roots = entries.iter().map(|entry| entry.root.name()).collect();
-        let index = Index { format: FORMAT, shard, run: run.into(), roots };
+        let index = Index { format: FORMAT, shard, run: run.into(), roots, whole };
         write(&self.folder.join(format!("{}-of-{}{INDEX}", shard.number, shard.count)), &index)
     }
 
@@ -134,6 +142,9 @@ impl SavedSet {
             0 => return Err(self.unusable("It holds no finished set. Make one with all plan -out.")),
             1 => {}
             _ => return Err(self.unusable("It mixes sets that were divided into different numbers of shards.")),
+        }
+        if indexes.windows(2).any(|pair| pair[0].1.whole != pair[1].1.whole) {
+            return Err(self.unusable("Its shards divided different selections, so some roots may be in none."));
         }
         let mut entries = BTreeMap::new();
         for (_, index) in &indexes {

@@ -10,7 +10,7 @@ use tempeh_syntax::{Diagnostic, did_you_mean};
 use tempeh_workdir::{Options, Outcome};
 
 use crate::roots::{Links, assigned_name, reversed};
-use crate::scan::Watched;
+use crate::scan::{Scan, Watched};
 use crate::{Pattern, Repository, RootId, Roots, Shard, git, settings};
 
 /// A root must pass each part that is given.
@@ -25,6 +25,12 @@ pub struct Filter {
 
 pub(crate) type Chosen = IndexVec<RootId, bool>;
 
+pub struct Choice {
+    pub is_chosen: Chosen,
+    /// The names of the roots that all the shards together cover.
+    pub whole: BTreeSet<String>,
+}
+
 impl Roots {
     /// Which roots match one of the patterns, or all if there are none. A pattern that matches nothing is a mistake.
     pub fn matching(&self, patterns: &[Pattern]) -> Result<Chosen, Diagnostic> {
@@ -38,7 +44,7 @@ impl Roots {
 
 impl Repository {
     /// Which roots pass the filter. To look for changes, they must have been discovered with their files.
-    pub fn select(&self, filter: &Filter, top: &Options) -> Outcome<Chosen> {
+    pub fn select(&self, filter: &Filter, top: &Options) -> Outcome<Choice> {
         self.check_variables(top)?;
         let mut chosen = self.roots.matching(&filter.patterns)?;
         if let Some(commit) = &filter.changed_since {
@@ -46,14 +52,32 @@ impl Repository {
                 Some(_) => self.upstream_in_files.clone(),
                 None => self.roots.ids().map(|id| self.roots.upstream(id).to_vec()).collect(),
             };
-            let affected =
-                with_followers(self.changed(git::changed_files(&self.top, commit, &top.env_vars)?), &upstream);
+            let changed = self.changed(&git::changed_files(&self.top, commit, &top.env_vars)?);
+            let affected = with_followers(self.with_possible_readers(changed, filter.shard.is_some()), &upstream);
             chosen = chosen.iter().zip(affected).map(|(&matches, is_affected)| matches && is_affected).collect();
         }
-        match filter.shard {
-            Some(shard) => Ok(self.share_of(shard, &chosen, filter.changed_since.is_some())?),
-            None => Ok(chosen),
+        let whole = self.roots.ids().filter(|&id| chosen[id]).map(|id| self.roots[id].name()).collect();
+        if let Some(shard) = filter.shard {
+            chosen = self.share_of(shard, &chosen, filter.changed_since.is_some())?;
         }
+        Ok(Choice { is_chosen: chosen, whole })
+    }
+
+    /// Adds the roots that may read a chosen one. `by_files_alone` leaves out what depends on `init`.
+    fn with_possible_readers(&self, chosen: Chosen, by_files_alone: bool) -> Chosen {
+        let state_of = |scan: &Scan| if by_files_alone { scan.declared_state.clone() } else { scan.state.clone() };
+        let mut chosen_scans = self.scans.iter().zip(&chosen).filter(|(_, is_chosen)| **is_chosen).peekable();
+        if chosen_scans.peek().is_none() {
+            return chosen;
+        }
+        let has_unknown_state = chosen_scans.any(|(scan, _)| state_of(scan).is_none());
+        let states: BTreeSet<String> = self.scans.iter().filter_map(state_of).collect();
+        let may_read = |scan: &Scan| {
+            let mut reads = scan.reads.iter().filter(|read| read.is_local || !by_files_alone);
+            (scan.lacks_modules && !by_files_alone)
+                || reads.any(|read| read.location.as_ref().is_none_or(|it| has_unknown_state && !states.contains(it)))
+        };
+        self.scans.iter().zip(&chosen).map(|(scan, &is_chosen)| is_chosen || may_read(scan)).collect()
     }
 
     /// Each root gets only the variables that it declares, so a misspelt one would otherwise go unnoticed.
@@ -67,8 +91,7 @@ impl Repository {
         Err(Diagnostic::error("Value for undeclared variable", detail))
     }
 
-    fn changed(&self, mut files: BTreeSet<PathBuf>) -> Chosen {
-        files.retain(|file| !is_made_by_a_run(file.strip_prefix(&self.top).unwrap_or(file)));
+    fn changed(&self, files: &BTreeSet<PathBuf>) -> Chosen {
         let watched = || self.scans.iter().filter_map(|scan| scan.watched.as_ref());
         let folders: BTreeSet<&Path> =
             self.folders.iter().chain(watched().flat_map(|it| &it.modules)).map(PathBuf::as_path).collect();
@@ -78,7 +101,7 @@ impl Repository {
             modules: files.iter().filter_map(owner).collect(),
             has_data: files.iter().any(is_data),
             has_settings: files.contains(&self.top.join(settings::FILE)),
-            files: &files,
+            files,
         };
         self.scans.iter().map(|scan| scan.watched.as_ref().is_none_or(|watched| changes.touch(watched))).collect()
     }
@@ -113,11 +136,6 @@ impl Changes<'_> {
     fn holds_changed(&self, folder: &Path) -> bool {
         self.files.range(folder.to_owned()..).next().is_some_and(|file| file.starts_with(folder))
     }
-}
-
-/// States and installed packages, where nobody has had git ignore them.
-fn is_made_by_a_run(file: &Path) -> bool {
-    file.iter().map(|name| name.to_string_lossy()).any(|name| name == ".terraform" || name.contains(".tfstate"))
 }
 
 fn with_followers(mut chosen: Chosen, upstream: &Links) -> Chosen {

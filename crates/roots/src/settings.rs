@@ -1,5 +1,6 @@
 //! `tempeh.toml`: what cannot be found out about a repository's roots.
 
+use std::collections::HashMap;
 use std::path::Path;
 
 use serde::Deserialize;
@@ -39,6 +40,10 @@ pub(crate) struct RootSettings {
 pub(crate) struct Settings {
     pub exclude: Vec<Pattern>,
     pub roots: Vec<RootSettings>,
+    /// The positions of the tables without wildcards, by their paths.
+    by_folder: HashMap<String, Vec<usize>>,
+    /// Those of the others.
+    with_wildcards: Vec<usize>,
     whole_file: Option<Span>,
 }
 
@@ -53,7 +58,15 @@ impl Settings {
             invalid(format!("{}.", error.message())).at(span)
         })?;
         let whole_file = Some(Span::new(source.id, 0, source.text.len()));
-        Ok(Self { exclude: file.exclude, roots: file.root, whole_file })
+        let mut settings = Self { exclude: file.exclude, whole_file, ..Self::default() };
+        for (position, path) in file.root.iter().map(|table| table.path.get_ref()).enumerate() {
+            if path.has_wildcards() {
+                settings.with_wildcards.push(position);
+            } else {
+                settings.by_folder.entry(path.text.clone()).or_default().push(position);
+            }
+        }
+        Ok(Self { roots: file.root, ..settings })
     }
 
     pub(crate) fn span_of<T>(&self, value: &Spanned<T>) -> Option<Span> {
@@ -65,8 +78,12 @@ impl Settings {
     }
 
     /// The tables that apply to a folder, in the file's order.
-    pub(crate) fn of_folder<'s>(&'s self, folder: &'s str) -> impl Iterator<Item = &'s RootSettings> {
-        self.roots.iter().filter(move |root| root.path.get_ref().matches_folder(folder))
+    pub(crate) fn of_folder(&self, folder: &str) -> impl Iterator<Item = &RootSettings> {
+        let mut positions = self.by_folder.get(folder).cloned().unwrap_or_default();
+        let matches = |position: &&usize| self.roots[**position].path.get_ref().matches_folder(folder);
+        positions.extend(self.with_wildcards.iter().filter(matches));
+        positions.sort_unstable();
+        positions.into_iter().map(|position| &self.roots[position])
     }
 }
 

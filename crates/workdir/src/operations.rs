@@ -6,11 +6,12 @@ use std::time::Instant;
 
 use tempeh_backend::{Observer, Session, interrupted_notice};
 use tempeh_engine::{Engine, PlanOptions, Stop};
-use tempeh_plan::{Plan, PlanMode};
+use tempeh_plan::{Plan, PlanMode, secrets};
 use tempeh_state::journal::Interrupted;
 use tempeh_state::{Journal, Operation, Revision, State};
 use tempeh_syntax::{Code, Diagnostics};
 
+use crate::backend::RemoteStates;
 use crate::open_state::{OpenSession, OpenState};
 use crate::{Host, Outcome, Workdir, block_on, fail, plain_copies, rescue};
 
@@ -152,4 +153,18 @@ pub fn check_fresh(plan: &Plan, planned_from: Option<&Revision>, session: &Sessi
         Some(record) => fail("Saved plan is stale", format!("{record} after this plan was made. Plan again.")),
         None => Ok(()),
     }
+}
+
+/// A plan of a set also holds only for the outputs of other states that it has read.
+pub fn check_remote_states(workdir: &Workdir, plan: &Plan) -> Outcome<()> {
+    let reader = RemoteStates(workdir.clone());
+    for (addr, read) in secrets::remote_states(&plan.prior_state) {
+        let read = read.unmark_deep().0;
+        let now = block_on(reader.read_again(&addr, &read)).map(|outputs| outputs.unmark_deep().0);
+        if now.as_ref() != read.attr("outputs") {
+            let detail = format!("The outputs that {addr} read have changed, or can no longer be read. Plan again.");
+            return fail("Saved plan is stale", detail);
+        }
+    }
+    Ok(())
 }

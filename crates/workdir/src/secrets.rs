@@ -6,7 +6,6 @@ use std::time::Duration;
 use tempeh_addr::{InstanceAddr, Name};
 use tempeh_plan::secrets::{self, PublicOutputs};
 use tempeh_plan::{Action, Change, Plan, Schemas};
-use tempeh_provider::RemoteStateReader;
 use tempeh_state::State;
 use tempeh_value::Value;
 
@@ -66,13 +65,5 @@ fn read_missing(workdir: &Workdir, state: &State, origin: Origin, public: &mut P
 }
 
 async fn public_names(reader: &RemoteStates, addr: &InstanceAddr, remote: &Value) -> Option<BTreeSet<Name>> {
-    let entries_of = |name| remote.attr(name).and_then(Value::entries).into_iter().flatten();
-    let backend = remote.attr("backend")?.as_str()?;
-    let config = Value::object(entries_of("config").map(|(name, value)| (name, value.clone())));
-    let workspace = remote.attr("workspace").and_then(Value::as_str).unwrap_or("default");
-    let mut outputs = reader.outputs(&addr.to_string(), backend, &config, workspace).await.ok()??;
-    for (name, default) in entries_of("defaults") {
-        outputs.entry(name.clone()).or_insert_with(|| default.clone());
-    }
-    Some(secrets::public_names(&Value::object(outputs)))
+    Some(secrets::public_names(&reader.read_again(addr, remote).await?))
 }

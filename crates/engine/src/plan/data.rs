@@ -67,7 +67,7 @@ impl Planner<'_> {
             return None;
         }
         let (config, marks) = config.unmark_with_paths();
-        let Forecast { root, outputs, changed, is_new } = forecasts.of(&config)?;
+        let Forecast { root, outputs, changed, is_new, .. } = forecasts.of(&config)?;
         if *is_new {
             self.pending.note_new_root(client.resource.id);
         }

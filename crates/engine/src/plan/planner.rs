@@ -240,6 +240,7 @@ impl<'a> Planner<'a> {
             forecast_reads,
             remarks: Vec::new(),
             root: String::new(),
+            applied_after: Vec::new(),
         };
         self.results.add_to(&mut plan);
         add_outputs(&mut plan);

@@ -70,7 +70,8 @@ structs! {
         since 4 invocations;
         since 4 forecast_reads;
         since 4 remarks;
-        since 4 root
+        since 4 root;
+        since 4 applied_after
     }
     ForecastRead { addr, root, changed }
     Remark { is_error, summary, detail, place }

@@ -87,6 +87,7 @@ fn example(input: Value) -> SavedPlan {
         forecast_reads: Vec::new(),
         remarks: Vec::new(),
         root: String::new(),
+        applied_after: Vec::new(),
         allows_deferral: true,
         errored: true,
         ephemerals: Vec::new(),

@@ -54,6 +54,7 @@ pub(crate) fn plan_of(changes: Vec<Change>) -> Plan {
         forecast_reads: Vec::new(),
         remarks: Vec::new(),
         root: String::new(),
+        applied_after: Vec::new(),
         allows_deferral: false,
         errored: false,
         ephemerals: Vec::new(),

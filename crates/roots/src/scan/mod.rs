@@ -22,10 +22,15 @@ use tempeh_workdir::{Host, Options, Workdir, modules, variables};
 pub(crate) use self::reads::StateRead;
 pub(crate) use self::watched::Watched;
 
+const LOCAL_STATES: [&str; 2] = ["terraform.tfstate", "terraform.tfstate.d"];
+
 #[derive(Default)]
 pub(crate) struct Scan {
-    /// The real paths of the local modules that it or its tests call, directly or not.
+    /// The real paths of the local modules that it or its tests call, directly or not, and of the folders that its files
+    /// are links into.
     pub called: BTreeSet<PathBuf>,
+    /// Whether it says where its state is kept, or has one, as only a root does.
+    pub has_state: bool,
     pub variables: BTreeSet<Name>,
     /// The location of its state.
     pub state: Option<String>,
@@ -65,11 +70,16 @@ impl Scan {
             called.extend(mentioned_sources(&workdir, &config));
         }
         let watch = || {
-            if is_broken || has_bad_inputs { Watched::everything() } else { Watched::of(&workdir, &config, &early) }
+            if is_broken || has_bad_inputs {
+                Watched::everything()
+            } else {
+                Watched::of(&workdir, &config, &inputs, &early)
+            }
         };
         let (declared_state, state) = locations(&workdir, &config, &inputs);
         Self {
             called,
+            has_state: config.root().backend.is_some() || LOCAL_STATES.iter().any(|name| workdir.path(name).exists()),
             variables: config.root().variables.keys().cloned().collect(),
             state,
             declared_state,
@@ -107,6 +117,8 @@ fn called_folders(workdir: &Workdir, config: &Config) -> BTreeSet<PathBuf> {
     let subjects = tests.iter().flat_map(|file| &file.runs).filter_map(|run| run.module.as_ref());
     folders.extend(subjects.filter(|module| module.is_local).map(|module| Path::new(&module.source)));
     let mut folders: BTreeSet<PathBuf> = folders.into_iter().map(|folder| real_path(workdir, folder)).collect();
+    let targets = config.root().files.iter().filter_map(|file| workdir.path(&file.name).canonicalize().ok());
+    folders.extend(targets.filter_map(|file| Some(real_path(workdir, file.parent()?))));
     // A test may run the folder's own module.
     folders.remove(&real_path(workdir, Path::new(".")));
     folders

@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use tempeh_config::{Config, Early, parse_file};
+use ignore::WalkBuilder;
+use tempeh_config::{Config, Early, Inputs, ModuleId, parse_file};
 use tempeh_lang::{Found, visit};
 use tempeh_platform::paths;
 use tempeh_syntax::{Attribute, Body, Call, Source};
@@ -34,7 +35,7 @@ impl Watched {
         Self { is_everything: true, ..Self::default() }
     }
 
-    pub(super) fn of(workdir: &Workdir, config: &Config, early: &Early<'_>) -> Self {
+    pub(super) fn of(workdir: &Workdir, config: &Config, inputs: &Inputs, early: &Early<'_>) -> Self {
         let mut watched = Self::default();
         for id in config.ids().filter(|id| is_local(config, *id)) {
             let module = &config[id].module;
@@ -43,11 +44,17 @@ impl Watched {
             for file in module.files.iter().filter(|file| file.text.contains("file") || has_parent_step(&file.text)) {
                 finder.body(file, &parse_file(file).0);
             }
+            for variable in module.variables.values().filter(|_| id == ModuleId::ROOT) {
+                if let Ok(Some(value)) = inputs.given(variable, &workdir.sources) {
+                    finder.paths_in(&value.unmark_deep().0, has_parent_step);
+                }
+            }
             let folder = real_path(workdir, &module.dir);
             if watched.modules.insert(folder.clone()) {
-                let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
-                let links = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_symlink()));
-                links.for_each(|link| watched.add(workdir, &link.path()));
+                let entries = WalkBuilder::new(folder).standard_filters(false).hidden(true).build().flatten();
+                for link in entries.filter(ignore::DirEntry::path_is_symlink) {
+                    watched.add(workdir, link.path());
+                }
             }
             // The link that leads to a module may itself be changed.
             watched.modules.insert(paths::clean(&workdir.path(&module.dir)));
@@ -89,7 +96,9 @@ impl Finder<'_> {
         });
         // A provider or a command reads what an argument names, as `source_dir = "../src"` does.
         if attribute.name != "description" && has_parent_step(file.slice(attribute.expr.span)) {
-            self.paths_in(&self.scope.value(&attribute.expr).unmark_deep().0);
+            // `abspath` leaves no `..` in it.
+            let is_path = |word: &str| has_parent_step(word) || Path::new(word).is_absolute();
+            self.paths_in(&self.scope.value(&attribute.expr).unmark_deep().0, is_path);
         }
     }
 
@@ -118,15 +127,15 @@ impl Finder<'_> {
         }
     }
 
-    fn paths_in(&mut self, value: &Value) {
+    fn paths_in(&mut self, value: &Value, is_path: fn(&str) -> bool) {
         let text = value.as_str().or_else(|| known_folder(value)).unwrap_or_default();
         let words = text.split(|character: char| character.is_whitespace() || "\"'=;".contains(character));
         // The whole text is tried too, since a path may hold a space.
-        for word in words.chain([text]).filter(|word| has_parent_step(word) || Path::new(word).is_absolute()) {
+        for word in words.chain([text]).filter(|word| is_path(word)) {
             self.watched.add(self.workdir, Path::new(word));
         }
         for child in value.children() {
-            self.paths_in(child);
+            self.paths_in(child, is_path);
         }
     }
 }

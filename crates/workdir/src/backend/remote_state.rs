@@ -2,14 +2,27 @@
 
 use std::collections::BTreeMap;
 
-use tempeh_backend::{Backend, LocalPaths, Session};
-use tempeh_provider::{Diagnostic, RemoteStateReader};
+use tempeh_addr::InstanceAddr;
+use tempeh_backend::{Backend, DEFAULT_WORKSPACE, LocalPaths, Session};
+use tempeh_provider::{Diagnostic, RemoteStateReader, remote_state_with};
 use tempeh_value::{EcoString, Marks, Value};
 
 use super::kinds;
 use crate::{Workdir, encryption};
 
 pub(crate) struct RemoteStates(pub(crate) Workdir);
+
+impl RemoteStates {
+    /// The outputs that a stored `terraform_remote_state` would have now, if they can be read.
+    pub(crate) async fn read_again(&self, addr: &InstanceAddr, stored: &Value) -> Option<Value> {
+        let entries = stored.attr("config").and_then(Value::entries).into_iter().flatten();
+        let config = Value::object(entries.map(|(name, value)| (name, value.clone())));
+        let workspace = stored.attr("workspace").and_then(Value::as_str).unwrap_or(DEFAULT_WORKSPACE);
+        let outputs =
+            self.outputs(&addr.to_string(), stored.attr("backend")?.as_str()?, &config, workspace).await.ok()??;
+        remote_state_with(stored, outputs).attr("outputs").cloned()
+    }
+}
 
 #[async_trait::async_trait]
 impl RemoteStateReader for RemoteStates {

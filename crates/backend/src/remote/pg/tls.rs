@@ -43,7 +43,8 @@ impl Connector {
             // Naming roots turns a weaker mode into `verify-ca`.
             skip_verification: !mode.starts_with("verify-") && root_file.is_none(),
         };
-        let checks_name = mode == "verify-full" || root_file == Some("system");
+        // Anybody can get a certificate from the system's roots, so with those only its name proves anything.
+        let checks_name = mode == "verify-full" || root_file.is_none_or(|path| path == "system");
         let name_check = if checks_name { NameCheck::Required } else { NameCheck::Skipped };
         let mut config = tls.config(name_check).map_err(Fault::Other)?;
         config.enable_sni = settings.text("sslsni") != "0";

@@ -175,11 +175,8 @@ fn apply_saved(context: &Context, args: &ApplyArgs, path: &str, options: &PlanOp
         context.ui.plan(&saved.plan)?;
         return Err(refusal.into());
     }
-    if let Some(read) = saved.plan.forecast_reads.first() {
-        let detail = format!(
-            "It was made with the planned outputs of the root {}, whose plan must be applied first. Use all apply.",
-            read.root
-        );
+    if let Some(root) = saved.plan.applied_after.first() {
+        let detail = format!("The plan of the root {root} must be applied before it. Use all apply.");
         return fail("Saved plan is part of a set", detail);
     }
     let mut run = Run::resume(context, saved, plugins)?;

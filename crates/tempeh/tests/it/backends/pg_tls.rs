@@ -16,6 +16,7 @@ const SCRIPT: &str = r#"
     with sslmode=require; t init; t apply -auto-approve; o init -reconfigure; o plan -detailed-exitcode
     with channel_binding=require; t init; t plan -detailed-exitcode
     with 'channel_binding=require&sslmode=disable'; fails 'channel binding' init
+    with sslmode=verify-ca; SSL_CERT_FILE=$C/root.pem fails certificate init
     with "sslmode=verify-ca&sslrootcert=$C/named.pem"; fails UnknownIssuer init
     with "sslmode=verify-full&sslrootcert=$C/root.pem"; fails 'names no host' init
     serve named; works "host=localhost&sslmode=verify-full&sslrootcert=$C/named.pem&channel_binding=require"

@@ -51,6 +51,10 @@ const SCRIPTS: &[(&str, &str)] = &[
         is "$(t all list)" $'net\ndb\n  after net\napp\n  after db'; is "$(roots -root='d*' -root=./app/)" 'db app'
         fails 'Did you mean "net"' all list -root=nett; fails 'needs a value' all list -root=
         t all list -json | has '"address":"data.terraform_remote_state.net","place":"db/main.tf:1","root":"net"'
+        # What only seems a module is a root if it has a state.
+        maker modules/unused; maker common; ln -s ../common/main.tf db/linked.tf; is "$(roots -root='[cdm]*')" db; rm -r db/linked.tf common
+        touch modules/unused/terraform.tfstate shown/terraform.tfstate; is "$(roots -root='[ms]*')" 'modules/unused shown'
+        rm modules/unused/terraform.tfstate shown/terraform.tfstate
         # A syntax error must not turn a module into a root.
         sed -i 's/^module "m" {/module "m" {{{/' app/main.tf; is "$(roots | tr ' ' '\n' | sort | xargs)" 'app db net'"#,
     ),
@@ -110,7 +114,7 @@ END
 END
         is "$(roots)" 'env@blue env@green net db app examples/kept'; t all init > /dev/null; up -root=env > /dev/null
         is "$(TF_WORKSPACE=green t -chdir=env output -raw v)" green; t all output -root=env@blue | has 'v = "blue"'
-        t all output -json -root=env | has '"env@green": {'
+        TF_WORKSPACE=blue fails 'chosen twice' all list; t all output -json -root=env | has '"env@green": {'
         wrong() { printf "$1" > tempeh.toml; fails "$2" all list; has 'tempeh.toml line' < ../log; }
         wrong 'exclud = []' 'unknown field'; wrong '[[root]]\npath = "gone"' 'no folder gone'; wrong 'exclude = [' 'Invalid'
         wrong '[[root]]\npath = "db"\nafter = ["nett"]' 'No root matches'; wrong '[[root]]\npath = "db"\nworkspaces = ["a/b"]' workspace"#,
@@ -124,6 +128,9 @@ END
         echo yes | t all apply > ../log; row app applied; exits 0 all plan -detailed-exitcode; lacks === < ../log
         for root in net db app fixed; do t -chdir=$root plan -detailed-exitcode > /dev/null; done
         exits 0 all plan -var v=2; row app 'changes +add 1, destroy 1'; row fixed 'changes +change 1'; has '"1" -> "2"' < ../log
+        has 'destroyed in two linked roots' < ../log; t all plan -root=db -out=../set > /dev/null
+        cp net/terraform.tfstate ../state; t -chdir=net apply -auto-approve -var v=3 > /dev/null
+        fails 'db: Saved plan is stale' all apply ../set; cp ../state net/terraform.tfstate; t all apply ../set > /dev/null
         fails 'no root declares' all plan -var w=2
         t all why terraform_data.a -root=app -var v=2 > ../why; lacks '=== db' < ../why
         has 'the plan of the root net changes its output id' < ../why; has 'var.v, which is set by -var  (net/main.tf:1)' < ../why
@@ -143,7 +150,7 @@ END
         echo 'locals { a = b }' > db/wrong.tf; exits 1 all plan -detailed-exitcode; row app skipped; row other unchanged
         exits 1 all plan -refresh-only; row app unchanged; exits 1 all validate; row db 'failed +Invalid reference'
         exits 1 all destroy -auto-approve; row app applied; row net 'skipped +db did not'; rm db/wrong.tf
-        exits 0 all plan -destroy -root=net; has 'These follow net, and are not selected: db' < ../log
+        exits 0 all plan -destroy -root=net; has 'This plan may affect them: db' < ../log
         exits 0 all destroy -auto-approve; row app 'unchanged +its state is empty'
         is "$(grep '^===' ../log | tail -2 | xargs)" '=== db === === net ==='; exits 0 all destroy -auto-approve"#,
     ),
@@ -167,6 +174,7 @@ END
         echo '}' > db/wrong.tf; exits 1 all plan -out=../set; fails 'no whole plan' all apply ../set
         exits 0 all show ../set; row db failed; rm db/wrong.tf
         t all plan -destroy -out=../set > /dev/null; fails 'must be applied first' all apply -root=net ../set
+        fails 'part of a set' -chdir=net apply ../../set/net.tfplan
         exits 0 all apply ../set; is "$(t -chdir=net state list)" ''; mkdir ../empty; fails 'no finished set' all apply ../empty"#,
     ),
     (
@@ -187,7 +195,16 @@ END
 END
         echo 'output "maybe" { value = terraform_data.a.id == "" ? "x" : null }' | put net/main.tf
         exits 2 all plan -detailed-exitcode; row db deferred; row app 'deferred +it waits for what db'
-        exits 0 all apply -auto-approve; row db 'applied +add 1'; row app 'applied +add 1'; exits 0 all plan -detailed-exitcode"#,
+        echo '}' | put other/main.tf; exits 1 all apply -auto-approve; row db 'applied +add 1'; row app 'applied +add 1'
+        rm -r other; exits 0 all plan -detailed-exitcode"#,
+    ),
+    (
+        "a-read-that-only-planning-reveals-stops-a-destroy",
+        r#"maker net; printf 'module "m" {\nsource = "./m"\nfor_each = toset(["net"])\nn = each.key\n}' | put app/main.tf
+        echo 'variable "n" {}' | put app/m/main.tf; reads app/m net; sed -i 's,\.\./net,../${var.n},' app/m/main.tf
+        up -root=net > /dev/null; up | has 'reads one that it does not wait for'
+        fails 'Give app after = ["net"]' all destroy -auto-approve; t -chdir=net state list | has terraform_data.a
+        printf '[[root]]\npath = "app"\nafter = ["net"]' > tempeh.toml; exits 0 all destroy -auto-approve"#,
     ),
     (
         "secrets-stay-hidden-across-roots",
@@ -225,6 +242,7 @@ END
         is "$(roots -shard=1/2)" 'net db app'; is "$(roots -shard=2/2)" 'a b c'; is "$(roots -shard=9/9)" ''
         is "$(roots -shard=1/2 -root=net -root=app -root=a)" 'net app'; fails 'K/N' all list -shard=0/2
         for k in 1 2; do t all plan -shard=$k/2 -out=../set$k > /dev/null; done; t all show ../set1 | has '1 of its shards'
+        t all plan -shard=2/2 -root='?' -out=../other > /dev/null; cp -R ../set1/* ../other; fails 'different selections' all show ../other
         cp ../set2/* ../set1; t all show ../set1 | lacks shards; t all apply ../set1 | has '6 roots: 6 applied'
         # Only init reveals this link, so machines could disagree about it.
         echo 'terraform {
@@ -249,6 +267,11 @@ const CHANGES: &[(&str, &str)] = &[(
     selects db/main.tf 'db app'; selects modules/m/new.tf module; selects data/a 'file unknown'; selects data/absent 'file unknown'
     selects data/many/b 'each unknown'; selects src/c 'source unknown'; selects shared/d.tf.txt 'link unknown'
     mkdir app/files; selects app/files/x 'app unknown'; is "$(roots -changed=HEAD~1 -root='a*')" app
+    echo 'v = "../shared/given"' > db/terraform.tfvars; ln -s ../../shared/linked app/files/y; touch shared/linked; commit
+    selects shared/given 'db app unknown'; selects shared/linked 'app unknown'; selects app/my.tfstate.tpl 'app unknown'
+    t all plan -changed=HEAD -out=plans > /dev/null; is "$(roots -changed=HEAD)" ''
+    echo 'module "m" { source = "example.com/a/b/c" }' | put source/main.tf; commit; selects db/main.tf 'db app source'
+    git checkout -q HEAD~2 source; commit
     git rm -q modules/m/new.tf; is "$(roots -changed=HEAD)" module; commit
     echo >> modules/m/main.tf; is "$(cd module; roots -changed=HEAD)" .
     fails 'git cannot compare' all list -changed=nothing; fails 'git cannot compare' all list -changed=--output=x; [ ! -e x ]"#,

@@ -11,7 +11,7 @@ use tempeh_render::roots::{Status, Verdict};
 use tempeh_roots::RootId;
 use tempeh_syntax::Diagnostic;
 
-use super::plan::{OF_PLANS, Planned, direction, judge, plan_and_show, warn_of_readers};
+use super::plan::{OF_PLANS, Planned, direction, judge, plan_and_show};
 use super::together::{Selection, Together, Verdicts};
 use super::{BY_PATH, FILTER, RootArgs};
 use crate::args::{Command, CommandLine, Output, usage};
@@ -52,7 +52,6 @@ fn destroy(top: &Context, line: &CommandLine) -> Outcome {
 fn in_rounds(top: &Context, root_args: &RootArgs, args: &ApplyArgs, options: &PlanOptions) -> Outcome {
     let selection = Selection::make(top, root_args)?;
     let whole = Together::new(top, selection.roots_to_plan()?, root_args)?;
-    warn_of_readers(top, &selection, options.mode);
     let mut latest: HashMap<String, Verdict> = HashMap::new();
     let mut together = whole.clone();
     let mut deferred_before = BTreeSet::new();
@@ -69,9 +68,10 @@ fn in_rounds(top: &Context, root_args: &RootArgs, args: &ApplyArgs, options: &Pl
             }
             latest.insert(name, verdict);
         }
-        let rest = together.only(|id| verdicts[id].status == Status::Deferred);
-        // Nothing may follow a failure, and which of these do is no longer known.
-        if rest.roots.is_empty() || verdicts.iter().any(|verdict| verdict.status.is_failure()) {
+        let failed = verdicts.iter().map(|verdict| verdict.status.is_failure()).collect();
+        let is_stuck = together.roots.with_later(failed, direction(options.mode));
+        let rest = together.only(|id| verdicts[id].status == Status::Deferred && !is_stuck[id]);
+        if rest.roots.is_empty() || top.stop.is_requested() {
             break;
         }
         if deferred == deferred_before {

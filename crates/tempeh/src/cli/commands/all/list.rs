@@ -17,8 +17,8 @@ pub(in crate::commands) const LIST: Command =
         .output(Output::Data);
 
 fn run(context: &Context, line: &CommandLine) -> Outcome {
-    let Selection { repository, is_chosen } = Selection::make(context, &RootArgs::read(line)?)?;
-    let chosen = repository.roots.ids().filter(|&id| is_chosen[id]);
+    let Selection { repository, choice } = Selection::make(context, &RootArgs::read(line)?)?;
+    let chosen = repository.roots.ids().filter(|&id| choice.is_chosen[id]);
     if line.has("json") {
         let roots: Vec<Value> = chosen.map(|id| describe(&repository, id)).collect();
         context.ui.say(json!({ "format_version": "1.0", "roots": roots }).to_string());

@@ -7,7 +7,7 @@ use index_vec::IndexVec;
 use tempeh_engine::{PlanOptions, Questions, Refresh};
 use tempeh_plan::{Action, Explanations, Forecast, Plan, PlanMode};
 use tempeh_render::roots::{Status, Verdict};
-use tempeh_roots::{Chains, Direction, Entry, RootId, SavedSet, Standing, Upstream};
+use tempeh_roots::{Chains, Direction, Entry, Root, RootId, SavedSet, Standing, Upstream};
 use tempeh_syntax::Diagnostic;
 
 use super::together::{Selection, Together, Verdicts, has_failure};
@@ -55,7 +55,6 @@ fn run(top: &Context, line: &CommandLine) -> Outcome {
     set.as_ref().map(|set| set.start(args.filter.shard)).transpose()?;
     let selection = Selection::make(top, &args)?;
     let together = Together::new(top, selection.roots_to_plan()?, &args)?;
-    warn_of_readers(top, &selection, options.mode);
     if let Some(set) = &set {
         together.roots.ids().try_for_each(|id| set.remove_root(&together.roots[id].name()))?;
     }
@@ -66,7 +65,12 @@ fn run(top: &Context, line: &CommandLine) -> Outcome {
     if let Some(set) = &set {
         let run = uuid::Uuid::new_v4().to_string();
         let entry = |(id, verdict)| entry(&together, set, id, verdict, &run, options.mode);
-        set.finish(args.filter.shard, &run, &verdicts.iter_enumerated().map(entry).collect::<Vec<_>>())?;
+        set.finish(
+            args.filter.shard,
+            &run,
+            &verdicts.iter_enumerated().map(entry).collect::<Vec<_>>(),
+            selection.choice.whole,
+        )?;
     }
     let code = together.conclude(&verdicts);
     let is_pending = !has_failure(&verdicts) && verdicts.iter().any(|verdict| verdict.status.is_pending());
@@ -101,17 +105,12 @@ pub(super) fn direction(mode: PlanMode) -> Direction {
     }
 }
 
-/// Names the roots that are not selected, and read one that is to be destroyed.
-pub(super) fn warn_of_readers(top: &Context, Selection { repository, is_chosen }: &Selection, mode: PlanMode) {
-    let roots = &repository.roots;
-    for id in roots.ids().filter(|&id| mode == PlanMode::Destroy && is_chosen[id]) {
-        let readers = roots.downstream(id).iter().filter(|&&reader| !is_chosen[reader]);
-        let readers: Vec<String> = readers.map(|&reader| roots[reader].name()).collect();
-        if !readers.is_empty() {
-            let detail = format!("These follow {}, and are not selected: {}.", roots[id].name(), readers.join(", "));
-            top.report(Diagnostic::warning("Destroying a root that others read", detail));
-        }
-    }
+/// The warning for a plan that changes outputs, or destroys them, while roots that follow it are not selected.
+fn unselected_followers(root: &Root, plan: &Plan) -> Option<Diagnostic> {
+    let matters = plan.mode == PlanMode::Destroy || plan.outputs.iter().any(|output| output.action != Action::NoOp);
+    let detail = format!("This plan may affect them: {}.", root.unselected_followers.join(", "));
+    let warning = Diagnostic::warning("Roots that follow this one are not selected", detail);
+    (matters && !root.unselected_followers.is_empty()).then_some(warning)
 }
 
 /// Plans each root, shows and judges its plan, and hands that to `keep`, even if it has errors.
@@ -131,7 +130,8 @@ pub(super) fn plan_and_show(
         }
         if review.explain && !plan.errored {
             let found = context.gather(|diagnostics| run.engine().explain(plan, Questions::EVERYTHING, diagnostics))?;
-            explanations[*id].get_or_init(|| found);
+            // The roots before it have explained their outputs already.
+            explanations[*id].get_or_init(|| Explanations { crossings: Vec::new(), ..found });
         }
         if !plan.errored
             && let Err(refusal) = review.forbidden.check(plan)
@@ -144,7 +144,7 @@ pub(super) fn plan_and_show(
         keep(planned)
     });
     let explanations = explanations.into_iter().map(OnceLock::into_inner);
-    print_joined(together, explanations, |_, explanations| explanations.outputs.clear(), false);
+    print_joined(together, explanations, |_, _| ());
     verdicts
 }
 
@@ -158,12 +158,12 @@ pub(super) fn plan_each(
     let forecasts: IndexVec<RootId, OnceLock<Arc<Forecast>>> = roots.ids().map(|_| OnceLock::new()).collect();
     together.each(direction(options.mode), Progressing::Quietly, |id, context| {
         let (mut context, mut options) = (context.clone(), options.clone());
+        let forecast_of = |first: RootId| forecasts[first].get().cloned();
+        let upstream = Arc::new(Upstream::new(Arc::clone(roots), id, (*context).clone(), forecast_of));
         if options.mode == PlanMode::Normal {
-            let upstream =
-                Upstream::new(Arc::clone(roots), id, (*context).clone(), |first| forecasts[first].get().cloned());
             // A `count` that rests on an unknown output is no mistake: by itself, this root would never meet one.
             options.allow_deferral |= upstream.has_unknowns();
-            context.forecasts = Some(Arc::new(upstream));
+            context.forecasts = Some(upstream.clone());
         }
         let mut run = Run::start(&context, Purpose::Operate(OPERATION))?;
         // The states that it would read may be gone already.
@@ -173,7 +173,22 @@ pub(super) fn plan_each(
         {
             return Ok(Verdict::new(Status::Unchanged, "its state is empty"));
         }
-        let plan = run.plan_only(&options)?;
+        if options.mode == PlanMode::Destroy
+            && let Err(error) = roots.check_order_of_destruction(id, &context, &run.stored.state)
+        {
+            // Nothing may be applied, since it is not known what must wait for this root.
+            let verdict = Verdict::new(Status::Forbidden, &error.summary);
+            context.report(error);
+            return Ok(verdict);
+        }
+        let mut plan = run.plan_only(&options)?;
+        let awaited = roots.awaited_by(id, direction(options.mode));
+        plan.applied_after = awaited.iter().map(|&first| roots[first].name()).collect();
+        for warning in
+            [upstream.order_of_removals(&plan), unselected_followers(&roots[id], &plan)].into_iter().flatten()
+        {
+            context.report(warning);
+        }
         let is_new = run.stored.state.is_empty() && plan.has_changes();
         if let Some(forecast) =
             Forecast::of(&roots[id].name(), &plan, is_new || run.stored.session.revision().is_none())
@@ -212,7 +227,6 @@ pub(super) fn print_joined(
     together: &Together<'_>,
     explanations: impl Iterator<Item = Option<Explanations>>,
     trim: impl Fn(RootId, &mut Explanations),
-    as_json: bool,
 ) {
     let mut chains = Chains::default();
     for (id, explanations) in together.roots.ids().zip(explanations) {
@@ -221,7 +235,7 @@ pub(super) fn print_joined(
         trim(id, &mut joined);
         if !joined.changes.is_empty() || !joined.outputs.is_empty() {
             joined.links = std::mem::take(&mut chains.links);
-            together.print_for(id, |ui| ui.explanations(&joined, as_json));
+            together.print_for(id, |ui| ui.explanations(&joined, false));
             chains.links = joined.links;
         }
     }

@@ -8,6 +8,7 @@ use tempeh_render::roots::{Status, Verdict};
 use tempeh_roots::{Contents, Direction, Entry, Root, RootId, SavedSet, Standing};
 use tempeh_syntax::Diagnostic;
 use tempeh_workdir::backend::Settings;
+use tempeh_workdir::operations::check_remote_states;
 
 use super::RootArgs;
 use super::apply::{Warned, carry_out, refuse_planning_options};
@@ -27,6 +28,10 @@ const ALREADY_APPLIED: &str = "an earlier command applied it";
 pub(super) fn apply(top: &Context, roots: &RootArgs, args: &ApplyArgs, folder: &str, options: &PlanOptions) -> Outcome {
     refuse_planning_options(roots, args)?;
     let (set, contents) = open(top, folder)?;
+    if let missing @ 1.. = contents.missing_shards() {
+        let detail = format!("Shards missing: {missing}. Their roots are not linked to these, and are not applied.");
+        top.report(Diagnostic::warning("This is not the whole set", detail));
+    }
     let direction = contents.direction;
     let is_chosen = contents.roots.matching(&roots.filter.patterns)?;
     let is_needed = contents.roots.with_earlier(is_chosen.clone(), direction);
@@ -113,6 +118,9 @@ fn check(context: &Context, args: &ApplyArgs, set: &SavedSet, entry: &Entry, ask
     }
     args.review.forbidden.check(&saved.plan)?;
     let run = Run::resume(context, &saved, None)?;
+    if saved.plan.mode == PlanMode::Normal {
+        check_remote_states(context, &saved.plan)?;
+    }
     // The apply that follows gives the same warnings.
     context.ui.withdraw_warnings();
     Ok(judge(&saved.plan, saved.plan.is_pending(&run.stored.state)))

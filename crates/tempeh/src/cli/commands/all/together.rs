@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use index_vec::IndexVec;
 use tempeh_render::roots::{self, Status, Verdict};
-use tempeh_roots::{Direction, Obstacle, Repository, RootId, Roots, default_jobs};
+use tempeh_roots::{Choice, Direction, Obstacle, Repository, RootId, Roots, default_jobs};
 use tempeh_workdir::Options;
 
 use super::RootArgs;
@@ -28,7 +28,7 @@ pub(super) struct Together<'a> {
 /// A repository, and which of its roots the command line selects.
 pub(super) struct Selection {
     pub(super) repository: Repository,
-    pub(super) is_chosen: IndexVec<RootId, bool>,
+    pub(super) choice: Choice,
 }
 
 impl Selection {
@@ -39,11 +39,11 @@ impl Selection {
             let detail = "No folder here has configuration that is not a module, an example, hidden or ignored.";
             return fail("No root modules", detail);
         }
-        Ok(Self { is_chosen: repository.select(&args.filter, &options)?, repository })
+        Ok(Self { choice: repository.select(&args.filter, &options)?, repository })
     }
 
     pub(super) fn roots(&self) -> Roots {
-        self.repository.roots.only(|id| self.is_chosen[id])
+        self.repository.roots.only(|id| self.choice.is_chosen[id])
     }
 
     /// The same, for a command that plans.

@@ -53,6 +53,8 @@ fn run(top: &Context, line: &CommandLine) -> Outcome {
         inquiry = Inquiry::new(top, &Selection::make(top, &args)?.repository.roots, &args, subject)?;
         let options = PlanningArgs::read(line)?.options(top)?;
         verdicts = plan_each(&inquiry.together, &options, |Planned { id, run, plan, .. }, _| {
+            // They are for whoever would apply the plan.
+            run.context.ui.withdraw_warnings();
             if plan.errored { Ok(()) } else { inquiry.explain(id, run.context, &run.engine(), &plan) }
         });
     }
@@ -93,7 +95,7 @@ impl<'a> Inquiry<'a> {
             explanations.outputs.retain(|name, _| self.is_searched[id] && self.subject.is_output(name));
             is_found.set(is_found.get() || !explanations.changes.is_empty() || !explanations.outputs.is_empty());
         };
-        print_joined(&self.together, self.explanations.into_iter().map(OnceLock::into_inner), trim, false);
+        print_joined(&self.together, self.explanations.into_iter().map(OnceLock::into_inner), trim);
         is_found.get()
     }
 }
