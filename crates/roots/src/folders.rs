@@ -44,7 +44,7 @@ pub(crate) fn is_example(folder: &str) -> bool {
 
 /// Whether it is where modules are kept by custom.
 pub(crate) fn is_among_modules(folder: &str) -> bool {
-    folder.split('/').any(|name| matches!(name, "module" | "modules"))
+    folder.split('/').any(|name| name == "modules")
 }
 
 fn name_of(top: &Path, folder: &Path) -> String {

@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use super::trial::times;
 use super::{heading, row};
-use crate::{Result, release, run};
+use crate::{Result, output, release};
 
 const ROOTS: usize = 500;
 const GROWTH: usize = 4;
@@ -43,7 +43,7 @@ pub(super) fn bench() -> Result<()> {
 fn measure(tempeh: &Path, roots: usize) -> Result<Vec<f64>> {
     let top = tempfile::tempdir()?;
     let quietly = |program: &Path, arguments: &[&str]| {
-        run(Command::new(program).args(arguments).current_dir(&top).stdout(Stdio::null()))
+        output(Command::new(program).args(arguments).current_dir(&top).stdout(Stdio::null())).map(drop)
     };
     generate(top.path(), roots)?;
     let git = Path::new("git");

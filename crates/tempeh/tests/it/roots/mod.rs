@@ -267,8 +267,8 @@ const CHANGES: &[(&str, &str)] = &[(
     selects db/main.tf 'db app'; selects modules/m/new.tf module; selects data/a 'file unknown'; selects data/absent 'file unknown'
     selects data/many/b 'each unknown'; selects src/c 'source unknown'; selects shared/d.tf.txt 'link unknown'
     mkdir app/files; selects app/files/x 'app unknown'; is "$(roots -changed=HEAD~1 -root='a*')" app
-    echo 'v = "../shared/given"' > db/terraform.tfvars; ln -s ../../shared/linked app/files/y; touch shared/linked; commit
-    selects shared/given 'db app unknown'; selects shared/linked 'app unknown'; selects app/my.tfstate.tpl 'app unknown'
+    echo 'v = "../shared/given"' > net/terraform.tfvars; ln -s ../../shared/linked app/files/y; touch shared/linked; commit
+    selects shared/given 'net db app unknown'; selects shared/linked 'app unknown'; selects app/my.tfstate.tpl 'app unknown'
     t all plan -changed=HEAD -out=plans > /dev/null; is "$(roots -changed=HEAD)" ''
     echo 'module "m" { source = "example.com/a/b/c" }' | put source/main.tf; commit; selects db/main.tf 'db app source'
     git checkout -q HEAD~2 source; commit
