@@ -65,11 +65,12 @@ impl Repository {
 
         let reasons = found.links(&settings, sources, |_| true, |scan| scan.state.as_deref())?;
         let in_files = found.links(&settings, sources, |read| read.is_local, |scan| scan.declared_state.as_deref())?;
-        let order = in_order(&targets(&reasons)).map_err(|cycle| found.describe_cycle(&cycle, &reasons))?;
+        let upstream = targets(&reasons);
+        let order = in_order(&upstream).map_err(|cycle| found.describe_cycle(&cycle, &reasons))?;
         let mut scans: IndexVec<RootId, Option<Scan>> = found.scans.into_iter().map(Some).collect();
         let roots = order.iter().map(|&id| found.roots[id].clone()).collect();
         Ok(Self {
-            roots: Roots::new(roots, renumbered(&targets(&reasons), &order)),
+            roots: Roots::new(roots, renumbered(&upstream, &order)),
             top: top.base.clone(),
             scans: order.iter().filter_map(|&id| scans[id].take()).collect(),
             upstream_in_files: renumbered(&targets(&in_files), &order),

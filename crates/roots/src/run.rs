@@ -128,10 +128,7 @@ struct Progress {
 
 impl<'a> Queue<'a> {
     fn new(roots: &'a Roots, direction: Direction) -> Self {
-        let mut awaited: IndexVec<RootId, usize> = roots.ids().map(|_| 0).collect();
-        for &waiter in roots.ids().flat_map(|id| roots.waiting_for(id, direction)) {
-            awaited[waiter] += 1;
-        }
+        let awaited: IndexVec<RootId, usize> = roots.ids().map(|id| roots.awaited_by(id, direction).len()).collect();
         let ready = roots.ids().filter(|&id| awaited[id] == 0).collect();
         let progress = Progress { ready, awaited, blockers: roots.ids().map(|_| None).collect(), untaken: roots.len() };
         Self { roots, direction, progress: Mutex::new(progress), has_news: Condvar::new() }
